@@ -1,0 +1,15 @@
+//! Self-hosted triage for Go panics.
+//!
+//! The stable interfaces are the command line and the HTTP API; this library only starts them.
+
+mod cli;
+mod fingerprint;
+mod redact;
+mod similarity;
+mod store;
+mod trace;
+mod tracker;
+mod triage;
+mod web;
+
+pub use cli::run;

@@ -1,0 +1,60 @@
+//! What a text says about a crash, apart from its frames.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// A run of lines in a report, counted from 1 at each `\n`, both ends included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LineSpan {
+    pub first: u32,
+    pub last: u32,
+}
+
+/// One panic of a chain.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Panic {
+    pub message: String,
+    pub recovered: bool,
+}
+
+/// The signal or Windows exception behind a crash. Numbers are hex strings, as printed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Signal {
+    pub name: String,
+    pub code: Option<String>,
+    pub address: Option<String>,
+    pub pc: Option<String>,
+}
+
+/// The variable parts of a runtime message.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct MessageParts {
+    /// The type that the value has; `nil` for an empty interface.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub have: Option<String>,
+    /// The type that the code asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub want: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<i64>,
+    /// A slice expression's bounds, such as `:5`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<i64>,
+}
+
+/// What a text is instead of a Go crash, where that is clear.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Note {
+    /// A stable name, such as `go_error` or `rust_panic`.
+    pub kind: String,
+    /// A sentence for people.
+    pub text: String,
+    pub line: Option<u32>,
+}

@@ -1,0 +1,1 @@
+//! The product as its users meet it: real processes on a real PostgreSQL.
