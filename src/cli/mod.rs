@@ -1,22 +1,49 @@
 //! The command line.
 
+mod database_args;
+mod serve;
+mod signals;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const FAILURE: u8 = 2;
+
 /// Triage for Go panics: whose code is it, was it seen before, is it fixed?
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+
+    #[command(flatten)]
+    serve: serve::ServeArgs,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run the service (the default command)
+    Serve(serve::ServeArgs),
+}
 
 /// Runs the `panicle` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let _ = Cli::parse();
-    ExitCode::SUCCESS
+    let cli = Cli::parse();
+    // Fails only if a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    execute(cli.command.unwrap_or(Command::Serve(cli.serve))).unwrap_or_else(|error| {
+        eprintln!("panicle: {error:#}");
+        ExitCode::from(FAILURE)
+    })
+}
+
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Serve(args) => block_on(serve::run(args)),
+    }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Runtime::new()?.block_on(command)
 }

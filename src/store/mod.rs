@@ -1,1 +1,2 @@
-
+pub mod database;
+pub mod embedded;

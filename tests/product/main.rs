@@ -1,1 +1,4 @@
 //! The product as its users meet it: real processes on a real PostgreSQL.
+
+mod embedded;
+mod harness;
