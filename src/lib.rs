@@ -5,6 +5,7 @@
 mod cli;
 mod fingerprint;
 mod redact;
+mod release;
 mod similarity;
 mod store;
 mod trace;
