@@ -1,2 +1,3 @@
 pub mod database;
 pub mod embedded;
+pub mod secret_key;

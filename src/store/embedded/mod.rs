@@ -116,6 +116,11 @@ impl Embedded {
     }
 }
 
+/// Creates the data folder if it is missing, with the rights that the embedded server needs.
+pub fn create_data_dir(data_dir: &Path) -> anyhow::Result<()> {
+    Folder::create(data_dir).map(drop)
+}
+
 /// Whether `data_dir` holds an embedded database.
 pub fn exists(data_dir: &Path) -> bool {
     !matches!(Folder::at(data_dir.to_owned()).major_version(), Ok(None))
