@@ -1,0 +1,233 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+/// In each case `«…»` marks a secret, and `‹…›` a user name.
+const SECRETS: &[&str] = &[
+    "password=«hunter2»",
+    "level=info db_password=«hunter2» user=ann",
+    r#"--extra-vars "ansible_sudo_pass=«MY-PASSWORD»" site.yml"#,
+    "host=db user=ann password=«p@ss,w;rd&x» sslmode=require",
+    "Server=db;Pwd=«hunter»;Database=app",
+    "export AWS_SECRET_ACCESS_KEY=«wJalr/K7MDENG+bPxRfiCY»",
+    r#"{"password": "«two words»", "user": "ann"}"#,
+    r#"{"clientSecret":"«a\"b\\»","next":1}"#,
+    r#"{"password":["«hunter»"]}"#,
+    "{'api_key': u'«abc»', 'n': 1}",
+    "{User:ann Password:«hunter» Host:db}",
+    r#"main.Config{Token:"«abc»", Port:1}"#,
+    "map[password:[«hunter»] user:[ann]]",
+    "db:\n  password: «hunter»\n  port: 1",
+    "    token: «abcdefgh»\n",
+    "client-key-data: «QUJDREVGRw==»",
+    r#"password = "«hunter»""#,
+    "password = «hunter»",
+    "login failed with password: «hunter2» for ann",
+    "panic: bad token: «9f8e7d6c5b4a» was refused",
+    "tool --password «hunter» --verbose",
+    "tool --api-key=«abc» run",
+    "<password>«hunter»</password>",
+    "&quot;password&quot;:&quot;«hunter»&quot;",
+    "\x1b[36mpassword\x1b[0m=«hunter» \x1b[36muser\x1b[0m=ann",
+    "- name: DB_PASSWORD\n  value: «hunter»\n",
+    r#"{"name":"API_TOKEN","value":"«abc»"}"#,
+    r#"{"auth":"«YW5uOmh1bnRlcjI=»"}"#,
+    "GET /v1?access_token=«abc»&page=2 HTTP/1.1",
+    "https://example.com/o?X-Amz-Signature=«0a1b2c3d4e5f6a7b»&key=«0a1b2c3d4e5f6a7b»",
+    "Authorization: Basic «YW5uOmh1bnRlcg==»\r\nAccept: */*",
+    "map[Authorization:[Bearer «abc»] Accept:[*/*]]",
+    r#"http.Header{"Authorization":[]string{"token «abc»"}}"#,
+    "sent Bearer «0a1b2c3d4e5f6a7b» upstream",
+    "Cookie: «sid=abc; theme=dark»\nHost: example.com",
+    "dial postgres://ann:«hunter2»@db:5432/app: refused",
+    r#"parse "amqp://ann:«p@s#s»@mq/": invalid"#,
+    "postgres://ann:«pa/ss»@db/app?mail=a@b",
+    "redis://:«hunter»@cache:6379",
+    r"https:\/\/ann:«hunter»@example.com\/x",
+    "https://«0123456789abcdef0123456789abcdef»@example.com/repo.git",
+    "https://«0123456789abcdef0123456789abcdef:x-oauth-basic»@example.com/repo.git",
+    "open root:«hunter»@tcp(db:3306)/app",
+    "curl -u ann:«hunter» https://example.com",
+    "line\n«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2lnbmF0dXJl». Next",
+    "-----BEGIN RSA PRIVATE KEY-----\n«MIIEowIBAAKCAQEAu1SU1LfVLPHCozMxH2Mo4lgOEePzNm0t+RgeLezV6ffAt0/n»\n«bm90IGE=»\n-----END RSA PRIVATE KEY-----\nnext",
+    "10:00 app: -----BEGIN PRIVATE KEY-----\n10:00 app: «MIIEowIBAAKCAQEAu1SU1LfVLPHCozMxH2Mo4lgOEePzNm0t»\n10:00 app: «bm90»\n10:00 app: -----END PRIVATE KEY-----",
+    r#"{"private_key": "-----BEGIN PRIVATE KEY-----\n«MIIEowIBAAKC»\n-----END PRIVATE KEY-----\n"}"#,
+    "-----BEGIN CERTIFICATE----- «MIIEowIBAAKCAQEAu1SU1LfVLPHCozMxH2Mo4lgO» «bm90» -----END CERTIFICATE-----",
+    "-----BEGIN EC PRIVATE KEY-----\n«MIIEowIBAAKCAQEAu1SU1LfVLPHCozMxH2Mo4lgO»\n«bm90»\npanic: cut short\n\ngoroutine 1 [running]:",
+    "main.main()\n\t/home/‹ann›/app/main.go:12 +0x1d",
+    "\t/Users/‹ann.lee›/go/pkg/mod/example.com/home/lib@v1.2.3/lib.go:7",
+    "\tC:/Users/‹Ann Lee›/app/main.go:12",
+    r"open C:\Users\‹nick›\app.yaml: denied",
+    r"\/home\/‹ann›\/app",
+    "HOME=/home/‹zoë›\nPATH=/bin:/home/‹ann›/bin, in /home/‹ann›.",
+    "file:///Users/‹ann›/x /mnt/c/Users/‹ann›/x -I/home/‹ann›/include",
+    "main.main()#012#011/home/‹ann›/app/main.go:12 password=«x»#012main.run()",
+    "password=«hunter»\nmain.main()\n\t/home/‹ann›/main.go:1",
+];
+
+const HARMLESS: &[&str] = &[
+    "go/token.(*File).Pos(0xc000010000, 0x5)\n\t/usr/local/go/src/go/token/position.go:12 +0x1d",
+    "example.com/auth.checkPassword({0xc0000a2000, 0x7})\n\t/src/auth/token.go:12 +0x1d",
+    "example.com/app/home/pages.Secret.Token(...)\n\t/src/app/home/pages/secret.go:3",
+    "created by example.com/oauth2.refreshToken in goroutine 1",
+    "\t/go/pkg/mod/example.com/api-key@v0.0.0-20200101000000-0a1b2c3d4e5f/key.go:9",
+    "example.com/sk-learn-bindings-for-the-go-language/model.Fit()",
+    "\t/home/main.go:12 +0x1d",
+    "main.login (password=..., token=0xc000010000) at /src/main.go:3",
+    "main.getToken: /src/main.go:12",
+    "\t(*Client).GetToken: return c.token",
+    "token := parse(input)",
+    "if password == other {",
+    "panic: invalid token: unexpected end of input",
+    "panic: unexpected token: identifier",
+    "panic: failed to read secret: open config: denied",
+    "Password: panic: runtime error: index out of range",
+    "Password: fatal error: concurrent map writes",
+    "panic: interface conversion: interface {} is token.Token, not *auth.Secret",
+    "panic: duplicate key: users_pkey1",
+    "--- PASS: TestLogin2 (0.00s)",
+    "flag --password is required",
+    "password= user=ann",
+    r#"{"msg":"enter password:","password":"","token":null,"secret":true}"#,
+    "password=${DB_PASSWORD} token=<nil> secret=**** Token:(*string)(0xc000010000)",
+    "password_file=/run/db max_tokens=100 secretName: tls bypass=always PWD=/src auth=basic",
+    "https://proxy.example.com:8443/example.com/lib/@v/list ssh://git@example.com:22/x",
+    "docker://app:v1@sha256:0a1b http://[::1]:80/a@b file://C:/go/pkg/mod/lib@v1.0.0/a.go",
+    "postgres://ann:xxxxx@db/app docker run -u 1000:1000 app",
+    "https://example.com/home/news /api/Users/42 /Users/Shared/app /homework/x",
+    "expected a Bearer authentication header",
+    "no -----BEGIN CERTIFICATE----- line found\n\ngoroutine 1 [running]:",
+];
+
+/// The case as submitted and as stored.
+fn both_forms(case: &str) -> (String, String) {
+    let marked = regex::Regex::new("(«[^»]*»)|‹[^›]*›").unwrap();
+    let stored = marked.replace_all(case, |found: &regex::Captures| match found.get(1) {
+        Some(_) => MARK,
+        None => ANONYMOUS_USER,
+    });
+    (case.replace(['«', '»', '‹', '›'], ""), stored.into_owned())
+}
+
+#[test]
+fn replaces_secrets_and_nothing_else_at_any_depth_of_escaping() {
+    let mut wrong = Vec::new();
+    for case in SECRETS.iter().chain(HARMLESS) {
+        let (mut submitted, mut stored) = both_forms(case);
+        for _ in 0..3 {
+            let redacted = redact(&submitted).text;
+            if redacted != stored || !redact(&stored).removed.is_empty() {
+                wrong.push(format!("{submitted}\n  became {redacted}"));
+                break;
+            }
+            submitted = serde_json::to_string(&submitted).unwrap();
+            stored = serde_json::to_string(&stored).unwrap();
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn knows_tokens_by_their_prefix() {
+    // Put together here, so that secret scanners do not take this file for a leak.
+    let body = "A1b2C3d4".repeat(8);
+    for trigger in token::TRIGGERS {
+        let prefix = match *trigger {
+            "xox" => "xoxb-",
+            "sk_" => "sk_live_",
+            whole => whole,
+        };
+        let text = format!(r"got\n{prefix}{body}, twice");
+        assert_eq!(redact(&text).text, r"got\n[REDACTED], twice", "{prefix}");
+    }
+}
+
+#[test]
+fn a_passphrase_goes_to_the_end_of_its_line() {
+    let redacted = redact("db:\n  password: correct horse battery\n  port: 1");
+    assert_eq!(redacted.text, "db:\n  password: [REDACTED]\n  port: 1");
+}
+
+#[test]
+fn counts_by_kind() {
+    let text = "password=a pwd=b /home/ann/x\n-----BEGIN PRIVATE KEY-----\nAAAA\nBBBB\n-----END";
+    let removed = redact(text).removed;
+    let counts: Vec<_> = removed.iter().map(|r| (r.kind.as_str(), r.count)).collect();
+    assert_eq!(
+        counts,
+        [("password", 2), ("private_key", 1), ("user_name", 1)]
+    );
+}
+
+#[test]
+fn clean_text_is_not_copied() {
+    assert!(matches!(redact(HARMLESS[0]).text, Cow::Borrowed(_)));
+}
+
+#[test]
+fn the_triggers_fit_the_vector_searcher() {
+    assert!(TRIGGERS.rules.len() <= 64, "{}", TRIGGERS.rules.len());
+}
+
+fn jumble() -> impl Strategy<Value = String> {
+    let pieces = [
+        "password",
+        "token",
+        "Cookie",
+        "Authorization",
+        "Bearer ",
+        "--secret",
+        "=",
+        ":",
+        ": ",
+        " ",
+        "\n",
+        "\r\n",
+        r"\n",
+        "\\",
+        "\"",
+        "\\\"",
+        "'",
+        "://",
+        "@",
+        "@tcp(",
+        " -u ",
+        "/",
+        "/home/",
+        r"C:\Users\",
+        "ann",
+        "é",
+        "a1b2c3d4e5f6a7b8c9d0a1b2c3d4e5f6",
+        "eyJ",
+        "ghp_",
+        "[",
+        "]",
+        ",",
+        ";",
+        "&",
+        ".",
+        "(",
+        "x.go:1",
+        "-----BEGIN KEY-----",
+        "-----END",
+        MARK,
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..14).prop_map(|p| p.concat())
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 5000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn keeps_lines_and_is_idempotent(text in jumble()) {
+        let once = redact(&text).text;
+        prop_assert_eq!(once.matches('\n').count(), text.matches('\n').count());
+        prop_assert_eq!(&redact(&once).text, &once);
+    }
+}
