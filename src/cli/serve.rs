@@ -1,20 +1,19 @@
 //! `panicle serve`: runs the service until it is told to stop.
 
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::routing::get;
-use sqlx::PgPool;
+use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::database_args::DatabaseArgs;
 use super::signals::stop_requested;
-use crate::store::database::{self, Database};
+use crate::store::database::Database;
+use crate::triage::{Limits, Triage};
+use crate::web::{self, Site};
 
 #[derive(clap::Args)]
 pub struct ServeArgs {
@@ -29,48 +28,76 @@ pub struct ServeArgs {
 
     #[command(flatten)]
     database: DatabaseArgs,
+
+    /// How to write the log, on standard error
+    #[arg(
+        long,
+        env = "PANICLE_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
+    log_format: LogFormat,
+
+    #[command(flatten)]
+    site: Site,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("PANICLE_LOG").unwrap_or_else(|_| "info".into()))
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        .init();
+    start_log(args.log_format);
     let mut stop = stop_requested()?;
     let settings = args.database.settings()?;
     let database = tokio::select! {
         database = Database::start(&settings) => database?,
         () = &mut stop => return Ok(ExitCode::SUCCESS),
     };
-    let served = serve(&args, database.pool(), stop).await;
+    let admin_token = std::env::var("PANICLE_ADMIN_TOKEN").ok();
+    let admin_token = admin_token
+        .as_deref()
+        .map(str::trim)
+        .filter(|token| !token.is_empty());
+    let triage = Triage::new(database.pool().clone(), args.limits, admin_token);
+    let served = serve(triage, &args.listen, args.site, stop).await;
     database.stop().await;
     served.map(|()| ExitCode::SUCCESS)
 }
 
 async fn serve(
-    args: &ServeArgs,
-    pool: &PgPool,
+    triage: Triage,
+    listen: &str,
+    site: Site,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
-    let listener = TcpListener::bind(&args.listen)
+    let listener = TcpListener::bind(listen)
         .await
-        .with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
-    let router = Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .with_state(pool.clone());
+        .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
     println!("Listening on http://{}", listener.local_addr()?);
-    axum::serve(listener, router)
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let service = web::router(triage, site).into_make_service_with_connect_info::<SocketAddr>();
+    Ok(axum::serve(listener, service)
         .with_graceful_shutdown(stop)
-        .await?;
-    Ok(())
+        .await?)
 }
 
-async fn readiness(State(pool): State<PgPool>) -> (StatusCode, &'static str) {
-    if database::is_ready(&pool).await {
-        (StatusCode::OK, "ok\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "the database is down\n")
+fn start_log(format: LogFormat) {
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_env("PANICLE_LOG").unwrap_or_else(|_| "info".into()))
+        .with_target(false)
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
     }
+    // A panic's message may quote the text that caused it, so only its place is logged.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(at = panic.location().map(ToString::to_string), "panicked");
+    }));
 }

@@ -1,1 +1,64 @@
+//! The use cases. Every door (pages, API, command line, trackers) comes through here, with the
+//! caller's rights.
 
+pub mod access;
+pub mod advice;
+mod authenticate;
+mod batch;
+mod error;
+pub mod filing;
+pub mod intake;
+mod limits;
+pub mod matching;
+mod moving;
+pub mod neighbours;
+pub mod placing;
+mod rates;
+pub mod report_view;
+pub mod states;
+pub mod submit;
+pub mod validate;
+
+use std::sync::Arc;
+
+use sqlx::pool::PoolConnection;
+use sqlx::{PgPool, Postgres};
+
+pub use access::{Action, Caller};
+pub use authenticate::Credential;
+pub use error::{Error, Result};
+pub use limits::Limits;
+
+/// The service. It holds no state that PostgreSQL lacks, and is cheap to clone.
+#[derive(Clone)]
+pub struct Triage {
+    pool: PgPool,
+    pub limits: Arc<Limits>,
+    admin_token_hash: Option<authenticate::SecretHash>,
+    pub intake: Arc<intake::Intake>,
+    batcher: batch::Batcher,
+    allowances: Arc<rates::Allowances>,
+}
+
+impl Triage {
+    /// Must be called inside a Tokio runtime.
+    pub fn new(pool: PgPool, limits: Limits, admin_token: Option<&str>) -> Self {
+        Self {
+            admin_token_hash: admin_token.map(authenticate::hash_secret),
+            intake: Arc::new(intake::Intake::new(&limits)),
+            batcher: batch::Batcher::start(&pool),
+            allowances: Arc::default(),
+            limits: Arc::new(limits),
+            pool,
+        }
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        crate::store::database::is_ready(&self.pool).await
+    }
+
+    /// Never ask for a second while holding one: under load the pool would starve.
+    async fn db(&self) -> Result<PoolConnection<Postgres>> {
+        Ok(self.pool.acquire().await?)
+    }
+}

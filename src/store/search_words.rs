@@ -1,0 +1,45 @@
+//! The words that a group is found by. PostgreSQL's own parser would keep import paths whole.
+
+use std::collections::BTreeSet;
+
+use crate::fingerprint::Crash;
+
+const MOST_WORDS: usize = 600;
+const LONGEST_WORD: usize = 100;
+
+/// Lower-case runs of letters and digits.
+pub fn of_text(text: &str) -> impl Iterator<Item = String> {
+    runs(text).map(str::to_lowercase)
+}
+
+/// The words of the message, functions and files, camel-case names also by their later parts.
+pub fn of_crash(crash: &Crash) -> Vec<String> {
+    let frames = crash.culprit.iter().chain(&crash.frames);
+    let names = frames
+        .flat_map(|frame| [&frame.function, &frame.file])
+        .flatten();
+    let message = crash
+        .message
+        .iter()
+        .flat_map(|message| runs(message).take(MOST_WORDS / 3));
+    let mut words = BTreeSet::new();
+    for run in message.chain(names.flat_map(|name| runs(name))) {
+        if words.len() >= MOST_WORDS {
+            break;
+        }
+        words.extend(camel_tails(run).map(str::to_lowercase));
+    }
+    words.into_iter().collect()
+}
+
+fn runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|run| (1..=LONGEST_WORD).contains(&run.len()))
+}
+
+/// `getUserName`, `UserName`, `Name`: with prefix search, any part of the name finds it.
+fn camel_tails(run: &str) -> impl Iterator<Item = &str> {
+    let humps = run.chars().zip(run.char_indices().skip(1));
+    let tails = humps.filter(|(before, (_, c))| before.is_lowercase() && c.is_uppercase());
+    std::iter::once(run).chain(tails.map(|(_, (at, _))| &run[at..]))
+}

@@ -1,0 +1,211 @@
+//! Submitting, matching, reading and deleting reports.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::triage::filing::Details;
+use crate::triage::intake::Upload;
+use crate::triage::matching::Matches;
+use crate::triage::report_view::{Depth, ReportView};
+use crate::triage::submit::Submission;
+use crate::triage::{Action, Caller, Error, Result};
+use crate::web::{App, upload};
+
+const ENVELOPE_TYPE: &str = "application/vnd.panicle+json";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(submit_report))
+        .routes(routes!(match_report))
+        .routes(routes!(get_report))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Target {
+    /// The project's name.
+    project: Option<String>,
+    /// The release that crashed.
+    release: Option<String>,
+}
+
+/// A text with facts about it. They come before those in the query.
+#[derive(Default, Deserialize, ToSchema)]
+struct Envelope {
+    text: String,
+    project: Option<String>,
+    release: Option<String>,
+    title: Option<String>,
+    /// Where the text came from.
+    source_url: Option<String>,
+    /// When it crashed, if not now.
+    occurred_at: Option<DateTime<Utc>>,
+}
+
+/// Store a report
+///
+/// Answers once the report is committed and clustered. The body is the text itself, whatever its
+/// content type, unless it is marked as an envelope.
+#[utoipa::path(
+    post, path = "/api/v1/reports", tag = "reports",
+    params(
+        Target,
+        ("Idempotency-Key" = Option<String>, Header, description = "A retry with the same key stores nothing more."),
+        ("Prefer" = Option<String>, Header, description = "`return=minimal` leaves out `text` and `related`."),
+    ),
+    request_body(content((String = "text/plain"), (Envelope = "application/vnd.panicle+json"))),
+    responses((status = 201, description = "Stored", body = ReportView)),
+)]
+async fn submit_report(
+    State(app): State<App>,
+    caller: Caller,
+    Query(target): Query<Target>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    caller.require_scope(Action::Submit)?;
+    let (envelope, upload) = receive(&app, &headers, body).await?;
+    let project = envelope.project.or(target.project);
+    let submission = Submission {
+        project: project
+            .ok_or_else(|| Error::Malformed("Name the project, as in `?project=NAME`.".into()))?,
+        details: Details {
+            release: envelope.release.or(target.release),
+            title: envelope.title,
+            source_url: envelope.source_url,
+            occurred_at: envelope.occurred_at,
+            idempotency_key: headers
+                .get("idempotency-key")
+                .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()),
+        },
+        upload,
+    };
+    let report = app
+        .triage
+        .submit(&caller, submission, preferred_depth(&headers))
+        .await?;
+    app.metrics.count_report(&report);
+    let location = [(header::LOCATION, format!("/api/v1/reports/{}", report.id))];
+    Ok((
+        StatusCode::CREATED,
+        location,
+        report_json(&app, report).await?,
+    )
+        .into_response())
+}
+
+/// Match a text, storing nothing
+#[utoipa::path(
+    post, path = "/api/v1/match", tag = "reports", params(Target),
+    request_body(content((String = "text/plain"), (Envelope = "application/vnd.panicle+json"))),
+    responses((status = 200, description = "The text's crashes", body = Matches)),
+)]
+async fn match_report(
+    State(app): State<App>,
+    caller: Caller,
+    Query(target): Query<Target>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Matches>> {
+    let (envelope, upload) = receive(&app, &headers, body).await?;
+    let (project, release) = (
+        envelope.project.or(target.project),
+        envelope.release.or(target.release),
+    );
+    Ok(Json(
+        app.triage
+            .check(&caller, project.as_deref(), release.as_deref(), upload)
+            .await?,
+    ))
+}
+
+/// Read a report as it stands now
+#[utoipa::path(
+    get, path = "/api/v1/reports/{id}", tag = "reports", params(("id" = String, Path)),
+    responses((status = 200, description = "The report", body = ReportView)),
+)]
+async fn get_report(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response> {
+    report_json(
+        &app,
+        app.triage
+            .report(&caller, &id, preferred_depth(&headers))
+            .await?,
+    )
+    .await
+}
+
+/// The envelope comes back without its text, which is in the upload.
+async fn receive(app: &App, headers: &HeaderMap, body: Body) -> Result<(Envelope, Upload)> {
+    let content_type = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
+    let is_envelope = content_type
+        .split(';')
+        .next()
+        .is_some_and(|name| name.trim().eq_ignore_ascii_case(ENVELOPE_TYPE));
+    // JSON escapes make an envelope longer than its text.
+    let limit = app.triage.limits.max_report_bytes() * if is_envelope { 2 } else { 1 };
+    let intake = &app.triage.intake;
+    let upload = upload::collect(
+        intake,
+        body.into_data_stream(),
+        upload::declared_length(headers),
+        limit,
+    )
+    .await?;
+    if !is_envelope || upload.bytes.is_empty() {
+        return Ok((Envelope::default(), upload));
+    }
+    let (json, room) = intake.decode(upload, limit).await?;
+    let envelope = intake
+        .work(json.len(), move || serde_json::from_str::<Envelope>(&json))
+        .await?;
+    let mut envelope = envelope
+        .map_err(|error| Error::invalid(format!("The envelope cannot be read: {error}.")))?;
+    let bytes = std::mem::take(&mut envelope.text).into_bytes();
+    Ok((envelope, Upload { bytes, room }))
+}
+
+fn preferred_depth(headers: &HeaderMap) -> Depth {
+    let lists = headers
+        .get_all("prefer")
+        .iter()
+        .flat_map(|value| value.to_str());
+    let is_minimal = lists
+        .flat_map(|list| list.split([',', ';']))
+        .any(|wish| wish.trim().eq_ignore_ascii_case("return=minimal"));
+    if is_minimal {
+        Depth::Minimal
+    } else {
+        Depth::Full
+    }
+}
+
+async fn report_json(app: &App, report: ReportView) -> Result<Response> {
+    let length = report.text.iter().flatten().map(String::len).sum();
+    let encode = move || {
+        let mut json = Vec::with_capacity(length + length / 8 + 8192);
+        serde_json::to_writer(&mut json, &report).map(|()| upload::body_in_room(json, report.room))
+    };
+    let body = app
+        .triage
+        .intake
+        .work(length, encode)
+        .await?
+        .map_err(anyhow::Error::from)?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())
+}

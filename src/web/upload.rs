@@ -1,0 +1,112 @@
+//! Reads large request bodies within the limits, and sends large answers within them.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
+use axum::http::{HeaderMap, header};
+use futures_util::{Stream, StreamExt};
+
+use crate::triage::intake::{Intake, Room, SMALL_BYTES, Upload};
+use crate::triage::{Error, Result};
+
+const LONGEST_DRAIN: Duration = Duration::from_secs(20);
+
+pub fn declared_length(headers: &HeaderMap) -> Option<usize> {
+    headers
+        .get(header::CONTENT_LENGTH)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()
+}
+
+/// Collects at most `limit` bytes. Room for `expected` bytes is made before any is read.
+pub async fn collect<E>(
+    intake: &Intake,
+    chunks: impl Stream<Item = Result<Bytes, E>>,
+    expected: Option<usize>,
+    limit: usize,
+) -> Result<Upload> {
+    let expected = expected.unwrap_or(0);
+    if expected > limit {
+        return Err(intake.too_large());
+    }
+    let mut room = Room::default();
+    intake.make_room(&mut room, expected).await?;
+    let mut bytes = Vec::with_capacity(expected);
+    let mut chunks = std::pin::pin!(chunks);
+    loop {
+        let chunk = match chunks.next().await {
+            None => return Ok(Upload { bytes, room }),
+            Some(Err(_)) => {
+                return Err(Error::Malformed(
+                    "The upload broke off before its end.".into(),
+                ));
+            }
+            Some(Ok(chunk)) => chunk,
+        };
+        let length = bytes.len() + chunk.len();
+        if length > limit {
+            return Err(intake.too_large());
+        }
+        intake.make_room(&mut room, length).await?;
+        bytes.extend_from_slice(&chunk);
+    }
+}
+
+/// A body that keeps its share of memory until the client has taken it.
+pub fn body_in_room(bytes: Vec<u8>, room: Room) -> Body {
+    struct Held {
+        bytes: Vec<u8>,
+        _room: Room,
+    }
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+    Body::from(Bytes::from_owner(Held { bytes, _room: room }))
+}
+
+/// Many clients read no answer until they have sent everything. Closing on them early would show
+/// them a broken pipe in place of the refusal.
+pub fn drained_if_unread(body: Body) -> Body {
+    if body
+        .size_hint()
+        .upper()
+        .is_some_and(|length| length <= SMALL_BYTES as u64)
+    {
+        return body;
+    }
+    Body::from_stream(Draining(Some(body.into_data_stream())))
+}
+
+struct Draining(Option<BodyDataStream>);
+
+impl Stream for Draining {
+    type Item = Result<Bytes, axum::Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Some(chunks) = &mut self.0 else {
+            return Poll::Ready(None);
+        };
+        let next = ready!(chunks.poll_next_unpin(context));
+        if !matches!(next, Some(Ok(_))) {
+            self.0 = None;
+        }
+        Poll::Ready(next)
+    }
+}
+
+impl Drop for Draining {
+    fn drop(&mut self) {
+        if let (Some(mut chunks), Ok(runtime)) =
+            (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            let drain = async move { while let Some(Ok(_)) = chunks.next().await {} };
+            runtime.spawn(tokio::time::timeout(LONGEST_DRAIN, drain));
+        }
+    }
+}
