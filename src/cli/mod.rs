@@ -1,8 +1,10 @@
 //! The command line.
 
+mod backup;
 mod database_args;
 mod serve;
 mod signals;
+mod submit;
 
 use std::process::ExitCode;
 
@@ -25,6 +27,12 @@ struct Cli {
 enum Command {
     /// Run the service (the default command)
     Serve(serve::ServeArgs),
+    /// Send files or standard input to a server, and show what it makes of them
+    Submit(submit::SubmitArgs),
+    /// Write everything to one file; safe while the server runs
+    Backup(backup::BackupArgs),
+    /// Load a backup into a new data folder or an empty database
+    Restore(backup::BackupArgs),
 }
 
 /// Runs the `panicle` command with this process's arguments.
@@ -41,6 +49,9 @@ pub fn run() -> ExitCode {
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => block_on(serve::run(args)),
+        Command::Submit(args) => block_on(submit::run(args)),
+        Command::Backup(args) => block_on(backup::back_up(args)),
+        Command::Restore(args) => block_on(backup::restore(args)),
     }
 }
 

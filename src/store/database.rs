@@ -48,7 +48,12 @@ pub struct Database {
 impl Database {
     /// Opens the database for a server, which has the embedded one's folder to itself.
     pub async fn start(settings: &DatabaseSettings) -> anyhow::Result<Self> {
-        Self::open(settings, IfInUse::Refuse).await?.migrate().await
+        Self::start_unmigrated(settings).await?.migrate().await
+    }
+
+    /// Like [`Database::start`], but leaves the schema as it is found.
+    pub async fn start_unmigrated(settings: &DatabaseSettings) -> anyhow::Result<Self> {
+        Self::open(settings, IfInUse::Refuse).await
     }
 
     /// Opens the database for a command that may run beside a live server.

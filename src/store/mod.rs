@@ -1,5 +1,6 @@
 //! All SQL. A function that answers a caller takes the [`ProjectSet`] that the caller may see.
 
+pub mod backup;
 pub mod clusters;
 pub mod counts;
 pub mod crashes;
