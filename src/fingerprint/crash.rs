@@ -46,6 +46,8 @@ pub struct Crash {
     pub other_access: Vec<Frame>,
     /// The other goroutines, those with one stack counted together, most common first.
     pub goroutines: Vec<GoroutineBucket>,
+    /// How many other goroutines the text shows; `goroutines` keeps only the commonest stacks.
+    pub goroutine_count: u32,
     /// Such as `1.22.3`.
     pub go_version: Option<String>,
     /// Such as `linux/amd64`, or just `windows` or `arm64`.

@@ -19,5 +19,7 @@ pub struct ProjectRules {
 
 impl ProjectRules {
     /// Sets the roles, culprit and release hint as the project named `project` sees them.
-    pub fn apply(&self, _project: &str, _crash: &mut Crash) {}
+    pub fn apply(&self, project: &str, crash: &mut Crash) {
+        super::blame::blame(crash, self, project);
+    }
 }

@@ -1,9 +1,25 @@
 //! Text to stack traces. Pure: no SQL, HTTP or clock.
+//!
+//! The layers, each blind to the next: `decode` makes text of bytes; `scan` skips to the
+//! landmarks; `unwrap` peels strings and markup off each line; `line` makes a token of it;
+//! `assemble` joins tokens into traces; `classify` reads their messages.
 
+mod assemble;
 mod class;
+mod classify;
 mod decode;
 mod facts;
+mod line;
+mod margin;
+mod model;
+mod notes;
+mod scan;
+mod unwrap;
 
 pub use class::Class;
-pub use decode::{DecodeError, decode};
+pub use decode::{DecodeError, decode, decode_stream};
 pub use facts::{LineSpan, MessageParts, Note, Panic, Signal};
+pub use model::{Call, Stack, Standing, Trace, clip, entries, starts_panic};
+use model::{Lines, Source};
+pub use notes::{notes, speaks_of_other_runtime};
+pub use scan::Scanner;

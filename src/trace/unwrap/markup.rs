@@ -1,0 +1,147 @@
+//! Undoes what terminals, syslog, HTML and Markdown do to a line.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Colour codes, also with the escape character spelt out, replaced or lost.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?:\x1b|\^\[|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|␛|←|\x{fffd}|ESC)\[[0-9;?]*[A-Za-z]",
+        r"|\x1b\][^\x07\x1b]{0,512}(?:\x07|\x1b\\)|\x1b\(B|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,5}m",
+    ))
+});
+
+static LINE_BREAK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)<br ?/?>|</(?:p|div|li|tr|summary|details|pre)>|<(?:details|summary|pre)(?: [^<>]{0,200})?>"));
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"</?(?:a|b|i|u|p|em|tt|td|tr|li|div|span|code|font|samp|mark|strong|blockquote)(?: [^<>\n]*)?>")
+});
+
+/// Links as Markdown, Slack, Jira and mail programs write them. The text is the only group.
+static LINK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\[((?:[^\[\]\n]|\[\.\.\.\])+)\]\((?:[a-z-]+://|mailto:)(?:[^() \n]|\([^() \n]*\))*\)",
+        r"|<(?:https?://|mailto:)[^|<> \n]+\|([^<>\n]+)>",
+        r"|\[([^\[\]|\n]+)\|(?:https?://|mailto:)[^\] \n]+\]",
+        r"| ?<(?:https?://|mailto:)[^<> \n]+>()",
+        r"|(^|[ \t])https?://(?:www\.)?",
+    ))
+});
+
+static MARKDOWN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([*_\[\](){}<>#+.!`|-])"));
+
+/// A line with its markup undone. It may have become several lines.
+pub struct Cleaned<'a> {
+    pub text: Cow<'a, str>,
+    /// Whether that took a guess, as opposed to a lossless decoding.
+    pub repaired: bool,
+}
+
+fn apply(text: &mut Cow<str>, change: impl FnOnce(&str) -> Cow<str>) -> bool {
+    let changed = match change(text) {
+        Cow::Owned(changed) if changed != **text => changed,
+        _ => return false,
+    };
+    *text = changed.into();
+    true
+}
+
+pub fn clean(line: &str) -> Cleaned<'_> {
+    let mut text = Cow::Borrowed(line);
+    let has = |text: &str, byte: u8| memchr::memchr(byte, text.as_bytes()).is_some();
+    let is_colour = |(at, _): (usize, _)| line[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m');
+    if has(line, 0x1b) || line.match_indices('[').any(is_colour) {
+        apply(&mut text, |text| COLOUR.replace_all(text, ""));
+    }
+    if !text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
+        apply(&mut text, |text| text.chars().filter_map(plain_character).collect::<String>().into());
+    }
+    let breaks: &[_] = &[("#011", "\t"), ("#012", "\n"), ("#015", ""), ("^I", "\t"), ("^M", ""), ("%0A", "\n"), ("%0D", ""), ("%09", "\t")];
+    if has(&text, b'#') || has(&text, b'^') || has(&text, b'%') {
+        for (code, plain) in breaks {
+            if text.contains(code) {
+                text = text.replace(code, plain).into();
+            }
+        }
+    }
+    if has(&text, b'<') {
+        apply(&mut text, |text| LINE_BREAK.replace_all(text, "\n"));
+    }
+    if has(&text, b'\n') {
+        return Cleaned { text, repaired: false };
+    }
+    // A panic's own words may hold tags, links and asterisks.
+    let is_message = text.contains("panic: ") && !text.contains(".go:");
+    let mut repaired = false;
+    if has(&text, b'<') {
+        apply(&mut text, |text| without_tags(text, is_message));
+    }
+    if has(&text, b'&') && has(&text, b';') {
+        apply(&mut text, |text| html_escape::decode_html_entities(text));
+    }
+    if !is_message && (text.contains("://") || text.contains("mailto:")) && (has(&text, b'(') || text.contains(".go") || has(&text, b'|')) {
+        let only_group = |found: &Captures| found.iter().skip(1).flatten().next().map_or("", |text| text.as_str()).to_owned();
+        repaired |= apply(&mut text, |text| LINK.replace_all(text, only_group));
+    }
+    if ["\\*", "\\_", "\\["].iter().any(|escape| text.contains(escape)) && !text.contains("\\n") && !text.contains(":\\") {
+        apply(&mut text, |text| MARKDOWN_ESCAPE.replace_all(text, "$1"));
+    }
+    if has(&text, b'*') || has(&text, b'_') {
+        repaired |= apply(&mut text, without_emphasis);
+    }
+    Cleaned { text, repaired }
+}
+
+fn plain_character(c: char) -> Option<char> {
+    match c {
+        '\t' | '\n' => Some(c),
+        '\r' => Some('\n'),
+        '\u{200b}'..='\u{200f}' | '\u{feff}' | '\u{ad}' | '\u{2060}' => None,
+        // The sides of a box.
+        '│' | '┃' | '║' => Some(' '),
+        _ if c.is_whitespace() => Some(' '),
+        _ if c.is_control() => None,
+        _ => Some(c),
+    }
+}
+
+/// Removes formatting tags, but in a message only those that open before it.
+fn without_tags(text: &str, is_message: bool) -> Cow<'_, str> {
+    let message_start = text.find("panic: ").filter(|_| is_message).unwrap_or(text.len());
+    let mut opened_inside = 0_usize;
+    TAG.replace_all(text, |found: &Captures| {
+        let tag = found.get_match();
+        let closes = tag.as_str().starts_with("</");
+        let is_kept = tag.start() > message_start && (!closes || opened_inside > 0);
+        if is_kept {
+            opened_inside = if closes { opened_inside - 1 } else { opened_inside + 1 };
+        }
+        if is_kept { tag.as_str().to_owned() } else { String::new() }
+    })
+}
+
+/// Removes `**` anywhere in pairs, and `*` or `_` around a whole line.
+fn without_emphasis(text: &str) -> Cow<'_, str> {
+    // Three asterisks are a CI system's mask, and `**T` is a Go type.
+    let bold = text.matches("**").count();
+    let line = text.trim();
+    let is_at_edge = line.starts_with("**") || line.ends_with("**");
+    if (bold == 2 && !text.contains("interface conversion") || is_at_edge) && !text.contains("***") {
+        return match line.strip_prefix("**").and_then(|line| line.strip_suffix("**")) {
+            Some(inner) => inner.to_owned().into(),
+            None => text.replace("**", "").into(),
+        };
+    }
+    let inner = ['*', '_'].into_iter().find_map(|mark| line.strip_prefix(mark)?.strip_suffix(mark));
+    match inner.filter(|inner| inner.starts_with(|c: char| c.is_alphabetic() || c == '/')) {
+        Some(inner) => inner.to_owned().into(),
+        None => text.into(),
+    }
+}

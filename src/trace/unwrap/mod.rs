@@ -1,0 +1,95 @@
+//! A line of the text to the logical lines inside it.
+//!
+//! Each step peels one wrapper and hands what it finds back to the first, so wrappers compose in
+//! any order.
+
+mod flat;
+mod frame_list;
+mod markup;
+mod record;
+mod strings;
+
+pub use strings::quoted_at;
+
+use super::Source;
+
+/// How many wrappers may lie around a trace. What is nested deeper is read as it stands.
+pub const DEEPEST: usize = 8;
+
+/// One line of a trace, perhaps still behind a logger's prefix.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    /// The rest of the record that held it, which may name its writer.
+    pub context: &'a str,
+    pub source: Source,
+    pub repaired: bool,
+    /// Whether it is the end of a string that a wrap may have cut.
+    pub is_unfinished: bool,
+    /// Whether it came from a list of frames, so that it is surely part of one.
+    pub is_listed: bool,
+    /// Whether it is the other fields of a record that holds a stack.
+    pub is_record: bool,
+}
+
+/// Remembers how the last record held its text, for records with no landmark of their own.
+#[derive(Debug, Default)]
+pub struct Unwrapper {
+    records: [record::Memory; DEEPEST],
+    frame_list: frame_list::FrameList,
+}
+
+impl Unwrapper {
+    pub fn peel(&mut self, line: Line, emit: &mut dyn FnMut(&Line)) {
+        self.peel_at(0, line, emit);
+    }
+
+    fn peel_lines(&mut self, depth: usize, text: &str, line: Line, emit: &mut dyn FnMut(&Line)) {
+        let mut pieces = text.strip_suffix('\n').unwrap_or(text).split('\n').peekable();
+        while let Some(text) = pieces.next() {
+            let is_unfinished = line.is_unfinished && pieces.peek().is_none();
+            self.peel_at(depth + 1, Line { text, is_unfinished, ..line }, emit);
+        }
+    }
+
+    fn peel_at(&mut self, depth: usize, line: Line, emit: &mut dyn FnMut(&Line)) {
+        let line = Line { text: line.text.trim_end(), ..line };
+        if depth >= DEEPEST || line.text.is_empty() {
+            return emit(&line);
+        }
+        if self.frame_list.take(&line, emit) {
+            return;
+        }
+        if let Some(record) = self.records[depth].open(line.text) {
+            if let Some(fields) = &record.fields {
+                emit(&Line { text: &markup::clean(fields).text, is_record: true, ..line });
+            }
+            let context = format!("{} {}", line.context, record.context);
+            for string in &record.strings {
+                let is_unfinished = !string.is_closed && string.text.contains('\n');
+                self.peel_lines(depth, &string.text, Line { context: &context, is_unfinished, ..line }, emit);
+            }
+            return;
+        }
+        if record::has_bare_escapes(line.text) {
+            let text = strings::unescape(line.text, None);
+            return self.peel_lines(depth, &text, Line { is_unfinished: true, ..line }, emit);
+        }
+        let cleaned = markup::clean(line.text);
+        if cleaned.text != line.text {
+            return self.peel_lines(depth, &cleaned.text, Line { repaired: line.repaired || cleaned.repaired, ..line }, emit);
+        }
+        let breaks = flat::breaks(line.text);
+        if breaks.is_empty() {
+            return emit(&line);
+        }
+        let mut start = 0;
+        for end in breaks.into_iter().chain([line.text.len()]) {
+            let text = line.text[start..end].trim_end();
+            if !text.is_empty() {
+                emit(&Line { text, repaired: true, ..line });
+            }
+            start = end;
+        }
+    }
+}
