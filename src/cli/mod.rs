@@ -1,7 +1,9 @@
 //! The command line.
 
 mod backup;
+mod crash_text;
 mod database_args;
+mod parse;
 mod serve;
 mod signals;
 mod submit;
@@ -27,6 +29,8 @@ struct Cli {
 enum Command {
     /// Run the service (the default command)
     Serve(serve::ServeArgs),
+    /// Read the Go crashes in files or standard input, with no server
+    Parse(parse::ParseArgs),
     /// Send files or standard input to a server, and show what it makes of them
     Submit(submit::SubmitArgs),
     /// Write everything to one file; safe while the server runs
@@ -49,6 +53,7 @@ pub fn run() -> ExitCode {
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => block_on(serve::run(args)),
+        Command::Parse(args) => parse::run(&args),
         Command::Submit(args) => block_on(submit::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),

@@ -6,20 +6,50 @@ use std::sync::LazyLock;
 use super::Frame;
 use crate::trace::{Call, entries};
 
-static STANDARD_LIBRARY: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| entries(include_str!("standard_library.txt")).flat_map(str::split_whitespace).collect());
+static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    entries(include_str!("standard_library.txt"))
+        .flat_map(str::split_whitespace)
+        .collect()
+});
 
 /// Hosts whose modules are `host/owner/name`. On others they are `host/name`.
-const FORGES: [&str; 9] = ["github.com", "gitlab.com", "bitbucket.org", "gitee.com", "codeberg.org", "golang.org", "git.sr.ht", "gitea.com", "honnef.co"];
+const FORGES: [&str; 9] = [
+    "github.com",
+    "gitlab.com",
+    "bitbucket.org",
+    "gitee.com",
+    "codeberg.org",
+    "golang.org",
+    "git.sr.ht",
+    "gitea.com",
+    "honnef.co",
+];
 
 /// A frame with its package and module filled in. Its role is still to be decided.
 pub fn place(call: Call) -> Frame {
-    let Call { function, file, line, repaired } = call;
-    let from_name = function.as_deref().and_then(|function| package_in_name(function, file.as_deref()));
+    let Call {
+        function,
+        file,
+        line,
+        repaired,
+    } = call;
+    let from_name = function
+        .as_deref()
+        .and_then(|function| package_in_name(function, file.as_deref()));
     let package = from_name.or_else(|| package_in_path(file.as_deref()?));
-    let mut frame = Frame { function, file, line, package, repaired, ..Frame::default() };
+    let mut frame = Frame {
+        function,
+        file,
+        line,
+        package,
+        repaired,
+        ..Frame::default()
+    };
     if !is_standard(&frame) {
-        let versioned = frame.file.as_deref().and_then(|file| versioned_module(file, frame.package.as_deref()));
+        let versioned = frame
+            .file
+            .as_deref()
+            .and_then(|file| versioned_module(file, frame.package.as_deref()));
         (frame.module, frame.module_version) = match versioned {
             Some((module, version)) => (Some(module), Some(version)),
             None => (unversioned_module(&frame), None),
@@ -30,7 +60,10 @@ pub fn place(call: Call) -> Frame {
 
 pub fn without_vendor(path: &str) -> &str {
     let marks = ["/vendor/", "/Godeps/_workspace/src/"];
-    marks.iter().find_map(|mark| path.rsplit_once(mark)).map_or(path.strip_prefix("vendor/").unwrap_or(path), |(_, inner)| inner)
+    marks.iter().find_map(|mark| path.rsplit_once(mark)).map_or(
+        path.strip_prefix("vendor/").unwrap_or(path),
+        |(_, inner)| inner,
+    )
 }
 
 /// Splits a name into its import path and the rest.
@@ -50,15 +83,29 @@ pub fn split_name(function: &str) -> Option<(&str, &str)> {
 
 fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
     let generated = ["type..hash.", "type..eq.", "type:.hash.", "type:.eq."];
-    let function = generated.iter().find_map(|prefix| function.strip_prefix(prefix)).unwrap_or(function);
+    let function = generated
+        .iter()
+        .find_map(|prefix| function.strip_prefix(prefix))
+        .unwrap_or(function);
     if function == "panic" {
         return Some("runtime".to_owned());
     }
     let (package, rest) = split_name(function)?;
     // gin and Lambda leave the package out, so `Value.Call` and `handler.func1` have none.
-    let in_folder = |file: &str| folder(file).rsplit('/').next().is_some_and(|last| last.contains(package));
-    let is_function = package.starts_with(char::is_uppercase) || rest.starts_with("func") && !rest.contains('·') || rest.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-    if !package.contains('/') && (is_function && package != "main" && !file.is_some_and(in_folder) || package == "go" || package.contains(':')) {
+    let in_folder = |file: &str| {
+        folder(file)
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.contains(package))
+    };
+    let is_function = package.starts_with(char::is_uppercase)
+        || rest.starts_with("func") && !rest.contains('·')
+        || rest.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    if !package.contains('/')
+        && (is_function && package != "main" && !file.is_some_and(in_folder)
+            || package == "go"
+            || package.contains(':'))
+    {
         return None;
     }
     Some(without_vendor(package).replace("%2e", "."))
@@ -74,9 +121,16 @@ fn package_in_path(file: &str) -> Option<String> {
         return Some(standard.to_owned());
     }
     let folder = without_vendor(folder(file));
-    let path = from_host(folder.rsplit_once("/pkg/mod/").map_or(folder, |(_, cached)| cached))?;
+    let path = from_host(
+        folder
+            .rsplit_once("/pkg/mod/")
+            .map_or(folder, |(_, cached)| cached),
+    )?;
     let unversioned = match path.split_once('@') {
-        Some((module, rest)) => format!("{module}{}", rest.find('/').map_or("", |slash| &rest[slash..])),
+        Some((module, rest)) => format!(
+            "{module}{}",
+            rest.find('/').map_or("", |slash| &rest[slash..])
+        ),
         None => path.to_owned(),
     };
     Some(with_capitals(&unversioned))
@@ -85,19 +139,30 @@ fn package_in_path(file: &str) -> Option<String> {
 /// The standard package that a file is in, by its path below GOROOT or as `-trimpath` gives it.
 fn standard_package_of(file: &str) -> Option<&str> {
     let folder = folder(file);
-    let below_root = folder.rsplit_once("/src/").map(|(_, below)| below.strip_prefix("pkg/").unwrap_or(below));
-    let package = below_root.or_else(|| folder.split_once("GOROOT/").map(|(_, below)| below)).unwrap_or(folder);
-    let is_own_internal = package.starts_with("internal/") && below_root.is_none() && !package.starts_with("internal/runtime/");
+    let below_root = folder
+        .rsplit_once("/src/")
+        .map(|(_, below)| below.strip_prefix("pkg/").unwrap_or(below));
+    let package = below_root
+        .or_else(|| folder.split_once("GOROOT/").map(|(_, below)| below))
+        .unwrap_or(folder);
+    let is_own_internal = package.starts_with("internal/")
+        && below_root.is_none()
+        && !package.starts_with("internal/runtime/");
     (is_standard_package(package) && !is_own_internal).then_some(package)
 }
 
 fn is_standard_package(package: &str) -> bool {
-    let public = package.split_once("/internal").map_or(package, |(public, _)| public);
+    let public = package
+        .split_once("/internal")
+        .map_or(package, |(public, _)| public);
     package.starts_with("internal/") || STANDARD_LIBRARY.contains(public) || public == "go"
 }
 
 pub fn is_standard(frame: &Frame) -> bool {
-    let (function, file) = (frame.function.as_deref().unwrap_or(""), frame.file.as_deref());
+    let (function, file) = (
+        frame.function.as_deref().unwrap_or(""),
+        frame.file.as_deref(),
+    );
     if function.starts_with("vendor/golang.org/") || function.starts_with("vendor/golang_org/") {
         return true;
     }
@@ -105,43 +170,99 @@ pub fn is_standard(frame: &Frame) -> bool {
     match frame.package.as_deref() {
         // A module may be called `log` or `context`, but then its files lie elsewhere.
         Some(package) if is_standard_package(package) => {
-            let in_like_folder = |file: &str| !file.contains('/') || folder(file).ends_with(package) || folder(file).ends_with("runtime");
+            let in_like_folder = |file: &str| {
+                !file.contains('/')
+                    || folder(file).ends_with(package)
+                    || folder(file).ends_with("runtime")
+            };
             in_standard_folder || package == "runtime" || file.is_none_or(in_like_folder)
         }
         // A closure of the standard library takes the name of the function that it was inlined into.
-        Some(_) => in_standard_folder && is_closure(function) && function.matches('.').count() > 2 && file.is_some_and(|file| !folder(file).ends_with(frame.package.as_deref().unwrap_or("").rsplit('/').next().unwrap_or(""))),
-        None => file.is_some_and(|file| folder(file).ends_with("/runtime") || file.contains("/libgo/")),
+        Some(_) => {
+            in_standard_folder
+                && is_closure(function)
+                && function.matches('.').count() > 2
+                && file.is_some_and(|file| {
+                    !folder(file).ends_with(
+                        frame
+                            .package
+                            .as_deref()
+                            .unwrap_or("")
+                            .rsplit('/')
+                            .next()
+                            .unwrap_or(""),
+                    )
+                })
+        }
+        None => {
+            file.is_some_and(|file| folder(file).ends_with("/runtime") || file.contains("/libgo/"))
+        }
     }
 }
 
 fn is_closure(function: &str) -> bool {
-    function.rsplit('.').next().is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok())
+    function
+        .rsplit('.')
+        .next()
+        .is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok())
 }
 
 /// The end of a path, from its last element that could be a module's host.
 fn from_host(path: &str) -> Option<&str> {
     let is_host = |element: &str| {
         element.rsplit_once('.').is_some_and(|(name, ending)| {
-            !name.is_empty() && !name.starts_with('.') && !name.contains('@') && (2..=8).contains(&ending.len()) && ending.bytes().all(|byte| byte.is_ascii_lowercase())
+            !name.is_empty()
+                && !name.starts_with('.')
+                && !name.contains('@')
+                && (2..=8).contains(&ending.len())
+                && ending.bytes().all(|byte| byte.is_ascii_lowercase())
         })
     };
-    let below_gopath = path.rsplit_once("/src/").map(|(_, below)| below).filter(|below| below.split('/').next().is_some_and(is_host));
+    let below_gopath = path
+        .rsplit_once("/src/")
+        .map(|(_, below)| below)
+        .filter(|below| below.split('/').next().is_some_and(is_host));
     let path = below_gopath.unwrap_or(path);
     let mut starts = std::iter::once(0).chain(path.match_indices('/').map(|(slash, _)| slash + 1));
     let is_at_host = |rest: &&str| rest.split(['/', '@']).next().is_some_and(is_host);
-    let is_at_forge = |rest: &&str| rest.split('/').next().is_some_and(|host| FORGES.contains(&host));
-    starts.clone().map(|start| &path[start..]).find(is_at_forge).or_else(|| starts.find_map(|start| Some(&path[start..]).filter(is_at_host)))
+    let is_at_forge = |rest: &&str| {
+        rest.split('/')
+            .next()
+            .is_some_and(|host| FORGES.contains(&host))
+    };
+    starts
+        .clone()
+        .map(|start| &path[start..])
+        .find(is_at_forge)
+        .or_else(|| starts.find_map(|start| Some(&path[start..]).filter(is_at_host)))
 }
 
 /// The module and version in a path such as `…/pkg/mod/github.com/a/b@v1.2.3/c.go`.
 fn versioned_module(file: &str, package: Option<&str>) -> Option<(String, String)> {
     let (before, after) = file.rsplit_once("@v")?;
-    let (version, _) = after.split_once('/').filter(|(version, _)| version.starts_with(|c: char| c.is_ascii_digit()))?;
+    let (version, _) = after
+        .split_once('/')
+        .filter(|(version, _)| version.starts_with(|c: char| c.is_ascii_digit()))?;
     let cached = before.rsplit_once("/pkg/mod/").map(|(_, module)| module);
-    let named = || before.find(package?.split('/').next().filter(|host| host.contains('.'))?).map(|start| &before[start..]);
+    let named = || {
+        before
+            .find(
+                package?
+                    .split('/')
+                    .next()
+                    .filter(|host| host.contains('.'))?,
+            )
+            .map(|start| &before[start..])
+    };
     let relative = || Some(before).filter(|path| !path.starts_with('/') && !path.contains(':'));
-    let module = cached.or_else(named).or_else(|| from_host(before)).or_else(relative)?;
-    Some((with_capitals(module), format!("v{}", with_capitals(version))))
+    let module = cached
+        .or_else(named)
+        .or_else(|| from_host(before))
+        .or_else(relative)?;
+    Some((
+        with_capitals(module),
+        format!("v{}", with_capitals(version)),
+    ))
 }
 
 /// The module cache writes `A` as `!a`.
@@ -158,7 +279,8 @@ fn with_capitals(path: &str) -> String {
 /// A guess from the import path, or for package `main` from the file's.
 fn unversioned_module(frame: &Frame) -> Option<String> {
     let package = match frame.package.as_deref()? {
-        "main" => package_in_path(frame.file.as_deref()?).filter(|package| !is_standard_package(package))?,
+        "main" => package_in_path(frame.file.as_deref()?)
+            .filter(|package| !is_standard_package(package))?,
         package => package.to_owned(),
     };
     let elements: Vec<_> = package.trim_end_matches("_test").split('/').collect();
@@ -169,10 +291,17 @@ fn unversioned_module(frame: &Frame) -> Option<String> {
         [host, ..] if host.contains('.') => 2,
         _ => 1,
     };
-    let length = length + usize::from(elements.get(length).is_some_and(|element| is_major_version(element)));
+    let length = length
+        + usize::from(
+            elements
+                .get(length)
+                .is_some_and(|element| is_major_version(element)),
+        );
     Some(elements[..length.min(elements.len())].join("/"))
 }
 
 pub fn is_major_version(element: &str) -> bool {
-    element.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok())
+    element
+        .strip_prefix('v')
+        .is_some_and(|number| number.parse::<u32>().is_ok())
 }

@@ -3,7 +3,9 @@
 use super::blame::blame;
 use super::fold::Folder;
 use super::place::place;
-use super::{Crash, GoroutineBucket, ProjectRules, Reading, ReleaseHint, ReleaseOrigin, key, toolchain};
+use super::{
+    Crash, GoroutineBucket, ProjectRules, Reading, ReleaseHint, ReleaseOrigin, key, toolchain,
+};
 use crate::trace::{self, Class, Note, Scanner, Stack, Trace};
 
 /// Distinct crashes that one text may list, and their frames together.
@@ -38,7 +40,8 @@ impl Reader {
     pub fn push(&mut self, lines: &str) {
         self.scan(lines);
         if !self.found.folder.has_stack() {
-            self.sample.push_str(trace::clip(lines, SAMPLE.saturating_sub(self.sample.len())));
+            self.sample
+                .push_str(trace::clip(lines, SAMPLE.saturating_sub(self.sample.len())));
         }
     }
 
@@ -52,21 +55,39 @@ impl Reader {
     }
 
     fn conclude(self, sample: &str) -> Reading {
-        let Self { scanner, mut found, .. } = self;
+        let Self {
+            scanner, mut found, ..
+        } = self;
         scanner.finish(&mut |trace| found.add(trace));
         let has_stack = found.folder.has_stack();
         let mut crashes = found.folder.finish();
-        let is_doubtful = |crash: &Crash| matches!(crash.class, Class::Custom | Class::OutOfMemory | Class::StackOverflow);
+        let is_doubtful = |crash: &Crash| {
+            matches!(
+                crash.class,
+                Class::Custom | Class::OutOfMemory | Class::StackOverflow
+            )
+        };
         if !has_stack && crashes.iter().any(is_doubtful) && trace::speaks_of_other_runtime(sample) {
             crashes.retain(|crash| !is_doubtful(crash));
         }
         for crash in &mut crashes {
             complete(crash);
         }
-        let mut notes = if crashes.is_empty() { trace::notes(sample) } else { Vec::new() };
+        let mut notes = if crashes.is_empty() {
+            trace::notes(sample)
+        } else {
+            Vec::new()
+        };
         if found.unlisted > 0 {
-            let text = format!("The text holds more crashes than can be listed; {} are left out.", found.unlisted);
-            notes.push(Note { kind: "too_many_crashes".to_owned(), text, line: None });
+            let text = format!(
+                "The text holds more crashes than can be listed; {} are left out.",
+                found.unlisted
+            );
+            notes.push(Note {
+                kind: "too_many_crashes".to_owned(),
+                text,
+                line: None,
+            });
         }
         Reading { crashes, notes }
     }
@@ -102,7 +123,10 @@ fn crash_of(trace: Trace) -> Crash {
         other_access: trace.other_access.into_iter().map(place).collect(),
         goroutines: trace.others.into_iter().map(bucket).collect(),
         goroutine_count: trace.other_count,
-        release_hint: trace.plugin_version.map(|version| ReleaseHint { version, origin: ReleaseOrigin::PluginBanner }),
+        release_hint: trace.plugin_version.map(|version| ReleaseHint {
+            version,
+            origin: ReleaseOrigin::PluginBanner,
+        }),
         ..Crash::default()
     };
     blame(&mut crash, &ProjectRules::default(), "");
@@ -111,8 +135,20 @@ fn crash_of(trace: Trace) -> Crash {
 
 /// Adds what is only worth working out for the copy that is kept.
 fn complete(crash: &mut Crash) {
-    let frames = || crash.frames.iter().chain(&crash.created_by).chain(crash.goroutines.iter().flat_map(|bucket| &bucket.frames));
-    let is_windows = crash.signal.as_ref().is_some_and(|signal| signal.name.starts_with("0xc0"));
-    (crash.go_version, crash.platform) = (toolchain::go_version(frames()), toolchain::platform(frames(), is_windows));
+    let frames = || {
+        crash
+            .frames
+            .iter()
+            .chain(&crash.created_by)
+            .chain(crash.goroutines.iter().flat_map(|bucket| &bucket.frames))
+    };
+    let is_windows = crash
+        .signal
+        .as_ref()
+        .is_some_and(|signal| signal.name.starts_with("0xc0"));
+    (crash.go_version, crash.platform) = (
+        toolchain::go_version(frames()),
+        toolchain::platform(frames(), is_windows),
+    );
     crash.fingerprint = key::fingerprint(crash);
 }

@@ -25,9 +25,16 @@ static WORDINGS: LazyLock<Vec<Wording>> = LazyLock::new(|| {
     let wording = |entry: &'static str| {
         let (class, rest) = entry.split_once(' ')?;
         let (shape, words) = rest.split_once(' ')?;
-        Some(Wording { class: class.parse().ok()?, words, is_whole: shape.ends_with('='), counts_anywhere: shape.starts_with('A') })
+        Some(Wording {
+            class: class.parse().ok()?,
+            words,
+            is_whole: shape.ends_with('='),
+            counts_anywhere: shape.starts_with('A'),
+        })
     };
-    entries(include_str!("messages.txt")).map(|entry| wording(entry).expect("a valid line in messages.txt")).collect()
+    entries(include_str!("messages.txt"))
+        .map(|entry| wording(entry).expect("a valid line in messages.txt"))
+        .collect()
 });
 
 /// A message of the runtime.
@@ -44,13 +51,24 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
     let body = text.strip_prefix(RUNTIME_ERROR).unwrap_or(text);
     let has_prefix = body.len() < text.len();
     let mut parts = MessageParts::default();
-    let is_chopped = |words: &str| body.len() >= if has_prefix { 7 } else { 18 } && words.starts_with(body);
-    let wording = WORDINGS.iter().find(|wording| match body.strip_prefix(wording.words) {
-        Some(rest) => !(wording.is_whole && rest.starts_with(char::is_alphanumeric) && wording.words.len() < 16),
-        None => is_chopped(wording.words),
-    });
+    let is_chopped =
+        |words: &str| body.len() >= if has_prefix { 7 } else { 18 } && words.starts_with(body);
+    let wording = WORDINGS
+        .iter()
+        .find(|wording| match body.strip_prefix(wording.words) {
+            Some(rest) => {
+                !(wording.is_whole
+                    && rest.starts_with(char::is_alphanumeric)
+                    && wording.words.len() < 16)
+            }
+            None => is_chopped(wording.words),
+        });
     let Some(wording) = wording else {
-        return has_prefix.then_some(Known { class: Class::RuntimeOther, text, parts });
+        return has_prefix.then_some(Known {
+            class: Class::RuntimeOther,
+            text,
+            parts,
+        });
     };
     let rest = body.get(wording.words.len()..).unwrap_or("");
     let after = match wording.class {
@@ -65,7 +83,11 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
         }
         _ => "",
     };
-    Some(Known { class: wording.class, text: &text[..text.len() - after.len()], parts })
+    Some(Known {
+        class: wording.class,
+        text: &text[..text.len() - after.len()],
+        parts,
+    })
 }
 
 /// Whether only the runtime would panic with this message, since a program may well say
@@ -73,23 +95,47 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
 pub fn is_runtime_panic(known: &Known) -> bool {
     let is_generic = matches!(
         known.class,
-        Class::OutOfMemory | Class::StackOverflow | Class::IndexOutOfRange | Class::DivideByZero | Class::Signal | Class::DataRace | Class::GoroutineDump
+        Class::OutOfMemory
+            | Class::StackOverflow
+            | Class::IndexOutOfRange
+            | Class::DivideByZero
+            | Class::Signal
+            | Class::DataRace
+            | Class::GoroutineDump
     );
     !is_generic || known.text.starts_with(RUNTIME_ERROR)
 }
 
 /// Where the first message of the runtime starts in a line.
 pub fn find_known(line: &str) -> Option<usize> {
-    let prefixed = line.match_indices(RUNTIME_ERROR).map(|(at, _)| at).take(8).find(|&at| {
-        // C's sanitizers and several interpreters use the same prefix.
-        let rest = &line[at + RUNTIME_ERROR.len()..];
-        let is_go = ["cgo ", "negative shift", "range function", "cannot convert slice", "unsafe.", "integer overflow", "floating point error"];
-        known_at_start(&line[at..]).is_some_and(|known| known.class != Class::RuntimeOther) || is_go.iter().any(|words| rest.starts_with(words))
-    });
+    let prefixed = line
+        .match_indices(RUNTIME_ERROR)
+        .map(|(at, _)| at)
+        .take(8)
+        .find(|&at| {
+            // C's sanitizers and several interpreters use the same prefix.
+            let rest = &line[at + RUNTIME_ERROR.len()..];
+            let is_go = [
+                "cgo ",
+                "negative shift",
+                "range function",
+                "cannot convert slice",
+                "unsafe.",
+                "integer overflow",
+                "floating point error",
+            ];
+            known_at_start(&line[at..]).is_some_and(|known| known.class != Class::RuntimeOther)
+                || is_go.iter().any(|words| rest.starts_with(words))
+        });
     static ANYWHERE: LazyLock<aho_corasick::AhoCorasick> = LazyLock::new(|| {
-        let words = WORDINGS.iter().filter(|wording| wording.counts_anywhere).map(|wording| wording.words);
+        let words = WORDINGS
+            .iter()
+            .filter(|wording| wording.counts_anywhere)
+            .map(|wording| wording.words);
         let mut builder = aho_corasick::AhoCorasick::builder();
-        builder.match_kind(aho_corasick::MatchKind::LeftmostFirst).kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
+        builder
+            .match_kind(aho_corasick::MatchKind::LeftmostFirst)
+            .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
         builder.build(words).expect("a small set of words")
     });
     prefixed.or_else(|| ANYWHERE.find(line).map(|found| found.start()))
@@ -97,10 +143,15 @@ pub fn find_known(line: &str) -> Option<usize> {
 
 /// Reads ` [5] with length 3` or ` [:5] with capacity 3`, and gives what follows.
 fn bounds<'a>(input: &'a str, class: Class, parts: &mut MessageParts) -> &'a str {
-    let limit = (preceded(tag(" with "), alt((tag("length "), tag("capacity ")))), integer);
+    let limit = (
+        preceded(tag(" with "), alt((tag("length "), tag("capacity ")))),
+        integer,
+    );
     let inside = take_till(|c: char| !(c.is_ascii_digit() || c == ':' || c == '-'));
     let parsed: IResult<_, _> = (delimited(tag(" ["), inside, char(']')), opt(limit)).parse(input);
-    let Ok((rest, (inside, limit))) = parsed else { return input };
+    let Ok((rest, (inside, limit))) = parsed else {
+        return input;
+    };
     match class {
         Class::IndexOutOfRange => parts.index = inside.parse().ok(),
         _ => parts.bounds = Some(inside.to_owned()),
@@ -116,7 +167,10 @@ fn bounds<'a>(input: &'a str, class: Class, parts: &mut MessageParts) -> &'a str
 /// Reads `I is T, not U` or `T is not I: missing method M`, and gives what follows.
 fn conversion<'a>(input: &'a str, parts: &mut MessageParts) -> Option<&'a str> {
     let (subject, rest) = input.split_once(" is ")?;
-    if let Some((want, rest)) = rest.strip_prefix("not ").and_then(|rest| rest.split_once(": missing method ")) {
+    if let Some((want, rest)) = rest
+        .strip_prefix("not ")
+        .and_then(|rest| rest.split_once(": missing method "))
+    {
         let after = rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
         parts.have = Some(subject.to_owned());
         parts.want = Some(want.to_owned());
@@ -127,8 +181,16 @@ fn conversion<'a>(input: &'a str, parts: &mut MessageParts) -> Option<&'a str> {
     let (want, after) = type_name(rest);
     parts.have = Some(have.to_owned());
     parts.want = Some(want.to_owned());
-    let remarks = [" (types from different scopes)", " (types from different packages)"];
-    Some(remarks.iter().find_map(|remark| after.strip_prefix(remark)).unwrap_or(after))
+    let remarks = [
+        " (types from different scopes)",
+        " (types from different packages)",
+    ];
+    Some(
+        remarks
+            .iter()
+            .find_map(|remark| after.strip_prefix(remark))
+            .unwrap_or(after),
+    )
 }
 
 /// Splits a Go type off the start of the input.
@@ -147,7 +209,10 @@ fn type_name(input: &str) -> (&str, &str) {
         ' ' => {
             let (before, after) = (&input[..at], &input[at + 1..]);
             let has_result = before.ends_with(')') && !after.starts_with("(types from");
-            !(has_result || ["interface", "struct", "chan", "chan<-"].iter().any(|word| before.ends_with(word)))
+            !(has_result
+                || ["interface", "struct", "chan", "chan<-"]
+                    .iter()
+                    .any(|word| before.ends_with(word)))
         }
         _ => !(c.is_alphanumeric() || matches!(c, '.' | '*' | '_' | '/' | '<' | '-' | '·')),
     });

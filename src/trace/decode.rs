@@ -51,7 +51,10 @@ pub fn decode(mut bytes: Vec<u8>, limit: usize) -> Result<String, DecodeError> {
         let mut inflated = Vec::new();
         let most = (limit as u64).saturating_add(1);
         // A file that was cut off still holds all that came before the cut.
-        match MultiGzDecoder::new(bytes.as_slice()).take(most).read_to_end(&mut inflated) {
+        match MultiGzDecoder::new(bytes.as_slice())
+            .take(most)
+            .read_to_end(&mut inflated)
+        {
             Err(error) if inflated.is_empty() => return Err(damaged_gzip(&error)),
             _ => bytes = inflated,
         }
@@ -77,10 +80,18 @@ pub fn decode(mut bytes: Vec<u8>, limit: usize) -> Result<String, DecodeError> {
 pub fn decode_stream(mut input: impl Read, mut take: impl FnMut(&str)) -> Result<(), DecodeError> {
     let unreadable = |error: io::Error| DecodeError::Unreadable(error.to_string());
     let mut magic = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut magic).map_err(unreadable)?;
+    input
+        .by_ref()
+        .take(2)
+        .read_to_end(&mut magic)
+        .map_err(unreadable)?;
     let is_gzip = magic == GZIP;
     let input = Cursor::new(magic).chain(input);
-    let mut input: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
+    let mut input: Box<dyn Read> = if is_gzip {
+        Box::new(MultiGzDecoder::new(input))
+    } else {
+        Box::new(input)
+    };
     let (mut buffer, mut filled) = (vec![0; PIECE], 0);
     let (mut encoding, mut is_blank, mut is_over) = (None, true, false);
     while !is_over {
@@ -93,7 +104,13 @@ pub fn decode_stream(mut input: impl Read, mut take: impl FnMut(&str)) -> Result
                 Ok(count) => (filled, is_over) = (filled + count, count == 0),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(_) if is_gzip && (filled > 0 || encoding.is_some()) => is_over = true,
-                Err(error) => return Err(if is_gzip { damaged_gzip(&error) } else { unreadable(error) }),
+                Err(error) => {
+                    return Err(if is_gzip {
+                        damaged_gzip(&error)
+                    } else {
+                        unreadable(error)
+                    });
+                }
             }
         }
         let known = encoding.map_or_else(|| sniff(&buffer[..filled]), Ok)?;
@@ -106,15 +123,25 @@ pub fn decode_stream(mut input: impl Read, mut take: impl FnMut(&str)) -> Result
             None => filled & !1,
         };
         let bytes = &buffer[..end];
-        let clean = str::from_utf8(bytes).ok().filter(|_| known == Encoding::Utf8 && !needs_mending(bytes));
-        let mended = if clean.is_none() { to_text(bytes.to_vec(), known) } else { String::new() };
+        let clean = str::from_utf8(bytes)
+            .ok()
+            .filter(|_| known == Encoding::Utf8 && !needs_mending(bytes));
+        let mended = if clean.is_none() {
+            to_text(bytes.to_vec(), known)
+        } else {
+            String::new()
+        };
         let text = clean.unwrap_or(&mended).trim_start_matches('\u{feff}');
         is_blank = is_blank && text.trim_start().is_empty();
         take(text);
         buffer.copy_within(end..filled, 0);
         filled -= end;
     }
-    if is_blank { Err(DecodeError::Empty) } else { Ok(()) }
+    if is_blank {
+        Err(DecodeError::Empty)
+    } else {
+        Ok(())
+    }
 }
 
 fn damaged_gzip(error: &io::Error) -> DecodeError {
@@ -126,34 +153,66 @@ fn end_of_last_line(bytes: &[u8], from: usize, encoding: Encoding) -> Option<usi
     let mut ends = memchr::memrchr2_iter(b'\n', b'\r', &bytes[from..]).map(|at| from + at);
     let Encoding::Utf16 { is_big_endian } = encoding else {
         // A CR at the very end may be the first half of a CRLF.
-        return ends.find(|&at| bytes[at] == b'\n' || at + 1 < bytes.len()).map(|at| at + 1);
+        return ends
+            .find(|&at| bytes[at] == b'\n' || at + 1 < bytes.len())
+            .map(|at| at + 1);
     };
     let newline: &[u8] = if is_big_endian { b"\0\n" } else { b"\n\0" };
-    ends.map(|at| at & !1).find(|&at| bytes[at..].starts_with(newline)).map(|at| at + 2)
+    ends.map(|at| at & !1)
+        .find(|&at| bytes[at..].starts_with(newline))
+        .map(|at| at + 2)
 }
 
 fn sniff(bytes: &[u8]) -> Result<Encoding, DecodeError> {
-    let not_text = |what: &str| Err(DecodeError::Unreadable(format!("the input is not text: it is {what}")));
-    if let Some((_, what)) = SIGNATURES.iter().find(|(signature, _)| bytes.starts_with(signature)) {
+    let not_text = |what: &str| {
+        Err(DecodeError::Unreadable(format!(
+            "the input is not text: it is {what}"
+        )))
+    };
+    if let Some((_, what)) = SIGNATURES
+        .iter()
+        .find(|(signature, _)| bytes.starts_with(signature))
+    {
         return not_text(what);
     }
     let sample = &bytes[..bytes.len().min(SNIFFED)];
     match sample {
-        [0xff, 0xfe, ..] => return Ok(Encoding::Utf16 { is_big_endian: false }),
-        [0xfe, 0xff, ..] => return Ok(Encoding::Utf16 { is_big_endian: true }),
+        [0xff, 0xfe, ..] => {
+            return Ok(Encoding::Utf16 {
+                is_big_endian: false,
+            });
+        }
+        [0xfe, 0xff, ..] => {
+            return Ok(Encoding::Utf16 {
+                is_big_endian: true,
+            });
+        }
         _ => {}
     }
     let is_control = |byte: &u8| *byte < 0x20 && !matches!(byte, 0 | 7..=13 | 0x1b);
     let controls = sample.iter().filter(|byte| is_control(byte)).count();
-    let holds_crash = || [&b"goroutine "[..], b"panic"].iter().any(|word| memchr::memmem::find(bytes, word).is_some());
+    let holds_crash = || {
+        [&b"goroutine "[..], b"panic"]
+            .iter()
+            .any(|word| memchr::memmem::find(bytes, word).is_some())
+    };
     if controls >= 4 && controls * 20 > sample.len() && !holds_crash() {
         return not_text("binary data");
     }
     if memchr::memchr(0, sample).is_some() {
-        let zeros = |parity: usize| sample.iter().skip(parity).step_by(2).filter(|byte| **byte == 0).count();
+        let zeros = |parity: usize| {
+            sample
+                .iter()
+                .skip(parity)
+                .step_by(2)
+                .filter(|byte| **byte == 0)
+                .count()
+        };
         let (even, odd) = (zeros(0), zeros(1));
         if even.max(odd) * 5 > sample.len() * 2 && even.min(odd) * 20 < sample.len() {
-            return Ok(Encoding::Utf16 { is_big_endian: even > odd });
+            return Ok(Encoding::Utf16 {
+                is_big_endian: even > odd,
+            });
         }
     }
     Ok(Encoding::Utf8)
@@ -163,9 +222,16 @@ fn to_text(bytes: Vec<u8>, encoding: Encoding) -> String {
     let mut bytes = match encoding {
         Encoding::Utf8 => bytes,
         Encoding::Utf16 { is_big_endian } => {
-            let unit = if is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+            let unit = if is_big_endian {
+                u16::from_be_bytes
+            } else {
+                u16::from_le_bytes
+            };
             let characters = char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair)));
-            characters.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>().into_bytes()
+            characters
+                .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+                .collect::<String>()
+                .into_bytes()
         }
     };
     if needs_mending(&bytes) {
@@ -175,7 +241,8 @@ fn to_text(bytes: Vec<u8>, encoding: Encoding) -> String {
 }
 
 fn needs_mending(bytes: &[u8]) -> bool {
-    memchr::memchr2_iter(0, b'\r', bytes).any(|at| bytes[at] == 0 || bytes.get(at + 1) != Some(&b'\n'))
+    memchr::memchr2_iter(0, b'\r', bytes)
+        .any(|at| bytes[at] == 0 || bytes.get(at + 1) != Some(&b'\n'))
 }
 
 /// Drops NULs, and turns each lone CR into a line break.

@@ -39,7 +39,10 @@ impl Margin {
 }
 
 /// How many bytes of `line` have the shape of `margin`.
-fn matched_length(margin: impl Iterator<Item = char>, line: impl Iterator<Item = char>) -> Option<usize> {
+fn matched_length(
+    margin: impl Iterator<Item = char>,
+    line: impl Iterator<Item = char>,
+) -> Option<usize> {
     let (mut margin, mut line) = (margin.peekable(), line.peekable());
     let mut length = 0;
     let mut take = |wanted: &dyn Fn(&char) -> bool, most: usize| {
@@ -49,12 +52,20 @@ fn matched_length(margin: impl Iterator<Item = char>, line: impl Iterator<Item =
         bytes > 0
     };
     while let Some(c) = margin.next() {
-        let mut run = |same: fn(&char) -> bool| 1 + std::iter::from_fn(|| margin.next_if(same)).count();
+        let mut run =
+            |same: fn(&char) -> bool| 1 + std::iter::from_fn(|| margin.next_if(same)).count();
         let is_space = |c: &char| c.is_whitespace();
         if c.is_whitespace() {
             let count = run(is_space);
             // Past the margin's last space, white space is the line's own indentation.
-            take(&is_space, if margin.peek().is_some() { usize::MAX } else { count });
+            take(
+                &is_space,
+                if margin.peek().is_some() {
+                    usize::MAX
+                } else {
+                    count
+                },
+            );
         } else if c.is_ascii_digit() {
             run(char::is_ascii_digit);
             if !take(&char::is_ascii_digit, usize::MAX) {
@@ -70,9 +81,13 @@ fn matched_length(margin: impl Iterator<Item = char>, line: impl Iterator<Item =
 /// Adds the part of a prefix that names a line's writer, such as a container or a process:
 /// its words, without times and counters.
 pub fn push_writer(key: &mut String, prefix: &str) {
-    let words = clip(prefix, LONGEST).split(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
+    let words =
+        clip(prefix, LONGEST).split(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
     for word in words {
-        let is_time = word.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
+        let is_time = word
+            .as_bytes()
+            .windows(3)
+            .any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
         if !is_time && word.contains(char::is_alphabetic) {
             key.push_str(word);
             key.push(' ');
@@ -84,10 +99,22 @@ pub fn push_writer(key: &mut String, prefix: &str) {
 pub fn is_prose(prefix: &str) -> bool {
     let is_word = |word: &str| {
         let word = word.trim_matches([':', ',', '"', '`', '\'', '(']);
-        !word.is_empty() && word.chars().enumerate().all(|(at, c)| c.is_lowercase() || c == '\'' || (at == 0 && c.is_uppercase()))
+        !word.is_empty()
+            && word
+                .chars()
+                .enumerate()
+                .all(|(at, c)| c.is_lowercase() || c == '\'' || (at == 0 && c.is_uppercase()))
     };
-    let words = prefix.split(' ').rev().skip_while(|word| !word.contains(char::is_alphanumeric));
+    let words = prefix
+        .split(' ')
+        .rev()
+        .skip_while(|word| !word.contains(char::is_alphanumeric));
     let run = words.take(3).take_while(|word| is_word(word)).count();
-    let ends_in_word = prefix.strip_suffix(' ').is_some_and(|before| before.ends_with(char::is_lowercase));
-    run == 3 || (run == 2 && !prefix.ends_with('\t') && (ends_in_word || prefix.ends_with(['"', '`', '\''])))
+    let ends_in_word = prefix
+        .strip_suffix(' ')
+        .is_some_and(|before| before.ends_with(char::is_lowercase));
+    run == 3
+        || (run == 2
+            && !prefix.ends_with('\t')
+            && (ends_in_word || prefix.ends_with(['"', '`', '\''])))
 }

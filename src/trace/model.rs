@@ -69,8 +69,14 @@ impl Lines {
             Some(run) if run.first <= source.first && source.gap <= run.last.saturating_add(1) => {
                 run.last = run.last.max(source.last);
             }
-            Some(_) => self.0.push(LineSpan { first: source.first, last: source.last }),
-            None => self.0.push(LineSpan { first: source.gap, last: source.last }),
+            Some(_) => self.0.push(LineSpan {
+                first: source.first,
+                last: source.last,
+            }),
+            None => self.0.push(LineSpan {
+                first: source.gap,
+                last: source.last,
+            }),
         }
     }
 
@@ -84,10 +90,6 @@ impl Lines {
 
     pub fn first(&self) -> u32 {
         self.0.iter().map(|run| run.first).min().unwrap_or(0)
-    }
-
-    pub fn last(&self) -> u32 {
-        self.0.iter().map(|run| run.last).max().unwrap_or(0)
     }
 
     pub fn keep_first_line(&mut self) {
@@ -117,7 +119,9 @@ pub fn starts_panic(function: Option<&str>, file: Option<&str>) -> bool {
             .is_some_and(|(folder, name)| folder.ends_with("runtime") && names.contains(&name))
     };
     match function {
-        Some("panic" | "runtime.gopanic" | "runtime.panic" | "runtime_panic" | "__go_panic") => true,
+        Some("panic" | "runtime.gopanic" | "runtime.panic" | "runtime_panic" | "__go_panic") => {
+            true
+        }
         Some("runtime.sigpanic" | "runtime.panicmem" | "runtime.panicmemAddr") => true,
         Some("gopanic" | "sigpanic" | "panicmem" | "panicmemAddr") => true,
         Some(_) => false,
@@ -132,5 +136,6 @@ pub fn clip(text: &str, limit: usize) -> &str {
 
 /// The entries of an embedded list: its lines without comments and blanks.
 pub fn entries(list: &str) -> impl Iterator<Item = &str> {
-    list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    list.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }

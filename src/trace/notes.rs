@@ -21,7 +21,8 @@ static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| {
     let sign = |entry: &[&'static str]| Sign {
         kind: entry[0].trim_start_matches('!'),
         says_panic: entry[0].starts_with('!'),
-        pattern: Regex::new(&format!("(?m){}", entry[1])).expect("a valid pattern in not_crashes.txt"),
+        pattern: Regex::new(&format!("(?m){}", entry[1]))
+            .expect("a valid pattern in not_crashes.txt"),
         sentence: entry[2],
     };
     lines.chunks(3).map(sign).collect()
@@ -46,5 +47,7 @@ pub fn notes(text: &str) -> Vec<Note> {
 
 /// Whether the text comes from a program that says `panic:` and is not written in Go.
 pub fn speaks_of_other_runtime(text: &str) -> bool {
-    SIGNS.iter().any(|sign| sign.says_panic && sign.pattern.is_match(text))
+    SIGNS
+        .iter()
+        .any(|sign| sign.says_panic && sign.pattern.is_match(text))
 }

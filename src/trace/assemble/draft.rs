@@ -34,7 +34,14 @@ struct MainStack {
 
 impl Draft {
     pub fn new(heading: Option<Heading>, plugin_version: Option<String>) -> Self {
-        Self { heading, trace: Trace { plugin_version, ..Trace::default() }, ..Self::default() }
+        Self {
+            heading,
+            trace: Trace {
+                plugin_version,
+                ..Trace::default()
+            },
+            ..Self::default()
+        }
     }
 
     pub fn has_main(&self) -> bool {
@@ -55,12 +62,17 @@ impl Draft {
 
     /// Whether the stack so far may be one that an error carried inside the panic's message.
     pub fn may_be_in_message(&self) -> bool {
-        self.main.as_ref().is_some_and(|main| main.id.is_none() && !main.shows_panic) && self.heading.as_ref().is_some_and(Heading::is_printed)
+        self.main
+            .as_ref()
+            .is_some_and(|main| main.id.is_none() && !main.shows_panic)
+            && self.heading.as_ref().is_some_and(Heading::is_printed)
     }
 
     pub fn add(&mut self, stack: &Finished) {
         match stack.kind {
-            StackKind::System if self.system.is_none() => self.system = Some((stack.frames.to_stack(), stack.lines.clone())),
+            StackKind::System if self.system.is_none() => {
+                self.system = Some((stack.frames.to_stack(), stack.lines.clone()))
+            }
             StackKind::PreviousAccess => {
                 self.trace.other_access = stack.frames.to_stack().calls;
                 self.trace.lines.append(stack.lines);
@@ -73,8 +85,13 @@ impl Draft {
             StackKind::System | StackKind::Creation | StackKind::Context => {}
             _ if self.main.is_none() || stack.id.is_some() && self.may_be_in_message() => {
                 self.trace.stack = stack.frames.to_stack();
-                self.trace.stack.cut |= !stack.frames.is_complete() && !may_end_anywhere(&self.trace.stack, stack.kind);
-                self.main = Some(MainStack { id: stack.id, shows_panic: stack.frames.shows_panic(), lines: stack.lines.clone() });
+                self.trace.stack.cut |=
+                    !stack.frames.is_complete() && !may_end_anywhere(&self.trace.stack, stack.kind);
+                self.main = Some(MainStack {
+                    id: stack.id,
+                    shows_panic: stack.frames.shows_panic(),
+                    lines: stack.lines.clone(),
+                });
             }
             _ => {
                 self.others.add(stack.frames);
@@ -84,12 +101,26 @@ impl Draft {
     }
 
     fn note_stuck_test(&mut self, stack: &Finished) {
-        let timed_out = self.heading.as_ref().is_some_and(|heading| heading.first_message().starts_with("test timed out"));
+        let timed_out = self
+            .heading
+            .as_ref()
+            .is_some_and(|heading| heading.first_message().starts_with("test timed out"));
         if !timed_out || self.trace.stuck_test.is_some() {
             return;
         }
-        let only_waits = |function: &str| matches!(function, "testing.(*T).Run" | "testing.(*T).Parallel" | "testing.tRunner.func1" | "testing.runTests");
-        let runner = stack.frames.functions().position(|function| function == "testing.tRunner");
+        let only_waits = |function: &str| {
+            matches!(
+                function,
+                "testing.(*T).Run"
+                    | "testing.(*T).Parallel"
+                    | "testing.tRunner.func1"
+                    | "testing.runTests"
+            )
+        };
+        let runner = stack
+            .frames
+            .functions()
+            .position(|function| function == "testing.tRunner");
         if let Some(test) = runner.and_then(|runner| runner.checked_sub(1))
             && !stack.frames.functions().any(only_waits)
         {
@@ -99,29 +130,49 @@ impl Draft {
     }
 
     pub fn finish(self, traces: &mut Vec<Trace>) {
-        let Self { heading, mut trace, main, system, others, .. } = self;
-        let (has_header, shows_panic) = main.as_ref().map_or((false, false), |main| (main.id.is_some(), main.shows_panic));
+        let Self {
+            heading,
+            mut trace,
+            main,
+            system,
+            others,
+            ..
+        } = self;
+        let (has_header, shows_panic) = main
+            .as_ref()
+            .map_or((false, false), |main| (main.id.is_some(), main.shows_panic));
         match (main, system) {
             (Some(main), None) => trace.lines.append(&main.lines),
-            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => trace.lines.append(&main.lines),
+            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => {
+                trace.lines.append(&main.lines)
+            }
             (_, Some((stack, lines))) => {
                 trace.stack = stack;
                 trace.lines.append(&lines);
             }
             (None, None) => {}
         }
-        let top = trace.stack.calls.first().and_then(|call| call.function.as_deref()).unwrap_or("");
+        let top = trace
+            .stack
+            .calls
+            .first()
+            .and_then(|call| call.function.as_deref())
+            .unwrap_or("");
         let has_handler = shows_panic && !top.ends_with("panic");
         let was_logged = top.starts_with("runtime/debug.");
         let is_profile = top.starts_with("runtime/pprof.writeGoroutine");
         let is_running = trace.stack.state.starts_with("run") || trace.stack.state.is_empty();
         let heading = heading.filter(|heading| match heading.kind() {
-            HeadlineKind::Mention => shows_panic || was_logged && !heading.first_message().is_empty(),
+            HeadlineKind::Mention => {
+                shows_panic || was_logged && !heading.first_message().is_empty()
+            }
             HeadlineKind::RuntimeMessage => !is_profile,
             _ => true,
         });
         match heading {
-            Some(heading) if trace.stack.calls.is_empty() && !has_header => return heading.into_bare_traces(traces),
+            Some(heading) if trace.stack.calls.is_empty() && !has_header => {
+                return heading.into_bare_traces(traces);
+            }
             None if trace.stack.calls.is_empty() => return,
             Some(heading) => heading.describe(&mut trace, has_handler || was_logged),
             None if is_profile => trace.class = Class::GoroutineDump,
@@ -148,6 +199,10 @@ fn may_end_anywhere(stack: &Stack, kind: StackKind) -> bool {
     let outermost = stack.calls.last();
     let is_entry = |name: &str| name.ends_with(".init") || name.contains(".init.");
     kind == StackKind::Access
-        || outermost.and_then(|call| call.function.as_deref()).is_some_and(is_entry)
-        || outermost.and_then(|call| call.file.as_deref()).is_some_and(|file| file.contains("runtime/asm_") || file.ends_with("runtime/proc.c"))
+        || outermost
+            .and_then(|call| call.function.as_deref())
+            .is_some_and(is_entry)
+        || outermost
+            .and_then(|call| call.file.as_deref())
+            .is_some_and(|file| file.contains("runtime/asm_") || file.ends_with("runtime/proc.c"))
 }

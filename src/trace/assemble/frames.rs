@@ -60,7 +60,12 @@ impl Frames {
             self.cut = true;
         } else {
             let function = self.store(function);
-            self.slots.push(Slot { function, repaired, is_creator, ..Slot::default() });
+            self.slots.push(Slot {
+                function,
+                repaired,
+                is_creator,
+                ..Slot::default()
+            });
         }
     }
 
@@ -91,7 +96,9 @@ impl Frames {
     /// Appends digits that a wrap moved to the next line.
     pub fn extend_last_line(&mut self, digits: &str) {
         if let Some(slot) = self.last() {
-            slot.line = slot.line.and_then(|line| format!("{line}{digits}").parse().ok());
+            slot.line = slot
+                .line
+                .and_then(|line| format!("{line}{digits}").parse().ok());
             slot.repaired = true;
         }
     }
@@ -120,16 +127,25 @@ impl Frames {
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &str> {
-        self.slots.iter().filter(|slot| !slot.is_creator).filter_map(|slot| self.get(&slot.function))
+        self.slots
+            .iter()
+            .filter(|slot| !slot.is_creator)
+            .filter_map(|slot| self.get(&slot.function))
     }
 
     pub fn shows_panic(&self) -> bool {
-        self.slots.iter().any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
+        self.slots
+            .iter()
+            .any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
     }
 
     /// Whether the outermost frame is one that goroutines start from.
     pub fn is_complete(&self) -> bool {
-        self.has_creator() || matches!(self.last_function(), Some("main.main" | "runtime.main" | "runtime.goexit" | "goexit"))
+        self.has_creator()
+            || matches!(
+                self.last_function(),
+                Some("main.main" | "runtime.main" | "runtime.goexit" | "goexit")
+            )
     }
 
     pub fn to_stack(&self) -> Stack {
@@ -139,9 +155,19 @@ impl Frames {
             line: slot.line,
             repaired: slot.repaired,
         };
-        let calls = self.slots.iter().filter(|slot| !slot.is_creator).map(call).collect();
+        let calls = self
+            .slots
+            .iter()
+            .filter(|slot| !slot.is_creator)
+            .map(call)
+            .collect();
         let created_by = self.slots.iter().find(|slot| slot.is_creator).map(call);
-        Stack { state: self.state().to_owned(), calls, created_by, cut: self.cut }
+        Stack {
+            state: self.state().to_owned(),
+            calls,
+            created_by,
+            cut: self.cut,
+        }
     }
 }
 
@@ -159,7 +185,12 @@ impl Buckets {
         self.total = self.total.saturating_add(1);
         self.key.clear();
         self.key.extend_from_slice(frames.text.as_bytes());
-        self.key.extend(frames.slots.iter().flat_map(|slot| slot.line.unwrap_or(0).to_le_bytes()));
+        self.key.extend(
+            frames
+                .slots
+                .iter()
+                .flat_map(|slot| slot.line.unwrap_or(0).to_le_bytes()),
+        );
         if let Some(&at) = self.index.get(&self.key) {
             self.buckets[at].0 += 1;
         } else if self.buckets.len() < MOST_DISTINCT {
@@ -169,12 +200,17 @@ impl Buckets {
     }
 
     pub fn into_most_common(mut self) -> Vec<(u32, Stack)> {
-        self.buckets.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
-        let kept = self.buckets.iter().take(KEPT_BUCKETS).map(|(count, frames)| {
-            let mut stack = frames.to_stack();
-            stack.calls.truncate(KEPT_BUCKET_FRAMES);
-            (*count, stack)
-        });
+        self.buckets
+            .sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        let kept = self
+            .buckets
+            .iter()
+            .take(KEPT_BUCKETS)
+            .map(|(count, frames)| {
+                let mut stack = frames.to_stack();
+                stack.calls.truncate(KEPT_BUCKET_FRAMES);
+                (*count, stack)
+            });
         kept.collect()
     }
 }

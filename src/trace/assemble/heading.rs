@@ -54,7 +54,13 @@ impl Link {
         let mut lines = Lines::default();
         lines.add(source);
         let message = clip(&headline.value, LONGEST_MESSAGE).to_owned();
-        Self { kind: headline.kind, message, continuation: String::new(), lines, is_loose }
+        Self {
+            kind: headline.kind,
+            message,
+            continuation: String::new(),
+            lines,
+            is_loose,
+        }
     }
 
     fn is_recovered(&self) -> bool {
@@ -64,11 +70,19 @@ impl Link {
 
 fn without_recovered(message: &str) -> (&str, bool) {
     let marks = [" [recovered]", " [recovered, repanicked]"];
-    marks.iter().find_map(|mark| message.rsplit_once(mark)).map_or((message, false), |(before, _)| (before, true))
+    marks
+        .iter()
+        .find_map(|mark| message.rsplit_once(mark))
+        .map_or((message, false), |(before, _)| (before, true))
 }
 
 fn indentation(prefix: &str) -> usize {
-    prefix.chars().rev().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+    prefix
+        .chars()
+        .rev()
+        .take_while(|c| c.is_whitespace())
+        .map(|c| if c == '\t' { 4 } else { 1 })
+        .sum()
 }
 
 impl Heading {
@@ -78,7 +92,8 @@ impl Heading {
             signal: None,
             lines: Lines::default(),
             in_prose: margin::is_prose(setting.prefix),
-            awaits_value: headline.value.is_empty() && matches!(headline.kind, HeadlineKind::Handler | HeadlineKind::Panic),
+            awaits_value: headline.value.is_empty()
+                && matches!(headline.kind, HeadlineKind::Handler | HeadlineKind::Panic),
             is_open: headline.kind == HeadlineKind::Panic,
             distance: 0,
             indent: indentation(setting.prefix),
@@ -89,8 +104,18 @@ impl Heading {
 
     /// A heading whose message is lost, with only its signal line left.
     pub fn of_signal(signal: Signal, source: Source) -> Self {
-        let headline = Headline { kind: HeadlineKind::Mention, value: "".into() };
-        let mut heading = Self::new(&headline, &Setting { prefix: "", source, after_blank: false });
+        let headline = Headline {
+            kind: HeadlineKind::Mention,
+            value: "".into(),
+        };
+        let mut heading = Self::new(
+            &headline,
+            &Setting {
+                prefix: "",
+                source,
+                after_blank: false,
+            },
+        );
         heading.signal = Some(signal);
         heading
     }
@@ -143,24 +168,36 @@ impl Heading {
 
     /// Takes a further headline into this heading, unless it starts another.
     pub fn absorb(&mut self, headline: &Headline, setting: &Setting) -> bool {
-        let Some(last) = self.chain.last().filter(|_| self.reaches()) else { return false };
+        let Some(last) = self.chain.last().filter(|_| self.reaches()) else {
+            return false;
+        };
         if headline.kind > HeadlineKind::Race {
             return self.absorb_logged(headline, setting.source);
         }
-        if !matches!((last.kind, headline.kind), (HeadlineKind::Panic | HeadlineKind::Fatal, HeadlineKind::Panic | HeadlineKind::Fatal)) {
+        if !matches!(
+            (last.kind, headline.kind),
+            (
+                HeadlineKind::Panic | HeadlineKind::Fatal,
+                HeadlineKind::Panic | HeadlineKind::Fatal
+            )
+        ) {
             return false;
         }
         let is_adjacent = self.distance == 0 && !setting.after_blank;
-        if last.kind == HeadlineKind::Fatal && last.message == headline.value && self.distance <= 1 {
+        if last.kind == HeadlineKind::Fatal && last.message == headline.value && self.distance <= 1
+        {
             // Threads that fail together each print the message.
             self.lines.add(setting.source);
             return true;
         }
-        let is_nested = last.is_recovered() || (indentation(setting.prefix) > self.indent + 1 && !self.in_prose);
-        if !(is_nested || is_adjacent) || self.chain.len() >= LONGEST_CHAIN || self.signal.is_some() {
+        let is_nested = last.is_recovered()
+            || (indentation(setting.prefix) > self.indent + 1 && !self.in_prose);
+        if !(is_nested || is_adjacent) || self.chain.len() >= LONGEST_CHAIN || self.signal.is_some()
+        {
             return false;
         }
-        self.chain.push(Link::new(headline, setting.source, !is_nested));
+        self.chain
+            .push(Link::new(headline, setting.source, !is_nested));
         (self.distance, self.awaits_value) = (0, false);
         self.is_open = headline.kind == HeadlineKind::Panic;
         true
@@ -168,7 +205,9 @@ impl Heading {
 
     fn absorb_logged(&mut self, headline: &Headline, source: Source) -> bool {
         let is_known = |text: &str| classify::known_at_start(text).is_some();
-        if self.is_printed() && !self.awaits_value || self.kind() == HeadlineKind::Mention && headline.kind != HeadlineKind::Mention {
+        if self.is_printed() && !self.awaits_value
+            || self.kind() == HeadlineKind::Mention && headline.kind != HeadlineKind::Mention
+        {
             return false;
         }
         let first = &mut self.chain[0];
@@ -176,7 +215,9 @@ impl Heading {
             true => !is_known(&first.message),
             false => first.message.is_empty() && !headline.value.is_empty(),
         };
-        let says_nothing_new = headline.value.is_empty() || first.message.contains(&*headline.value) || headline.kind == HeadlineKind::Mention && first.kind != HeadlineKind::Mention;
+        let says_nothing_new = headline.value.is_empty()
+            || first.message.contains(&*headline.value)
+            || headline.kind == HeadlineKind::Mention && first.kind != HeadlineKind::Mention;
         if is_better || (self.awaits_value && is_known(&headline.value)) {
             first.message = clip(&headline.value, LONGEST_MESSAGE).to_owned();
             first.lines.add(source);
@@ -193,10 +234,16 @@ impl Heading {
     pub fn add_signal(&mut self, mut signal: Signal, source: Source) {
         if signal.name.is_empty() {
             // `PC=…` follows `SIGABRT: abort` or `Exception 0xc0000005 0x0 0x10 0x1`.
-            let mut words = self.first_message().split([':', ' ']).filter(|word| *word != "Exception");
+            let mut words = self
+                .first_message()
+                .split([':', ' '])
+                .filter(|word| *word != "Exception");
             signal.name = clip(words.next().unwrap_or(""), 32).to_owned();
             if signal.name.starts_with("0x") {
-                (signal.code, signal.address) = (words.next().map(str::to_owned), words.next().map(str::to_owned));
+                (signal.code, signal.address) = (
+                    words.next().map(str::to_owned),
+                    words.next().map(str::to_owned),
+                );
             }
         }
         self.signal = Some(signal);
@@ -211,15 +258,23 @@ impl Heading {
         if !self.reaches() {
             return;
         }
-        let Some(last) = self.chain.last_mut() else { return };
+        let Some(last) = self.chain.last_mut() else {
+            return;
+        };
         self.before_last_line = Some((last.message.clone(), last.continuation.clone()));
         if self.awaits_value {
-            if text.contains(char::is_alphanumeric) && !text.ends_with(':') && !text.contains("```") {
+            if text.contains(char::is_alphanumeric) && !text.ends_with(':') && !text.contains("```")
+            {
                 last.message = clip(text, LONGEST_MESSAGE).to_owned();
                 self.lines.add(source);
             }
-        } else if self.is_open && is_own && !looks_logged(text) && last.continuation.len() < LONGEST_MESSAGE {
-            last.continuation.push_str(if after_blank { "\n\n" } else { "\n" });
+        } else if self.is_open
+            && is_own
+            && !looks_logged(text)
+            && last.continuation.len() < LONGEST_MESSAGE
+        {
+            last.continuation
+                .push_str(if after_blank { "\n\n" } else { "\n" });
             last.continuation.push_str(clip(text, LONGEST_MESSAGE));
             last.lines.add(source);
         }
@@ -232,8 +287,13 @@ impl Heading {
     /// Removes a suffix that only the stack's header revealed.
     pub fn trim(&mut self, margin: &Margin) {
         for link in &mut self.chain {
-            link.message.truncate(margin.without_suffix(&link.message).len());
-            let lines: Vec<_> = link.continuation.split('\n').map(|line| margin.without_suffix(line)).collect();
+            link.message
+                .truncate(margin.without_suffix(&link.message).len());
+            let lines: Vec<_> = link
+                .continuation
+                .split('\n')
+                .map(|line| margin.without_suffix(line))
+                .collect();
             link.continuation = lines.join("\n").trim_end().to_owned();
         }
     }
@@ -241,8 +301,14 @@ impl Heading {
     /// Whether it makes a crash of a stack that any logger could have printed.
     pub fn vouches_for_any_stack(&self) -> bool {
         match self.kind() {
-            HeadlineKind::Panic | HeadlineKind::Handler | HeadlineKind::Signal | HeadlineKind::Race => true,
-            HeadlineKind::RuntimeMessage | HeadlineKind::Fatal => self.first_message().starts_with("runtime error") || self.is_printed() && classify::known_at_start(self.first_message()).is_some(),
+            HeadlineKind::Panic
+            | HeadlineKind::Handler
+            | HeadlineKind::Signal
+            | HeadlineKind::Race => true,
+            HeadlineKind::RuntimeMessage | HeadlineKind::Fatal => {
+                self.first_message().starts_with("runtime error")
+                    || self.is_printed() && classify::known_at_start(self.first_message()).is_some()
+            }
             HeadlineKind::FatalLog | HeadlineKind::Mention => false,
         }
     }
@@ -251,7 +317,11 @@ impl Heading {
     pub fn into_bare_traces(mut self, traces: &mut Vec<Trace>) {
         while let Some(at) = self.chain.iter().skip(1).position(|link| link.is_loose) {
             let rest = self.chain.split_off(at + 1);
-            let first = Self { signal: None, lines: Lines::default(), ..self.clone() };
+            let first = Self {
+                signal: None,
+                lines: Lines::default(),
+                ..self.clone()
+            };
             first.into_bare_traces(traces);
             self.chain = rest;
         }
@@ -259,19 +329,33 @@ impl Heading {
         let message = self.first_message();
         let known = classify::known_at_start(message).is_some();
         let is_crash = match kind {
-            HeadlineKind::Panic => known || self.signal.is_some() || self.chain.len() > 1 || !self.in_prose && is_plausible_value(message),
+            HeadlineKind::Panic => {
+                known
+                    || self.signal.is_some()
+                    || self.chain.len() > 1
+                    || !self.in_prose && is_plausible_value(message)
+            }
             HeadlineKind::Fatal => known,
             HeadlineKind::Signal | HeadlineKind::Race => true,
-            HeadlineKind::Handler => known || !self.awaits_value && !self.in_prose && is_plausible_value(message),
+            HeadlineKind::Handler => {
+                known || !self.awaits_value && !self.in_prose && is_plausible_value(message)
+            }
             HeadlineKind::RuntimeMessage => message.starts_with("runtime error") && !self.in_prose,
             HeadlineKind::FatalLog | HeadlineKind::Mention => false,
         };
         if is_crash {
             let mut trace = Trace::default();
-            if self.in_prose || kind == HeadlineKind::RuntimeMessage || kind == HeadlineKind::Handler && !known {
+            if self.in_prose
+                || kind == HeadlineKind::RuntimeMessage
+                || kind == HeadlineKind::Handler && !known
+            {
                 trace.standing = Standing::Quoted;
             }
-            for link in self.chain.iter_mut().filter(|link| !without_recovered(&link.continuation).1) {
+            for link in self
+                .chain
+                .iter_mut()
+                .filter(|link| !without_recovered(&link.continuation).1)
+            {
                 link.continuation.clear();
                 link.lines.keep_first_line();
             }
@@ -288,13 +372,29 @@ impl Heading {
             let whole = link.message + &link.continuation;
             let (text, recovered) = without_recovered(&whole);
             let text = clip(without_closers(text), LONGEST_MESSAGE);
-            let may_be_wrapped = link.kind != HeadlineKind::Panic || is_single && !recovered && (was_handled || self.in_prose);
+            let may_be_wrapped = link.kind != HeadlineKind::Panic
+                || is_single && !recovered && (was_handled || self.in_prose);
             let unwrapped = rejoined(text);
-            let known = recognise(unwrapped.as_deref().unwrap_or(text), link.kind, may_be_wrapped);
-            let message = known.as_ref().map_or(text, |known| known.text.lines().next().unwrap_or("")).trim_end().to_owned();
+            let known = recognise(
+                unwrapped.as_deref().unwrap_or(text),
+                link.kind,
+                may_be_wrapped,
+            );
+            let message = known
+                .as_ref()
+                .map_or(text, |known| known.text.lines().next().unwrap_or(""))
+                .trim_end()
+                .to_owned();
             if position == 0 && !message.is_empty() {
-                let fallback = if link.kind == HeadlineKind::Fatal { Class::RuntimeOther } else { Class::Custom };
-                (trace.class, trace.parts) = known.map_or((fallback, Default::default()), |known| (known.class, known.parts));
+                let fallback = if link.kind == HeadlineKind::Fatal {
+                    Class::RuntimeOther
+                } else {
+                    Class::Custom
+                };
+                (trace.class, trace.parts) = known
+                    .map_or((fallback, Default::default()), |known| {
+                        (known.class, known.parts)
+                    });
             }
             if !message.is_empty() {
                 trace.panics.push(Panic { message, recovered });
@@ -309,36 +409,68 @@ impl Heading {
 
 /// A failed type assertion's message on one line, if a wrap broke it before its last type.
 fn rejoined(text: &str) -> Option<String> {
-    let (first, rest) = text.split_once('\n').filter(|(first, _)| first.starts_with("interface conversion: "))?;
+    let (first, rest) = text
+        .split_once('\n')
+        .filter(|(first, _)| first.starts_with("interface conversion: "))?;
     let second = rest.trim_start().lines().next()?;
-    let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some()) && !first.ends_with("interface");
+    let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some())
+        && !first.ends_with("interface");
     (!is_whole).then(|| format!("{first} {second}"))
 }
 
 fn recognise(text: &str, kind: HeadlineKind, may_be_wrapped: bool) -> Option<Known<'_>> {
     let first_line = text.lines().next().unwrap_or("");
     let at_start = classify::known_at_start(first_line.trim_start_matches('"'));
-    let is_fatal = matches!(kind, HeadlineKind::Fatal | HeadlineKind::Signal | HeadlineKind::Race);
+    let is_fatal = matches!(
+        kind,
+        HeadlineKind::Fatal | HeadlineKind::Signal | HeadlineKind::Race
+    );
     at_start
         .filter(|known| is_fatal || classify::is_runtime_panic(known))
-        .or_else(|| classify::known_at_start(&first_line[classify::find_known(first_line).filter(|_| may_be_wrapped)?..]))
+        .or_else(|| {
+            classify::known_at_start(
+                &first_line[classify::find_known(first_line).filter(|_| may_be_wrapped)?..],
+            )
+        })
 }
 
 /// Drops the end of a code span or fence that was glued to a message.
 fn without_closers(text: &str) -> &str {
     let text = text.trim_end().trim_end_matches("```").trim_end();
-    text.strip_suffix('`').filter(|before| before.matches('`').count() % 2 == 0).unwrap_or(text)
+    text.strip_suffix('`')
+        .filter(|before| before.matches('`').count() % 2 == 0)
+        .unwrap_or(text)
 }
 
 /// Whether a line starts with a date or a time, as other writers' lines do.
 fn looks_logged(text: &str) -> bool {
     let start = clip(text, 32).as_bytes();
-    let has_time = start.windows(8).any(|time| time.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() }));
-    has_time || text.starts_with("{\"") || text.starts_with("exit status ") || text.starts_with("level=")
+    let has_time = start.windows(8).any(|time| {
+        time.iter().enumerate().all(|(at, byte)| {
+            if at % 3 == 2 {
+                *byte == b':'
+            } else {
+                byte.is_ascii_digit()
+            }
+        })
+    });
+    has_time
+        || text.starts_with("{\"")
+        || text.starts_with("exit status ")
+        || text.starts_with("level=")
 }
 
 /// Rules out settings, templates and source code that say `panic:`.
 fn is_plausible_value(value: &str) -> bool {
-    let is_code = ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""].iter().any(|verb| value.contains(verb)) || value.ends_with(['{', ';']) || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>']);
-    value.contains(char::is_alphanumeric) && !is_code && !matches!(value.trim_end_matches(','), "true" | "false" | "yes" | "no" | "on" | "off" | "abort" | "unwind" | "bool")
+    let is_code = ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""]
+        .iter()
+        .any(|verb| value.contains(verb))
+        || value.ends_with(['{', ';'])
+        || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>']);
+    value.contains(char::is_alphanumeric)
+        && !is_code
+        && !matches!(
+            value.trim_end_matches(','),
+            "true" | "false" | "yes" | "no" | "on" | "off" | "abort" | "unwind" | "bool"
+        )
 }

@@ -4,7 +4,9 @@ use super::draft::{Draft, Finished};
 use super::heading::{Heading, Setting};
 use super::loose::Loose;
 use super::open_stack::{Awaited, Layout, OpenStack};
-use crate::trace::line::{self, Found, Header, Headline, HeadlineKind, Location, LocationStyle, Name, StackKind, Token};
+use crate::trace::line::{
+    self, Found, Header, Headline, HeadlineKind, Location, LocationStyle, Name, StackKind, Token,
+};
 use crate::trace::margin::Margin;
 use crate::trace::unwrap::Line;
 use crate::trace::{Source, Trace, clip};
@@ -46,22 +48,45 @@ impl Lane {
 
     /// Takes a line of a clean dump, or declines it. Most lines of a big text end here.
     pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
-        if !(self.is_open && self.stack.has_header() && self.stack.distance == 0 && self.writer.is_empty())
+        if !(self.is_open
+            && self.stack.has_header()
+            && self.stack.distance == 0
+            && self.writer.is_empty())
             || !(self.margin.is_empty() && self.heading.is_none() && self.loose.is_empty())
         {
             return false;
         }
         if self.stack.awaited == Awaited::Location {
-            let Some(location) = line::plain_location(text) else { return false };
+            let Some(location) = line::plain_location(text) else {
+                return false;
+            };
             self.stack.locate(&location, false, source);
         } else if let Some(("", header)) = line::goroutine_header(text) {
             self.header(&header, source);
         } else if !self.stack.continues_with(Layout::Runtime) && !text.starts_with("created by ") {
             return false;
         } else if let Some(name) = line::plain_call(text) {
-            self.stack.push_name(&Name { text: name.into(), repaired: false }, Layout::Runtime, false, source);
-        } else if let Some(name) = line::plain_creator(text).filter(|_| !self.stack.frames.has_creator()) {
-            self.stack.push_name(&Name { text: name.into(), repaired: false }, Layout::Runtime, true, source);
+            self.stack.push_name(
+                &Name {
+                    text: name.into(),
+                    repaired: false,
+                },
+                Layout::Runtime,
+                false,
+                source,
+            );
+        } else if let Some(name) =
+            line::plain_creator(text).filter(|_| !self.stack.frames.has_creator())
+        {
+            self.stack.push_name(
+                &Name {
+                    text: name.into(),
+                    repaired: false,
+                },
+                Layout::Runtime,
+                true,
+                source,
+            );
         } else {
             return false;
         }
@@ -72,7 +97,9 @@ impl Lane {
     /// Takes any line. `found` is its token with the margin still on. Says whether it was used.
     pub fn take(&mut self, line: &Line, found: &Found) -> bool {
         let body_start = self.margin.body_start(line.text);
-        let body = self.margin.without_suffix(&line.text[body_start.unwrap_or(0)..]);
+        let body = self
+            .margin
+            .without_suffix(&line.text[body_start.unwrap_or(0)..]);
         if body.trim().is_empty() {
             self.blank();
             return false;
@@ -83,10 +110,20 @@ impl Lane {
         is_used
     }
 
-    fn take_body(&mut self, line: &Line, found: &Found, body: &str, body_start: Option<usize>) -> bool {
+    fn take_body(
+        &mut self,
+        line: &Line,
+        found: &Found,
+        body: &str,
+        body_start: Option<usize>,
+    ) -> bool {
         let source = line.source;
-        if self.is_open && self.stack.awaited == Awaited::SourceLine && !matches!(found.token, Token::Header(_)) {
-            let is_frame = matches!(&found.token, Token::Location(at) if at.style == LocationStyle::Address);
+        if self.is_open
+            && self.stack.awaited == Awaited::SourceLine
+            && !matches!(found.token, Token::Header(_))
+        {
+            let is_frame =
+                matches!(&found.token, Token::Location(at) if at.style == LocationStyle::Address);
             if !is_frame && self.stack.take_source_line(body, source) {
                 return true;
             }
@@ -97,17 +134,27 @@ impl Lane {
         }
         // A prefix or suffix with no space beside it becomes part of the token, unless taken off.
         let body_start = body_start.unwrap_or(0);
-        let reread = (found.start < body_start || found.end > body_start + body.len()).then(|| line::read(body));
-        let is_landmark = matches!(found.token, Token::Header(_) | Token::Signal(_)) || matches!(&found.token, Token::Headline(headline) if headline.kind <= HeadlineKind::Race);
-        let token = &reread.as_ref().filter(|_| !is_landmark).unwrap_or(found).token;
+        let reread = (found.start < body_start || found.end > body_start + body.len())
+            .then(|| line::read(body));
+        let is_landmark = matches!(found.token, Token::Header(_) | Token::Signal(_))
+            || matches!(&found.token, Token::Headline(headline) if headline.kind <= HeadlineKind::Race);
+        let token = &reread
+            .as_ref()
+            .filter(|_| !is_landmark)
+            .unwrap_or(found)
+            .token;
         let (prefix, suffix) = (&line.text[..found.start], &line.text[found.end..]);
         match token {
             Token::Header(header) => {
                 if header.kind != StackKind::Label || self.heading.is_none() {
                     self.margin.learn(prefix, suffix);
                 }
-                self.heading.iter_mut().for_each(|heading| heading.trim(&self.margin));
-                if let Some(version) = plugin_version(prefix).or_else(|| plugin_version(line.context)) {
+                self.heading
+                    .iter_mut()
+                    .for_each(|heading| heading.trim(&self.margin));
+                if let Some(version) =
+                    plugin_version(prefix).or_else(|| plugin_version(line.context))
+                {
                     self.banner = Some((version, source));
                 }
                 self.header(header, source);
@@ -121,7 +168,9 @@ impl Lane {
             Token::Call(name) => self.name(name, line, false),
             Token::Creator(name) => self.name(name, line, true),
             Token::Location(location) => {
-                let (text, start) = reread.as_ref().map_or((line.text, found.start), |found| (body, found.start));
+                let (text, start) = reread
+                    .as_ref()
+                    .map_or((line.text, found.start), |found| (body, found.start));
                 return self.location(location, &text[..start], line) || self.text(line, body);
             }
             Token::Elided if self.is_open && self.stack.distance <= 1 && self.heading.is_none() => {
@@ -144,40 +193,81 @@ impl Lane {
     /// Joins a line to the one before, where only the two together make sense.
     fn mend_wrap(&mut self, line: &Line, token: &Token, body: &str) -> bool {
         let awaits_location = self.is_open && self.stack.awaited == Awaited::Location;
-        let may_continue = !body.starts_with(char::is_whitespace) && !matches!(token, Token::Header(_) | Token::Fence);
+        let may_continue = !body.starts_with(char::is_whitespace)
+            && !matches!(token, Token::Header(_) | Token::Fence);
         if let Some(fragment) = self.loose.fragment.take() {
-            let source = Source { last: line.source.last, ..fragment.source };
+            let source = Source {
+                last: line.source.last,
+                ..fragment.source
+            };
             let joined = format!("{}{}", fragment.text, clip(body, 4096));
-            let found = may_continue.then(|| line::read(&joined)).filter(|found| found.start < fragment.text.len());
-            let line = Line { text: &joined, source, repaired: true, ..*line };
-            let is_new_path = body.starts_with('/') && matches!(token, Token::Location(_)) && !fragment.is_path();
+            let found = may_continue
+                .then(|| line::read(&joined))
+                .filter(|found| found.start < fragment.text.len());
+            let line = Line {
+                text: &joined,
+                source,
+                repaired: true,
+                ..*line
+            };
+            let is_new_path =
+                body.starts_with('/') && matches!(token, Token::Location(_)) && !fragment.is_path();
             match found.map(|found| found.token) {
-                Some(Token::Call(name)) if !(awaits_location && fragment.is_path()) && self.is_expecting() => {
+                Some(Token::Call(name))
+                    if !(awaits_location && fragment.is_path()) && self.is_expecting() =>
+                {
                     self.stack.distance = self.stack.distance.saturating_sub(1);
                     self.name(&name, &line, false);
                     return true;
                 }
-                Some(Token::Location(location)) if (awaits_location || fragment.is_path()) && !is_new_path => {
-                    self.loose.name = self.loose.name.take().filter(|name| name.source.last < fragment.source.first);
-                    self.loose.name.iter_mut().for_each(|name| name.distance = 0);
+                Some(Token::Location(location))
+                    if (awaits_location || fragment.is_path()) && !is_new_path =>
+                {
+                    self.loose.name = self
+                        .loose
+                        .name
+                        .take()
+                        .filter(|name| name.source.last < fragment.source.first);
+                    self.loose
+                        .name
+                        .iter_mut()
+                        .for_each(|name| name.distance = 0);
                     return self.location(&location, "", &line);
                 }
-                _ if awaits_location && fragment.is_path() && !(may_continue && *token == Token::Text) => {
+                _ if awaits_location
+                    && fragment.is_path()
+                    && !(may_continue && *token == Token::Text) =>
+                {
                     self.stack.locate_chopped(&fragment.text, fragment.source);
                 }
                 _ => self.loose.fragment = Some(fragment),
             }
-        } else if self.is_open && self.stack.distance == 0 && may_continue && *token == Token::Text {
+        } else if self.is_open && self.stack.distance == 0 && may_continue && *token == Token::Text
+        {
             let digits = body.split_once(" +").map_or("", |(digits, _)| digits);
             let word = body.split(' ').next().unwrap_or(body);
-            if self.stack.awaited == Awaited::Nothing && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            if self.stack.awaited == Awaited::Nothing
+                && !digits.is_empty()
+                && digits.bytes().all(|byte| byte.is_ascii_digit())
+            {
                 self.stack.frames.extend_last_line(digits);
                 self.stack.took(line.source);
                 return true;
             } else if is_leftover(body) && self.stack.frames.depth() > 0 {
                 self.stack.took(line.source);
                 return true;
-            } else if awaits_location && self.stack.frames.has_creator() && self.stack.frames.last_function().is_some_and(|name| name.len() < 512) && !word.contains(['@', ':']) && !word.starts_with('/') && (word == body || body.contains(" in goroutine")) && word.contains('.') {
+            } else if awaits_location
+                && self.stack.frames.has_creator()
+                && self
+                    .stack
+                    .frames
+                    .last_function()
+                    .is_some_and(|name| name.len() < 512)
+                && !word.contains(['@', ':'])
+                && !word.starts_with('/')
+                && (word == body || body.contains(" in goroutine"))
+                && word.contains('.')
+            {
                 self.stack.extend_name(word, line.source);
                 return true;
             }
@@ -198,20 +288,40 @@ impl Lane {
             self.banner = Some((version, line.source));
         }
         self.stack.distance = self.stack.distance.saturating_add(1);
-        self.loose.note(body, line.text.len(), line.source, line.repaired, line.is_unfinished);
+        self.loose.note(
+            body,
+            line.text.len(),
+            line.source,
+            line.repaired,
+            line.is_unfinished,
+        );
         false
     }
 
     fn headline(&mut self, headline: &Headline, prefix: &str, line: &Line, body: &str) {
-        let setting = Setting { prefix, source: line.source, after_blank: self.after_blank };
-        if self.heading.as_mut().is_some_and(|heading| heading.absorb(headline, &setting)) {
+        let setting = Setting {
+            prefix,
+            source: line.source,
+            after_blank: self.after_blank,
+        };
+        if self
+            .heading
+            .as_mut()
+            .is_some_and(|heading| heading.absorb(headline, &setting))
+        {
             return;
         }
         let is_logged = headline.kind > HeadlineKind::Race;
-        let is_in_message = is_logged && self.heading.as_ref().is_some_and(|heading| heading.is_firm() && heading.distance() < 8);
+        let is_in_message = is_logged
+            && self
+                .heading
+                .as_ref()
+                .is_some_and(|heading| heading.is_firm() && heading.distance() < 8);
         // With `GOTRACEBACK=crash`, each thread adds its own stack to the dump.
-        let is_next_thread = self.after_rule && headline.kind == HeadlineKind::Signal && self.draft.is_some();
-        let repeats_fatal = headline.kind == HeadlineKind::Fatal && self.is_open && self.stack.frames.depth() == 0;
+        let is_next_thread =
+            self.after_rule && headline.kind == HeadlineKind::Signal && self.draft.is_some();
+        let repeats_fatal =
+            headline.kind == HeadlineKind::Fatal && self.is_open && self.stack.frames.depth() == 0;
         if is_in_message || is_next_thread || repeats_fatal {
             self.text(line, body);
             return;
@@ -247,13 +357,23 @@ impl Lane {
         self.stack.restart(kind, id, state);
         (self.is_open, self.stands_apart) = (true, true);
         let is_waiting = kind == StackKind::Goroutine && !state.is_empty() && state != "running";
-        let starts_crash = self.heading.as_ref().is_some_and(|heading| heading.reaches() && (heading.is_printed() || !is_waiting || self.draft.is_none()));
+        let starts_crash = self.heading.as_ref().is_some_and(|heading| {
+            heading.reaches() && (heading.is_printed() || !is_waiting || self.draft.is_none())
+        });
         let heading = self.heading.take_if(|_| starts_crash);
         self.replace_heading(None);
         if let Some(mut heading) = heading {
-            let banner = self.banner.take().filter(|(_, source)| source.last + 8 >= heading.first_line());
-            banner.iter().for_each(|(_, source)| heading.add_line(*source));
-            self.start_draft(Draft::new(Some(heading), banner.map(|(version, _)| version)));
+            let banner = self
+                .banner
+                .take()
+                .filter(|(_, source)| source.last + 8 >= heading.first_line());
+            banner
+                .iter()
+                .for_each(|(_, source)| heading.add_line(*source));
+            self.start_draft(Draft::new(
+                Some(heading),
+                banner.map(|(version, _)| version),
+            ));
         }
     }
 
@@ -265,9 +385,14 @@ impl Lane {
 
     /// Makes sure that a stack is open which a frame in `layout` can join.
     fn make_room(&mut self, layout: Layout) {
-        let was_announced = self.heading.as_ref().is_some_and(|heading| heading.is_printed() || heading.kind() != HeadlineKind::Mention || self.stack.frames.is_complete());
+        let was_announced = self.heading.as_ref().is_some_and(|heading| {
+            heading.is_printed()
+                || heading.kind() != HeadlineKind::Mention
+                || self.stack.frames.is_complete()
+        });
         let is_interruption = self.stack.has_header() && layout == Layout::Runtime;
-        if self.is_open && self.stack.continues_with(layout) && (!was_announced || is_interruption) {
+        if self.is_open && self.stack.continues_with(layout) && (!was_announced || is_interruption)
+        {
             self.replace_heading(None);
         } else {
             self.open_stack(StackKind::Goroutine, None, "");
@@ -280,16 +405,29 @@ impl Lane {
         if !ends_stack {
             self.make_room(Layout::Runtime);
         }
-        let name = Name { text: (*name.text).into(), repaired: name.repaired || line.repaired };
-        self.stack.push_name(&name, Layout::Runtime, is_creator, line.source);
+        let name = Name {
+            text: (*name.text).into(),
+            repaired: name.repaired || line.repaired,
+        };
+        self.stack
+            .push_name(&name, Layout::Runtime, is_creator, line.source);
     }
 
     /// Says whether the location is a frame's. `before` is the text before it on its line.
     fn location(&mut self, location: &Location, before: &str, line: &Line) -> bool {
         let (style, source) = (location.style, line.source);
-        let awaited = if self.is_open && self.stack.distance <= 30 { self.stack.awaited } else { Awaited::Nothing };
-        let is_near = style == LocationStyle::Offset || self.stack.distance <= 3 && self.heading.is_none();
-        if awaited == Awaited::Location && is_near || awaited == Awaited::BetterLocation && style < LocationStyle::Trailed && self.stack.distance == 0 {
+        let awaited = if self.is_open && self.stack.distance <= 30 {
+            self.stack.awaited
+        } else {
+            Awaited::Nothing
+        };
+        let is_near =
+            style == LocationStyle::Offset || self.stack.distance <= 3 && self.heading.is_none();
+        if awaited == Awaited::Location && is_near
+            || awaited == Awaited::BetterLocation
+                && style < LocationStyle::Trailed
+                && self.stack.distance == 0
+        {
             self.loose.clear();
             self.stack.locate(location, line.repaired, source);
             return true;
@@ -299,8 +437,19 @@ impl Lane {
         }
         let is_named_stack = self.is_open && self.stack.layout == Layout::Named;
         let beside = line::name_beside(before).map(|name| (name, source));
-        let above = self.loose.name.take().filter(|name| name.distance == 0 || is_named_stack && name.distance <= 2);
-        let above = above.filter(|name| style != LocationStyle::Address && (name.name.text.contains('.') || self.is_open && self.stack.layout != Layout::Located && self.stack.distance <= 1 || line.is_listed));
+        let above = self
+            .loose
+            .name
+            .take()
+            .filter(|name| name.distance == 0 || is_named_stack && name.distance <= 2);
+        let above = above.filter(|name| {
+            style != LocationStyle::Address
+                && (name.name.text.contains('.')
+                    || self.is_open
+                        && self.stack.layout != Layout::Located
+                        && self.stack.distance <= 1
+                    || line.is_listed)
+        });
         if let Some((name, name_source)) = beside.or(above.map(|bare| (bare.name, bare.source))) {
             if name_source != source {
                 self.stack.distance = self.stack.distance.saturating_sub(1);
@@ -308,15 +457,25 @@ impl Lane {
             }
             self.make_room(Layout::Named);
             self.loose.clear();
-            self.stack.push_name(&name, Layout::Named, false, name_source);
+            self.stack
+                .push_name(&name, Layout::Named, false, name_source);
             self.stack.locate(location, line.repaired, source);
             return true;
         }
-        let is_next = self.is_open && self.stack.layout == Layout::Located && self.stack.continues_with(Layout::Located) && self.heading.is_none();
+        let is_next = self.is_open
+            && self.stack.layout == Layout::Located
+            && self.stack.continues_with(Layout::Located)
+            && self.heading.is_none();
         let earlier = self.loose.location.take();
         if style == LocationStyle::Plain && !is_next && earlier.is_none() {
             self.loose.clear();
-            self.loose.location = Some((Location { file: location.file.to_string().into(), ..*location }, source));
+            self.loose.location = Some((
+                Location {
+                    file: location.file.to_string().into(),
+                    ..*location
+                },
+                source,
+            ));
             return true;
         }
         self.make_room(Layout::Located);
@@ -332,17 +491,30 @@ impl Lane {
         if !std::mem::take(&mut self.is_open) {
             return;
         }
-        if let Some(fragment) = self.loose.fragment.take().filter(|fragment| fragment.is_path() && self.stack.awaited == Awaited::Location) {
+        if let Some(fragment) = self
+            .loose
+            .fragment
+            .take()
+            .filter(|fragment| fragment.is_path() && self.stack.awaited == Awaited::Location)
+        {
             self.stack.locate_chopped(&fragment.text, fragment.source);
         }
         self.stack.drop_doubtful();
         let (stack, frames) = (&self.stack, &self.stack.frames);
         let waiting = self.draft.as_ref().filter(|draft| !draft.has_main());
-        let is_vouched_for = waiting.and_then(|draft| draft.heading.as_ref()).is_some_and(Heading::vouches_for_any_stack);
-        let is_runtime_layout = stack.has_header() || stack.has_offsets && stack.layout == Layout::Runtime;
-        if !(is_runtime_layout || is_vouched_for || frames.depth() > 1 && frames.shows_panic()) || frames.depth() == 0 && !stack.has_header() {
+        let is_vouched_for = waiting
+            .and_then(|draft| draft.heading.as_ref())
+            .is_some_and(Heading::vouches_for_any_stack);
+        let is_runtime_layout =
+            stack.has_header() || stack.has_offsets && stack.layout == Layout::Runtime;
+        if !(is_runtime_layout || is_vouched_for || frames.depth() > 1 && frames.shows_panic())
+            || frames.depth() == 0 && !stack.has_header()
+        {
             // A logger's stack. What announced it may still get a stack of its own.
-            if let Some(draft) = self.draft.take_if(|draft| !draft.has_main() && !draft.has_system()) {
+            if let Some(draft) = self
+                .draft
+                .take_if(|draft| !draft.has_main() && !draft.has_system())
+            {
                 draft.finish(&mut self.traces);
             }
             return;
@@ -355,8 +527,13 @@ impl Lane {
             Some(draft) => match stack.kind {
                 StackKind::Access => true,
                 StackKind::Goroutine if frames.state() == "running" && frames.depth() > 0 => {
-                    let was_logged = frames.functions().next().is_some_and(|top| top.starts_with("runtime/debug."));
-                    was_logged || draft.main_id() == stack.id || self.stands_apart && !draft.has_others()
+                    let was_logged = frames
+                        .functions()
+                        .next()
+                        .is_some_and(|top| top.starts_with("runtime/debug."));
+                    was_logged
+                        || draft.main_id() == stack.id
+                        || self.stands_apart && !draft.has_others()
                 }
                 _ => false,
             },
@@ -366,7 +543,12 @@ impl Lane {
             self.start_draft(Draft::new(None, version));
         }
         if let Some(draft) = &mut self.draft {
-            draft.add(&Finished { kind: self.stack.kind, id: self.stack.id, frames: &self.stack.frames, lines: &self.stack.lines });
+            draft.add(&Finished {
+                kind: self.stack.kind,
+                id: self.stack.id,
+                frames: &self.stack.frames,
+                lines: &self.stack.lines,
+            });
         }
     }
 
@@ -382,13 +564,20 @@ impl Lane {
 
 /// Whether a line is only the end of an argument list or of a location's offsets.
 fn is_leftover(body: &str) -> bool {
-    body.chars().all(|c| c.is_ascii_hexdigit() || "xps=+, {}?._)".contains(c)) && body.contains(|c: char| c.is_ascii_digit() || c == ')')
+    body.chars()
+        .all(|c| c.is_ascii_hexdigit() || "xps=+, {}?._)".contains(c))
+        && body.contains(|c: char| c.is_ascii_digit() || c == ')')
 }
 
 /// The version in a plugin's file name, such as `terraform-provider-x_v4.33.0_x5`.
 fn plugin_version(text: &str) -> Option<String> {
-    let (_, rest) = ["-provider-", "-plugin-"].iter().find_map(|kind| text.split_once(kind))?;
+    let (_, rest) = ["-provider-", "-plugin-"]
+        .iter()
+        .find_map(|kind| text.split_once(kind))?;
     let (_, rest) = rest.split(' ').next()?.split_once("_v")?;
     let version = rest.split(['_', ':']).next()?.trim_end_matches(".exe");
-    (version.starts_with(|c: char| c.is_ascii_digit()) && version.contains('.') && version.len() < 64).then(|| version.to_owned())
+    (version.starts_with(|c: char| c.is_ascii_digit())
+        && version.contains('.')
+        && version.len() < 64)
+        .then(|| version.to_owned())
 }

@@ -37,7 +37,9 @@ pub struct BareName {
 impl Fragment {
     pub fn is_path(&self) -> bool {
         let text = self.text.as_bytes();
-        matches!(text, [b'/', ..] | [_, b':', b'/', ..]) || self.text.contains('@') || self.text.trim_end_matches(':').ends_with(".go")
+        matches!(text, [b'/', ..] | [_, b':', b'/', ..])
+            || self.text.contains('@')
+            || self.text.trim_end_matches(':').ends_with(".go")
     }
 }
 
@@ -51,33 +53,62 @@ impl Loose {
     }
 
     /// Remembers a line that is no landmark. `width` is its length with its margin.
-    pub fn note(&mut self, body: &str, width: usize, source: Source, repaired: bool, is_unfinished: bool) {
+    pub fn note(
+        &mut self,
+        body: &str,
+        width: usize,
+        source: Source,
+        repaired: bool,
+        is_unfinished: bool,
+    ) {
         self.location = None;
         let text = body.trim_start();
         let is_word = !text.contains(char::is_whitespace) && text.len() < LONGEST_FRAGMENT;
-        let earlier = self.fragment.take().filter(|_| is_word && text.len() == body.len());
+        let earlier = self
+            .fragment
+            .take()
+            .filter(|_| is_word && text.len() == body.len());
         let whole = match earlier {
             Some(earlier) if earlier.text.len() < LONGEST_FRAGMENT => Fragment {
                 text: earlier.text + text,
-                source: Source { last: source.last, ..earlier.source },
+                source: Source {
+                    last: source.last,
+                    ..earlier.source
+                },
                 is_joined: true,
             },
-            _ => Fragment { text: tail(text, LONGEST_FRAGMENT).to_owned(), source, is_joined: false },
+            _ => Fragment {
+                text: tail(text, LONGEST_FRAGMENT).to_owned(),
+                source,
+                is_joined: false,
+            },
         };
         match bare_name(&whole.text) {
             Some(name) => {
-                let name = Name { text: name.text.into_owned().into(), repaired: name.repaired || repaired || whole.is_joined };
-                self.name = Some(BareName { name, source: whole.source, distance: 0 });
+                let name = Name {
+                    text: name.text.into_owned().into(),
+                    repaired: name.repaired || repaired || whole.is_joined,
+                };
+                self.name = Some(BareName {
+                    name,
+                    source: whole.source,
+                    distance: 0,
+                });
             }
             None => self.name.iter_mut().for_each(|name| name.distance += 1),
         }
         let last_word = whole.text.rsplit(char::is_whitespace).next().unwrap_or("");
-        let looks_wrapped = (width >= NARROWEST_WRAP || whole.text.ends_with(['-', '/']) || whole.is_path())
-            && last_word.contains(char::is_alphabetic)
-            && (is_word && last_word.contains(['/', '.']) || last_word.contains('/') && last_word.len() >= NARROWEST_WRAP)
-            && !last_word.contains("://");
+        let looks_wrapped =
+            (width >= NARROWEST_WRAP || whole.text.ends_with(['-', '/']) || whole.is_path())
+                && last_word.contains(char::is_alphabetic)
+                && (is_word && last_word.contains(['/', '.'])
+                    || last_word.contains('/') && last_word.len() >= NARROWEST_WRAP)
+                && !last_word.contains("://");
         if looks_wrapped || is_unfinished {
-            self.fragment = Some(Fragment { text: last_word.to_owned(), ..whole });
+            self.fragment = Some(Fragment {
+                text: last_word.to_owned(),
+                ..whole
+            });
         }
     }
 }
@@ -85,9 +116,14 @@ impl Loose {
 /// A name alone on its line, or a qualified one at the end of any line.
 fn bare_name(text: &str) -> Option<Name<'_>> {
     let (start, name) = line::bare_name(text)?;
-    let is_qualified = name.text.rsplit('/').next().is_some_and(|last| last.contains('.'));
+    let is_qualified = name
+        .text
+        .rsplit('/')
+        .next()
+        .is_some_and(|last| last.contains('.'));
     let is_alone = !text[..start].contains(char::is_alphanumeric);
-    let is_identifier = name.text.starts_with(|c: char| !c.is_ascii_digit()) && !text.ends_with(':');
+    let is_identifier =
+        name.text.starts_with(|c: char| !c.is_ascii_digit()) && !text.ends_with(':');
     let is_call = text.ends_with(')') && clip(&text[start..], 256).contains("()");
     (is_identifier && (is_qualified || is_alone || is_call || name.text == "panic")).then_some(name)
 }

@@ -35,7 +35,9 @@ impl Assembler {
 
     /// Takes a line of a clean dump, or declines it.
     pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
-        let Some(lane) = self.lanes.last_mut() else { return false };
+        let Some(lane) = self.lanes.last_mut() else {
+            return false;
+        };
         let is_taken = lane.take_plain(text, source);
         if !lane.traces.is_empty() {
             self.traces.append(&mut lane.traces);
@@ -47,11 +49,17 @@ impl Assembler {
     pub fn take(&mut self, line: &Line, found: &Found) -> bool {
         let at = match &found.token {
             Token::Text | Token::Fence | Token::Elided => self.lane_of_text(line),
-            Token::Location(location) if location.style == LocationStyle::Trailed => self.lane_of_text(line),
-            Token::Headline(headline) if headline.kind > HeadlineKind::Race => self.lane_of_text(line),
+            Token::Location(location) if location.style == LocationStyle::Trailed => {
+                self.lane_of_text(line)
+            }
+            Token::Headline(headline) if headline.kind > HeadlineKind::Race => {
+                self.lane_of_text(line)
+            }
             _ => self.lane_of_landmark(line, found),
         };
-        let Some(lane) = self.lanes.get_mut(at) else { return false };
+        let Some(lane) = self.lanes.get_mut(at) else {
+            return false;
+        };
         let is_used = lane.take(line, found);
         self.traces.append(&mut lane.traces);
         if is_used {
@@ -69,7 +77,8 @@ impl Assembler {
     fn lane_of_text(&mut self, line: &Line) -> usize {
         if self.lanes.len() > 1 {
             self.name_writer(line, line.text.len());
-            let writes = |lane: &Lane| !lane.writer.is_empty() && self.writer.starts_with(&lane.writer);
+            let writes =
+                |lane: &Lane| !lane.writer.is_empty() && self.writer.starts_with(&lane.writer);
             if let Some(at) = self.lanes.iter().rposition(writes) {
                 return at;
             }
@@ -86,7 +95,9 @@ impl Assembler {
             // A message printed with no prefix still belongs to a stack that has one.
             let is_overtaken = matches!(found.token, Token::Header(_) | Token::Signal(_))
                 && !self.lanes[at].awaits_stack()
-                && self.lanes[at + 1..].iter().any(|lane| lane.awaits_stack() && !are_rivals(&lane.writer, writer));
+                && self.lanes[at + 1..]
+                    .iter()
+                    .any(|lane| lane.awaits_stack() && !are_rivals(&lane.writer, writer));
             if !is_overtaken {
                 self.lanes[at].agreements = self.lanes[at].agreements.saturating_add(1);
                 return at;
@@ -96,11 +107,31 @@ impl Assembler {
         let is_opening = matches!(found.token, Token::Header(_) | Token::Signal(_));
         let is_taken = |lane: &Lane| {
             let is_busy = lane.awaits_stack() || lane.is_in_stack();
-            are_rivals(&lane.writer, writer) && (lane.agreements >= STEADY || is_headline && is_busy)
+            are_rivals(&lane.writer, writer)
+                && (lane.agreements >= STEADY || is_headline && is_busy)
         };
-        let likeness = |lane: &Lane| lane.writer.bytes().zip(writer.bytes()).take_while(|(a, b)| a == b).count();
-        let free = self.lanes.iter().enumerate().filter(|(_, lane)| !is_taken(lane));
-        let best = free.max_by_key(|(_, lane)| (is_opening && lane.awaits_stack(), if lane.awaits_stack() { likeness(lane) } else { 0 }));
+        let likeness = |lane: &Lane| {
+            lane.writer
+                .bytes()
+                .zip(writer.bytes())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
+        let free = self
+            .lanes
+            .iter()
+            .enumerate()
+            .filter(|(_, lane)| !is_taken(lane));
+        let best = free.max_by_key(|(_, lane)| {
+            (
+                is_opening && lane.awaits_stack(),
+                if lane.awaits_stack() {
+                    likeness(lane)
+                } else {
+                    0
+                },
+            )
+        });
         let at = best.map(|(at, _)| at).unwrap_or_else(|| {
             if self.lanes.len() == MOST_LANES {
                 let mut oldest = self.lanes.remove(0);
@@ -112,7 +143,12 @@ impl Assembler {
         });
         let lane = &mut self.lanes[at];
         // A line with no prefix among prefixed ones is the same writer's, wrapped or unstamped.
-        if is_opening || is_headline || !self.writer.is_empty() && !lane.writer.starts_with(&self.writer) && !self.writer.starts_with(&lane.writer) {
+        if is_opening
+            || is_headline
+            || !self.writer.is_empty()
+                && !lane.writer.starts_with(&self.writer)
+                && !self.writer.starts_with(&lane.writer)
+        {
             lane.writer.clone_from(&self.writer);
             lane.agreements = 1;
         }
@@ -130,7 +166,11 @@ impl Assembler {
 
 /// Whether two prefixes have one form and name different writers.
 fn are_rivals(one: &str, other: &str) -> bool {
-    let (short, long) = if one.len() < other.len() { (one, other) } else { (other, one) };
+    let (short, long) = if one.len() < other.len() {
+        (one, other)
+    } else {
+        (other, one)
+    };
     let words = |writer: &str| writer.matches(' ').count();
     !long.starts_with(short) && words(one) == words(other)
 }

@@ -51,7 +51,8 @@ impl OpenStack {
     pub fn restart(&mut self, kind: StackKind, id: Option<u64>, state: &str) {
         self.frames.restart(state);
         self.lines.clear();
-        (self.kind, self.id, self.layout, self.awaited) = (kind, id, Layout::Undecided, Awaited::Nothing);
+        (self.kind, self.id, self.layout, self.awaited) =
+            (kind, id, Layout::Undecided, Awaited::Nothing);
         (self.distance, self.has_offsets, self.is_doubtful) = (0, false, false);
     }
 
@@ -72,7 +73,9 @@ impl OpenStack {
             (Layout::Undecided, _) => 3,
             (Layout::Named, Layout::Named) | (Layout::Located, Layout::Located) => 3,
             (Layout::Runtime, Layout::Named) | (Layout::Named, Layout::Runtime) => 1,
-            (Layout::Runtime | Layout::Named, _) => return self.distance <= 1 && self.has_offsets && !is_over,
+            (Layout::Runtime | Layout::Named, _) => {
+                return self.distance <= 1 && self.has_offsets && !is_over;
+            }
             (Layout::Located, _) => return false,
         };
         !is_over && self.distance <= reach
@@ -91,10 +94,15 @@ impl OpenStack {
 
     /// Gives the last name its location.
     pub fn locate(&mut self, location: &Location, repaired: bool, source: Source) {
-        self.frames.locate_last(&location.file, Some(location.line), repaired);
+        self.frames
+            .locate_last(&location.file, Some(location.line), repaired);
         self.has_offsets |= location.style == LocationStyle::Offset;
         self.is_doubtful = false;
-        self.awaited = if location.style == LocationStyle::Trailed { Awaited::BetterLocation } else { Awaited::Nothing };
+        self.awaited = if location.style == LocationStyle::Trailed {
+            Awaited::BetterLocation
+        } else {
+            Awaited::Nothing
+        };
         self.took(source);
     }
 
@@ -114,10 +122,18 @@ impl OpenStack {
     /// Takes `name: source code` or `name()` after a location with an address.
     pub fn take_source_line(&mut self, body: &str, source: Source) -> bool {
         let is_indented = body.starts_with(char::is_whitespace);
-        let whole_name = || line::bare_name(body).filter(|(start, _)| is_indented && body[..*start].trim().is_empty()).map(|(_, name)| name);
+        let whole_name = || {
+            line::bare_name(body)
+                .filter(|(start, _)| is_indented && body[..*start].trim().is_empty())
+                .map(|(_, name)| name)
+        };
         let name = line::source_line_name(body).or_else(whole_name);
         // The next crash may follow at once, where a stack has no source lines.
-        let Some(name) = name.filter(|name| is_indented || !name.text.eq_ignore_ascii_case("panic")) else { return false };
+        let Some(name) =
+            name.filter(|name| is_indented || !name.text.eq_ignore_ascii_case("panic"))
+        else {
+            return false;
+        };
         self.frames.name_last(&name.text, name.repaired);
         self.awaited = Awaited::Nothing;
         self.took(source);
@@ -127,7 +143,8 @@ impl OpenStack {
     /// Takes what is left of a location whose end was chopped off.
     pub fn locate_chopped(&mut self, path: &str, source: Source) {
         let path = path.trim_end_matches(':');
-        self.frames.locate_last(if path.ends_with(".go") { path } else { "" }, None, true);
+        self.frames
+            .locate_last(if path.ends_with(".go") { path } else { "" }, None, true);
         self.is_doubtful = false;
         self.awaited = Awaited::Nothing;
         self.took(source);

@@ -18,8 +18,13 @@ pub fn plain_call(line: &str) -> Option<&str> {
     let line = line.strip_suffix(')')?;
     let open = memchr::memrchr(b'(', line.as_bytes())?;
     let (name, arguments) = (&line[..open], &line[open + 1..]);
-    let in_arguments = |byte: u8| byte.is_ascii_hexdigit() | matches!(byte, b'x' | b',' | b' ' | b'{' | b'}' | b'?' | b'.' | b'_');
-    let are_words = arguments.bytes().fold(true, |all, byte| all & in_arguments(byte))
+    let in_arguments = |byte: u8| {
+        byte.is_ascii_hexdigit()
+            | matches!(byte, b'x' | b',' | b' ' | b'{' | b'}' | b'?' | b'.' | b'_')
+    };
+    let are_words = arguments
+        .bytes()
+        .fold(true, |all, byte| all & in_arguments(byte))
         && (arguments.is_empty() || arguments.starts_with(['0', '{', '.', '_']));
     (are_words && is_plain_name(name)).then_some(name)
 }
@@ -28,12 +33,18 @@ pub fn plain_call(line: &str) -> Option<&str> {
 pub fn plain_creator(line: &str) -> Option<&str> {
     let rest = line.strip_prefix("created by ")?;
     let (name, after) = rest.split_at(memchr::memchr(b' ', rest.as_bytes()).unwrap_or(rest.len()));
-    let ends_well = after.is_empty() || after.strip_prefix(" in goroutine ").is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_digit()));
+    let ends_well = after.is_empty()
+        || after
+            .strip_prefix(" in goroutine ")
+            .is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_digit()));
     (ends_well && is_plain_name(name)).then_some(name)
 }
 
 fn is_plain_name(name: &str) -> bool {
-    let in_name = |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'/' | b'.' | b'_' | b'-' | b'(' | b'*' | b')');
+    let in_name = |byte: u8| {
+        byte.is_ascii_alphanumeric()
+            | matches!(byte, b'/' | b'.' | b'_' | b'-' | b'(' | b'*' | b')')
+    };
     let is_whole = match memchr::memchr(b'(', name.as_bytes()) {
         Some(receiver) => name[receiver + 1..].starts_with('*') && name[..receiver].ends_with('.'),
         None => name == "panic" || memchr::memrchr(b'.', name.as_bytes()).is_some(),
@@ -48,8 +59,16 @@ fn is_plain_name(name: &str) -> bool {
 
 /// An argument list after its `(`: machine words in braces, to the `)` or the line's end.
 fn arguments(input: &str) -> IResult<&str, &str> {
-    let word = alt((recognize((tag("0x"), hex_digit0)), is_a("{}, ?._…"), tag("%3F")));
-    recognize((many0_count(word), alt((recognize(char(')')), eof, recognize((char('0'), eof)))))).parse(input)
+    let word = alt((
+        recognize((tag("0x"), hex_digit0)),
+        is_a("{}, ?._…"),
+        tag("%3F"),
+    ));
+    recognize((
+        many0_count(word),
+        alt((recognize(char(')')), eof, recognize((char('0'), eof)))),
+    ))
+    .parse(input)
 }
 
 /// Where the argument list that opens at `open` ends, if it is one.
@@ -58,7 +77,9 @@ pub fn argument_list_end(line: &str, open: usize) -> Option<usize> {
         return None;
     }
     let (rest, _) = arguments(&line[open + 1..]).ok()?;
-    let is_receiver = rest.strip_prefix('.').is_some_and(|method| method.starts_with(char::is_alphabetic));
+    let is_receiver = rest
+        .strip_prefix('.')
+        .is_some_and(|method| method.starts_with(char::is_alphabetic));
     (!is_receiver).then_some(line.len() - rest.len())
 }
 
@@ -108,18 +129,28 @@ pub fn bare_name(line: &str) -> Option<(usize, Name<'_>)> {
 /// The name just before a location on its line, as in `at pkg.F (/src/f.go:12)`.
 pub fn name_beside(before: &str) -> Option<Name<'_>> {
     let text = before.trim_end_matches([' ', '\t', '(']);
-    let text = text.strip_suffix(" at").or_else(|| text.strip_suffix(" in")).unwrap_or(text);
-    let (_, name) = bare_name(text).filter(|_| text.len() < before.len() && text.ends_with(|c: char| c.is_alphanumeric() || c == ')'))?;
+    let text = text
+        .strip_suffix(" at")
+        .or_else(|| text.strip_suffix(" in"))
+        .unwrap_or(text);
+    let (_, name) = bare_name(text).filter(|_| {
+        text.len() < before.len() && text.ends_with(|c: char| c.is_alphanumeric() || c == ')')
+    })?;
     // Host names and versions have dots too, so a name needs a mark that only Go has.
     let (package, function) = name.text.rsplit('/').next()?.split_once('.')?;
-    let is_go = matches!(package, "main" | "runtime") || function.starts_with(|c: char| c == '(' || c.is_uppercase()) || name.text.contains('/') && function.starts_with(char::is_alphabetic);
+    let is_go = matches!(package, "main" | "runtime")
+        || function.starts_with(|c: char| c == '(' || c.is_uppercase())
+        || name.text.contains('/') && function.starts_with(char::is_alphabetic);
     (is_go && !name.text.starts_with(|c: char| c.is_ascii_digit())).then_some(name)
 }
 
 /// The name in `<TAB>(*T).Method: source line`, which follows a location in gin's layout.
 pub fn source_line_name(body: &str) -> Option<Name<'_>> {
     let body = body.trim_start();
-    let word = body.split_once(": ").map(|(word, _)| word).or_else(|| body.strip_suffix(':'))?;
+    let word = body
+        .split_once(": ")
+        .map(|(word, _)| word)
+        .or_else(|| body.strip_suffix(':'))?;
     (name_start(word) == 0).then(|| repair(word)).flatten()
 }
 
@@ -129,8 +160,13 @@ fn name_start(text: &str) -> usize {
     let mut start = text.len();
     while let Some(c) = text[floor..start].chars().next_back() {
         let before = &text[floor..start - c.len_utf8()];
-        let is_symbol = matches!(c, '.' | '/' | '_' | '-' | '*' | '%' | '·' | '~' | '+' | '$' | '∕' | '…');
-        let is_generated = c == ':' && (before.ends_with("type") || before.ends_with("go")) && text[start..].starts_with(['.', '(']);
+        let is_symbol = matches!(
+            c,
+            '.' | '/' | '_' | '-' | '*' | '%' | '·' | '~' | '+' | '$' | '∕' | '…'
+        );
+        let is_generated = c == ':'
+            && (before.ends_with("type") || before.ends_with("go"))
+            && text[start..].starts_with(['.', '(']);
         if c.is_alphanumeric() || is_symbol || is_generated {
             start -= c.len_utf8();
         } else if let Some(open) = group_start(before, c, &text[start..]) {
@@ -142,12 +178,22 @@ fn name_start(text: &str) -> usize {
     let name = &text[start..];
     let is_old_receiver = name.starts_with('*') && !name.starts_with("**");
     let trimmed = name.trim_start_matches(['-', '.', '+', '~', '$', '…']);
-    text.len() - if is_old_receiver { name.len() } else { trimmed.trim_start_matches('*').len() }
+    text.len()
+        - if is_old_receiver {
+            name.len()
+        } else {
+            trimmed.trim_start_matches('*').len()
+        }
 }
 
 /// The opening of a receiver, type arguments or a mask, which `close` ends inside a name.
 fn group_start(before: &str, close: char, after: &str) -> Option<usize> {
-    let open = match close { ')' => '(', ']' => '[', '>' => '<', '}' => '{', _ => return None };
+    let open = match close {
+        ')' => '(',
+        ']' => '[',
+        '>' => '<',
+        _ => return None,
+    };
     let mut depth = 0;
     let (at, _) = before.char_indices().rev().find(|&(_, c)| {
         depth += i32::from(c == close) - i32::from(c == open);
@@ -155,31 +201,55 @@ fn group_start(before: &str, close: char, after: &str) -> Option<usize> {
     })?;
     let (outside, inside) = (&before[..at], &before[at + 1..]);
     let belongs = match close {
-        ')' => (after.starts_with('.') || after.starts_with("-fm")) && !outside.ends_with(char::is_alphanumeric),
-        ']' => {
-            let follows_name = outside.ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
-            let ends_part = after.is_empty() || after.starts_with(['.', '-']);
-            inside == "REDACTED" || (follows_name && (ends_part || outside.ends_with('.')) && !inside.is_empty())
+        ')' => {
+            (after.starts_with('.') || after.starts_with("-fm"))
+                && !outside.ends_with(char::is_alphanumeric)
         }
-        '>' => inside.trim_start_matches('/').starts_with(char::is_alphabetic) && !inside.contains(' '),
-        _ => outside.ends_with("struct ") || outside.ends_with("interface "),
+        ']' => {
+            let follows_name =
+                outside.ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.');
+            let ends_part = after.is_empty() || after.starts_with(['.', '-']);
+            inside == "REDACTED"
+                || (follows_name && (ends_part || outside.ends_with('.')) && !inside.is_empty())
+        }
+        _ => {
+            inside
+                .trim_start_matches('/')
+                .starts_with(char::is_alphabetic)
+                && !inside.contains(' ')
+        }
     };
-    belongs.then_some(if close == '}' { at - 1 } else { at })
+    belongs.then_some(at)
 }
 
 /// Undoes what Markdown does to a name, and rejects what cannot be one.
 fn repair(name: &str) -> Option<Name<'_>> {
-    let starts_well = name.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '(' | '*' | '<' | '['));
-    if !starts_well || !name.contains(char::is_alphabetic) || name.len() > LONGEST_NAME || name.starts_with("0x") {
+    let starts_well =
+        name.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '(' | '*' | '<' | '['));
+    if !starts_well
+        || !name.contains(char::is_alphabetic)
+        || name.len() > LONGEST_NAME
+        || name.starts_with("0x")
+    {
         return None;
     }
     let mut text = Cow::Borrowed(name);
     // Go puts only pointer receivers in parentheses. Two asterisks make italics and vanish, or
     // come back as underscores.
-    let damaged = name.match_indices(".(").map(|(at, _)| at + 2).filter(|&at| {
-        let receiver = name[at..].split_once(").").map_or("", |(receiver, _)| receiver);
-        receiver.starts_with(|c: char| c.is_alphabetic() || c == '_') && !receiver.contains(['/', ' ']) && !receiver.split('[').next().is_some_and(|word| word.contains('.'))
-    });
+    let damaged = name
+        .match_indices(".(")
+        .map(|(at, _)| at + 2)
+        .filter(|&at| {
+            let receiver = name[at..]
+                .split_once(").")
+                .map_or("", |(receiver, _)| receiver);
+            receiver.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                && !receiver.contains(['/', ' '])
+                && !receiver
+                    .split('[')
+                    .next()
+                    .is_some_and(|word| word.contains('.'))
+        });
     for at in damaged.collect::<Vec<_>>().into_iter().rev() {
         let end = at + usize::from(name[at..].starts_with('_'));
         text.to_mut().replace_range(at..end, "*");

@@ -39,19 +39,35 @@ pub struct Header<'a> {
 pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
     let scheduling = take_while(|c: char| c.is_ascii_alphanumeric() || c == '=' || c == ' ');
     let state = take_till(|c| matches!(c, ',' | ']' | '{' | '"' | '\t'));
-    let parsed: IResult<_, _> =
-        (tag("goroutine"), space0, number, scheduling, char('['), state).parse(input);
+    let parsed: IResult<_, _> = (
+        tag("goroutine"),
+        space0,
+        number,
+        scheduling,
+        char('['),
+        state,
+    )
+        .parse(input);
     let (rest, (_, _, id, scheduling, _, state)) = parsed.ok()?;
-    let is_state = state.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?') && state.len() < 64;
+    let is_state =
+        state.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?') && state.len() < 64;
     if !is_state || !(scheduling.trim().is_empty() || scheduling.contains("gp=")) {
         return None;
     }
     // Labels are quoted and may hold `]:` themselves.
-    let labels_end = super::super::clip(rest, 4096).find("\"}]").filter(|_| state.ends_with("labels:") || rest.starts_with(','));
-    let close = labels_end.map(|at| at + 2).or_else(|| super::super::clip(rest, 256).find(']'));
+    let labels_end = super::super::clip(rest, 4096)
+        .find("\"}]")
+        .filter(|_| state.ends_with("labels:") || rest.starts_with(','));
+    let close = labels_end
+        .map(|at| at + 2)
+        .or_else(|| super::super::clip(rest, 256).find(']'));
     let rest = close.map_or("", |at| &rest[at + 1..]);
     let header = Header {
-        kind: if id == 0 { StackKind::System } else { StackKind::Goroutine },
+        kind: if id == 0 {
+            StackKind::System
+        } else {
+            StackKind::Goroutine
+        },
         id,
         state: state.trim_end_matches("labels:").trim_end(),
     };
@@ -60,16 +76,31 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
 
 pub fn find(line: &str) -> Option<Found<'_>> {
     let found = |start: usize, rest: &str, header| {
-        Some(Found::new(Token::Header(header), start, line.len() - rest.len()))
+        Some(Found::new(
+            Token::Header(header),
+            start,
+            line.len() - rest.len(),
+        ))
     };
     for (start, _) in line.match_indices("goroutine") {
         if let Some((rest, header)) = goroutine_header(&line[start..]) {
             return found(start, rest, header);
         }
     }
-    let opening = |kind, id| Header { kind, id, state: "" };
+    let opening = |kind, id| Header {
+        kind,
+        id,
+        state: "",
+    };
     if line.contains("oroutine") {
-        for word in ["Previous ", "Read at", "Write at", "Atomic ", "Goroutine ", "[originating"] {
+        for word in [
+            "Previous ",
+            "Read at",
+            "Write at",
+            "Atomic ",
+            "Goroutine ",
+            "[originating",
+        ] {
             if let Some(start) = line.find(word)
                 && let Ok((rest, kind)) = race_or_ancestor(&line[start..])
             {
@@ -78,10 +109,16 @@ pub fn find(line: &str) -> Option<Found<'_>> {
         }
     }
     // Reports before Go 1.6 give no address.
-    if let Some(start) = ["Read by goroutine", "Write by goroutine"].iter().find_map(|words| line.find(words)) {
+    if let Some(start) = ["Read by goroutine", "Write by goroutine"]
+        .iter()
+        .find_map(|words| line.find(words))
+    {
         return found(start, "", opening(StackKind::Access, 0));
     }
-    let labels = [("runtime stack:", StackKind::System), ("Full Stack Trace", StackKind::Label)];
+    let labels = [
+        ("runtime stack:", StackKind::System),
+        ("Full Stack Trace", StackKind::Label),
+    ];
     labels.into_iter().find_map(|(label, kind)| {
         let start = line.find(label)?;
         found(start, &line[start + label.len()..], opening(kind, 0))
@@ -104,7 +141,10 @@ fn race_or_ancestor(input: &str) -> IResult<&str, StackKind> {
         value(StackKind::PreviousAccess, (tag("Previous "), access())),
         value(StackKind::Access, access()),
         value(StackKind::Creation, (tag("Goroutine "), digit1, state)),
-        value(StackKind::Context, (tag("[originating from goroutine "), digit1, tag("]:"))),
+        value(
+            StackKind::Context,
+            (tag("[originating from goroutine "), digit1, tag("]:")),
+        ),
     ))
     .parse(input)
 }

@@ -10,7 +10,9 @@ mod location;
 
 use std::borrow::Cow;
 
-pub use call::{argument_list_end, bare_name, name_beside, plain_call, plain_creator, source_line_name};
+pub use call::{
+    argument_list_end, bare_name, name_beside, plain_call, plain_creator, source_line_name,
+};
 pub use header::{Header, StackKind, goroutine_header};
 pub use headline::{Headline, HeadlineKind, field_value};
 pub use location::{Location, LocationStyle, location_ends, plain_location};
@@ -40,7 +42,9 @@ impl Token<'_> {
         match self {
             Self::Text | Self::Fence | Self::Elided => false,
             Self::Location(location) => location.style <= LocationStyle::Address,
-            Self::Headline(headline) => headline.kind != HeadlineKind::Mention || !headline.value.is_empty(),
+            Self::Headline(headline) => {
+                headline.kind != HeadlineKind::Mention || !headline.value.is_empty()
+            }
             _ => true,
         }
     }
@@ -76,9 +80,7 @@ pub fn read(line: &str) -> Found<'_> {
         return found;
     }
     let location = location::find(line);
-    let is_loose = |found: &Found| {
-        matches!(&found.token, Token::Location(at) if at.style >= LocationStyle::Plain)
-    };
+    let is_loose = |found: &Found| matches!(&found.token, Token::Location(at) if at.style >= LocationStyle::Plain);
     match location {
         Some(found) if !is_loose(&found) => found,
         _ => call::find_creator(line)

@@ -17,11 +17,16 @@ static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-static LINE_BREAK: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)<br ?/?>|</(?:p|div|li|tr|summary|details|pre)>|<(?:details|summary|pre)(?: [^<>]{0,200})?>"));
+static LINE_BREAK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)<br ?/?>|</(?:p|div|li|tr|summary|details|pre)>|<(?:details|summary|pre)(?: [^<>]{0,200})?>",
+    )
+});
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"</?(?:a|b|i|u|p|em|tt|td|tr|li|div|span|code|font|samp|mark|strong|blockquote)(?: [^<>\n]*)?>")
+    pattern(
+        r"</?(?:a|b|i|u|p|em|tt|td|tr|li|div|span|code|font|samp|mark|strong|blockquote)(?: [^<>\n]*)?>",
+    )
 });
 
 /// Links as Markdown, Slack, Jira and mail programs write them. The text is the only group.
@@ -56,14 +61,32 @@ fn apply(text: &mut Cow<str>, change: impl FnOnce(&str) -> Cow<str>) -> bool {
 pub fn clean(line: &str) -> Cleaned<'_> {
     let mut text = Cow::Borrowed(line);
     let has = |text: &str, byte: u8| memchr::memchr(byte, text.as_bytes()).is_some();
-    let is_colour = |(at, _): (usize, _)| line[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m');
+    let is_colour = |(at, _): (usize, _)| {
+        line[at + 1..]
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+            .starts_with('m')
+    };
     if has(line, 0x1b) || line.match_indices('[').any(is_colour) {
         apply(&mut text, |text| COLOUR.replace_all(text, ""));
     }
     if !text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
-        apply(&mut text, |text| text.chars().filter_map(plain_character).collect::<String>().into());
+        apply(&mut text, |text| {
+            text.chars()
+                .filter_map(plain_character)
+                .collect::<String>()
+                .into()
+        });
     }
-    let breaks: &[_] = &[("#011", "\t"), ("#012", "\n"), ("#015", ""), ("^I", "\t"), ("^M", ""), ("%0A", "\n"), ("%0D", ""), ("%09", "\t")];
+    let breaks: &[_] = &[
+        ("#011", "\t"),
+        ("#012", "\n"),
+        ("#015", ""),
+        ("^I", "\t"),
+        ("^M", ""),
+        ("%0A", "\n"),
+        ("%0D", ""),
+        ("%09", "\t"),
+    ];
     if has(&text, b'#') || has(&text, b'^') || has(&text, b'%') {
         for (code, plain) in breaks {
             if text.contains(code) {
@@ -75,7 +98,10 @@ pub fn clean(line: &str) -> Cleaned<'_> {
         apply(&mut text, |text| LINE_BREAK.replace_all(text, "\n"));
     }
     if has(&text, b'\n') {
-        return Cleaned { text, repaired: false };
+        return Cleaned {
+            text,
+            repaired: false,
+        };
     }
     // A panic's own words may hold tags, links and asterisks.
     let is_message = text.contains("panic: ") && !text.contains(".go:");
@@ -86,11 +112,27 @@ pub fn clean(line: &str) -> Cleaned<'_> {
     if has(&text, b'&') && has(&text, b';') {
         apply(&mut text, |text| html_escape::decode_html_entities(text));
     }
-    if !is_message && (text.contains("://") || text.contains("mailto:")) && (has(&text, b'(') || text.contains(".go") || has(&text, b'|')) {
-        let only_group = |found: &Captures| found.iter().skip(1).flatten().next().map_or("", |text| text.as_str()).to_owned();
+    if !is_message
+        && (text.contains("://") || text.contains("mailto:"))
+        && (has(&text, b'(') || text.contains(".go") || has(&text, b'|'))
+    {
+        let only_group = |found: &Captures| {
+            found
+                .iter()
+                .skip(1)
+                .flatten()
+                .next()
+                .map_or("", |text| text.as_str())
+                .to_owned()
+        };
         repaired |= apply(&mut text, |text| LINK.replace_all(text, only_group));
     }
-    if ["\\*", "\\_", "\\["].iter().any(|escape| text.contains(escape)) && !text.contains("\\n") && !text.contains(":\\") {
+    if ["\\*", "\\_", "\\["]
+        .iter()
+        .any(|escape| text.contains(escape))
+        && !text.contains("\\n")
+        && !text.contains(":\\")
+    {
         apply(&mut text, |text| MARKDOWN_ESCAPE.replace_all(text, "$1"));
     }
     if has(&text, b'*') || has(&text, b'_') {
@@ -114,16 +156,27 @@ fn plain_character(c: char) -> Option<char> {
 
 /// Removes formatting tags, but in a message only those that open before it.
 fn without_tags(text: &str, is_message: bool) -> Cow<'_, str> {
-    let message_start = text.find("panic: ").filter(|_| is_message).unwrap_or(text.len());
+    let message_start = text
+        .find("panic: ")
+        .filter(|_| is_message)
+        .unwrap_or(text.len());
     let mut opened_inside = 0_usize;
     TAG.replace_all(text, |found: &Captures| {
         let tag = found.get_match();
         let closes = tag.as_str().starts_with("</");
         let is_kept = tag.start() > message_start && (!closes || opened_inside > 0);
         if is_kept {
-            opened_inside = if closes { opened_inside - 1 } else { opened_inside + 1 };
+            opened_inside = if closes {
+                opened_inside - 1
+            } else {
+                opened_inside + 1
+            };
         }
-        if is_kept { tag.as_str().to_owned() } else { String::new() }
+        if is_kept {
+            tag.as_str().to_owned()
+        } else {
+            String::new()
+        }
     })
 }
 
@@ -133,13 +186,19 @@ fn without_emphasis(text: &str) -> Cow<'_, str> {
     let bold = text.matches("**").count();
     let line = text.trim();
     let is_at_edge = line.starts_with("**") || line.ends_with("**");
-    if (bold == 2 && !text.contains("interface conversion") || is_at_edge) && !text.contains("***") {
-        return match line.strip_prefix("**").and_then(|line| line.strip_suffix("**")) {
+    if (bold == 2 && !text.contains("interface conversion") || is_at_edge) && !text.contains("***")
+    {
+        return match line
+            .strip_prefix("**")
+            .and_then(|line| line.strip_suffix("**"))
+        {
             Some(inner) => inner.to_owned().into(),
             None => text.replace("**", "").into(),
         };
     }
-    let inner = ['*', '_'].into_iter().find_map(|mark| line.strip_prefix(mark)?.strip_suffix(mark));
+    let inner = ['*', '_']
+        .into_iter()
+        .find_map(|mark| line.strip_prefix(mark)?.strip_suffix(mark));
     match inner.filter(|inner| inner.starts_with(|c: char| c.is_alphabetic() || c == '/')) {
         Some(inner) => inner.to_owned().into(),
         None => text.into(),

@@ -45,15 +45,30 @@ impl Unwrapper {
     }
 
     fn peel_lines(&mut self, depth: usize, text: &str, line: Line, emit: &mut dyn FnMut(&Line)) {
-        let mut pieces = text.strip_suffix('\n').unwrap_or(text).split('\n').peekable();
+        let mut pieces = text
+            .strip_suffix('\n')
+            .unwrap_or(text)
+            .split('\n')
+            .peekable();
         while let Some(text) = pieces.next() {
             let is_unfinished = line.is_unfinished && pieces.peek().is_none();
-            self.peel_at(depth + 1, Line { text, is_unfinished, ..line }, emit);
+            self.peel_at(
+                depth + 1,
+                Line {
+                    text,
+                    is_unfinished,
+                    ..line
+                },
+                emit,
+            );
         }
     }
 
     fn peel_at(&mut self, depth: usize, line: Line, emit: &mut dyn FnMut(&Line)) {
-        let line = Line { text: line.text.trim_end(), ..line };
+        let line = Line {
+            text: line.text.trim_end(),
+            ..line
+        };
         if depth >= DEEPEST || line.text.is_empty() {
             return emit(&line);
         }
@@ -62,22 +77,51 @@ impl Unwrapper {
         }
         if let Some(record) = self.records[depth].open(line.text) {
             if let Some(fields) = &record.fields {
-                emit(&Line { text: &markup::clean(fields).text, is_record: true, ..line });
+                emit(&Line {
+                    text: &markup::clean(fields).text,
+                    is_record: true,
+                    ..line
+                });
             }
             let context = format!("{} {}", line.context, record.context);
             for string in &record.strings {
                 let is_unfinished = !string.is_closed && string.text.contains('\n');
-                self.peel_lines(depth, &string.text, Line { context: &context, is_unfinished, ..line }, emit);
+                self.peel_lines(
+                    depth,
+                    &string.text,
+                    Line {
+                        context: &context,
+                        is_unfinished,
+                        ..line
+                    },
+                    emit,
+                );
             }
             return;
         }
         if record::has_bare_escapes(line.text) {
             let text = strings::unescape(line.text, None);
-            return self.peel_lines(depth, &text, Line { is_unfinished: true, ..line }, emit);
+            return self.peel_lines(
+                depth,
+                &text,
+                Line {
+                    is_unfinished: true,
+                    ..line
+                },
+                emit,
+            );
         }
         let cleaned = markup::clean(line.text);
         if cleaned.text != line.text {
-            return self.peel_lines(depth, &cleaned.text, Line { repaired: line.repaired || cleaned.repaired, ..line }, emit);
+            return self.peel_lines(
+                depth,
+                &cleaned.text,
+                Line {
+                    repaired: line.repaired || cleaned.repaired,
+                    ..line
+                },
+                emit,
+            );
         }
         let breaks = flat::breaks(line.text);
         if breaks.is_empty() {
@@ -87,7 +131,11 @@ impl Unwrapper {
         for end in breaks.into_iter().chain([line.text.len()]) {
             let text = line.text[start..end].trim_end();
             if !text.is_empty() {
-                emit(&Line { text, repaired: true, ..line });
+                emit(&Line {
+                    text,
+                    repaired: true,
+                    ..line
+                });
             }
             start = end;
         }

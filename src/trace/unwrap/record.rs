@@ -23,10 +23,32 @@ pub struct Memory {
 
 /// Whether text shows any sign of a trace.
 fn holds_trace(text: &str) -> bool {
-    let is_call = || text.contains("(0x") || text.contains("({") || text.contains("(...)") || text.contains("()") && text.contains('.') && !text.trim_end().contains(' ');
-    ["panic: ", "fatal error: ", "goroutine ", " +0x", " (0x", "[signal ", "created by ", "DATA RACE", "PC=0x", "panic serving"].iter().any(|landmark| text.contains(landmark))
+    let is_call = || {
+        text.contains("(0x")
+            || text.contains("({")
+            || text.contains("(...)")
+            || text.contains("()") && text.contains('.') && !text.trim_end().contains(' ')
+    };
+    [
+        "panic: ",
+        "fatal error: ",
+        "goroutine ",
+        " +0x",
+        " (0x",
+        "[signal ",
+        "created by ",
+        "DATA RACE",
+        "PC=0x",
+        "panic serving",
+    ]
+    .iter()
+    .any(|landmark| text.contains(landmark))
         || is_call()
-        || text.contains(".go:") && (text.contains("\\n") || text.starts_with("\\t") || text.starts_with('\t') || text.starts_with('/'))
+        || text.contains(".go:")
+            && (text.contains("\\n")
+                || text.starts_with("\\t")
+                || text.starts_with('\t')
+                || text.starts_with('/'))
         || text.starts_with("SIG") && classify::known_at_start(text).is_some()
 }
 
@@ -35,23 +57,42 @@ pub fn has_bare_escapes(line: &str) -> bool {
     if !line.contains('\\') {
         return false;
     }
-    let is_escaped_stack = line.contains("\\n") && (line.contains(".go:") && (line.contains("\\t") || line.contains("+0x") || line.contains("\\n ") || line.contains("\\n/")) || line.contains("\\ngoroutine "));
-    let is_escaped_location = line.contains(".go:") && (line.trim_start().starts_with("\\t") || line.contains(" \\t") || line.contains("\\t/"));
+    let is_escaped_stack = line.contains("\\n")
+        && (line.contains(".go:")
+            && (line.contains("\\t")
+                || line.contains("+0x")
+                || line.contains("\\n ")
+                || line.contains("\\n/"))
+            || line.contains("\\ngoroutine "));
+    let is_escaped_location = line.contains(".go:")
+        && (line.trim_start().starts_with("\\t") || line.contains(" \\t") || line.contains("\\t/"));
     is_escaped_stack || is_escaped_location
 }
 
 /// The key or punctuation before the string at `open`, if a value can start there.
 fn opening(line: &str, open: usize) -> Option<&str> {
     let before = &line[..open];
-    let before = before.strip_suffix(['b', 'u']).filter(|rest| !rest.ends_with(char::is_alphanumeric)).unwrap_or(before);
+    let before = before
+        .strip_suffix(['b', 'u'])
+        .filter(|rest| !rest.ends_with(char::is_alphanumeric))
+        .unwrap_or(before);
     let trimmed = before.trim_end_matches(' ');
     let is_spaced = trimmed.len() < before.len() && line[open..].starts_with('"');
-    if !(trimmed.is_empty() || is_spaced || trimmed.ends_with([':', '=', ',', '[', '(', '{', ';', '\t', '|'])) {
+    if !(trimmed.is_empty()
+        || is_spaced
+        || trimmed.ends_with([':', '=', ',', '[', '(', '{', ';', '\t', '|']))
+    {
         return None;
     }
-    let Some(key) = trimmed.strip_suffix([':', '=']) else { return Some("") };
+    let Some(key) = trimmed.strip_suffix([':', '=']) else {
+        return Some("");
+    };
     let key = key.trim_end_matches(['"', '\'']);
-    Some(&trimmed[key.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..])
+    Some(
+        &trimmed[key
+            .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
+            .len()..],
+    )
 }
 
 impl Memory {
@@ -65,7 +106,13 @@ impl Memory {
             let open = at + step;
             // What follows a message or a frame on a plain line is part of it.
             let outside = &line[at..open];
-            if spans.is_empty() && (outside.contains("panic: ") || outside.contains("fatal error: ") || outside.contains("\\n")) && !line[open..].contains("\\n") || spans.is_empty() && outside.contains("\\n") {
+            if spans.is_empty()
+                && (outside.contains("panic: ")
+                    || outside.contains("fatal error: ")
+                    || outside.contains("\\n"))
+                && !line[open..].contains("\\n")
+                || spans.is_empty() && outside.contains("\\n")
+            {
                 return None;
             }
             let Some(key) = opening(line, open) else {
@@ -74,12 +121,25 @@ impl Memory {
             };
             let (end, is_closed) = string_end(line, open)?;
             let content = &line[open + 1..end - usize::from(is_closed)];
-            let is_next_in_list = list_end.is_some_and(|last| matches!(line[last..open].trim_matches([' ', 'u', 'b']), ",")) && !line[end..].starts_with(':');
-            let is_whole_line = at == 0 && line[..open].trim().is_empty() && matches!(line[end..].trim(), "" | ",") && is_closed;
-            let is_as_before = self.opening.as_deref().is_some_and(|known| known == key && (!key.is_empty() || is_whole_line));
-            let is_trace = holds_trace(content) && (is_closed || content.contains("\\n") || !line[open..].starts_with('\''));
+            let is_next_in_list = list_end
+                .is_some_and(|last| matches!(line[last..open].trim_matches([' ', 'u', 'b']), ","))
+                && !line[end..].starts_with(':');
+            let is_whole_line = at == 0
+                && line[..open].trim().is_empty()
+                && matches!(line[end..].trim(), "" | ",")
+                && is_closed;
+            let is_as_before = self
+                .opening
+                .as_deref()
+                .is_some_and(|known| known == key && (!key.is_empty() || is_whole_line));
+            let is_trace = holds_trace(content)
+                && (is_closed || content.contains("\\n") || !line[open..].starts_with('\''));
             if (is_trace || is_next_in_list || is_as_before) && spans.len() < MOST_STRINGS {
-                let is_in_list = is_next_in_list || line[..open].trim_end_matches([' ', 'u', 'b']).ends_with(['[', ',']) && line[..open].rfind('[').is_some();
+                let is_in_list = is_next_in_list
+                    || line[..open]
+                        .trim_end_matches([' ', 'u', 'b'])
+                        .ends_with(['[', ','])
+                        && line[..open].rfind('[').is_some();
                 list_end = is_in_list.then_some(end);
                 spans.push((open, end));
                 remembered = remembered.or(Some(key));
@@ -90,19 +150,34 @@ impl Memory {
             }
         }
         let &(first, _) = spans.first()?;
-        let mut strings: Vec<_> = spans.iter().filter_map(|&(open, _)| quoted_at(line, open)).collect();
-        let is_stack = |string: &Quoted| string.text.trim_end().contains('\n') || !string.is_closed && string.text.starts_with("goroutine ");
+        let mut strings: Vec<_> = spans
+            .iter()
+            .filter_map(|&(open, _)| quoted_at(line, open))
+            .collect();
+        let is_stack = |string: &Quoted| {
+            string.text.trim_end().contains('\n')
+                || !string.is_closed && string.text.starts_with("goroutine ")
+        };
         let holds_stack = strings.iter().any(is_stack);
-        self.opening = remembered.filter(|_| !holds_stack).map(|key| clip(key, 64).to_owned());
+        self.opening = remembered
+            .filter(|_| !holds_stack)
+            .map(|key| clip(key, 64).to_owned());
         let fields = holds_stack.then(|| {
             let ends = [0].into_iter().chain(spans.iter().map(|&(_, end)| end));
             let starts = spans.iter().map(|&(open, _)| open).chain([line.len()]);
-            ends.zip(starts).map(|(from, to)| &line[from..to]).collect::<Vec<_>>().join("\"\"")
+            ends.zip(starts)
+                .map(|(from, to)| &line[from..to])
+                .collect::<Vec<_>>()
+                .join("\"\"")
         });
         // A message in a later field still belongs above the stack.
         if holds_stack && list_end.is_none() {
             strings.sort_by_key(is_stack);
         }
-        Some(Record { fields, context: clip(&line[..first], 512), strings })
+        Some(Record {
+            fields,
+            context: clip(&line[..first], 512),
+            strings,
+        })
     }
 }

@@ -14,9 +14,14 @@ pub struct Quoted<'a> {
 /// Where the string that opens at `open` ends, and whether it is closed.
 pub fn string_end(line: &str, open: usize) -> Option<(usize, bool)> {
     let bytes = line.as_bytes();
-    let quote = *bytes.get(open).filter(|byte| matches!(byte, b'"' | b'\''))?;
+    let quote = *bytes
+        .get(open)
+        .filter(|byte| matches!(byte, b'"' | b'\''))?;
     let mut at = open + 1;
-    while let Some(step) = bytes.get(at..).and_then(|rest| memchr::memchr2(quote, b'\\', rest)) {
+    while let Some(step) = bytes
+        .get(at..)
+        .and_then(|rest| memchr::memchr2(quote, b'\\', rest))
+    {
         at += step;
         // A backslash escapes anything; CSV doubles its quotes.
         if bytes[at] == b'\\' || bytes.get(at + 1) == Some(&quote) {
@@ -31,8 +36,15 @@ pub fn string_end(line: &str, open: usize) -> Option<(usize, bool)> {
 /// Reads the string that opens at `open`, if one does.
 pub fn quoted_at(line: &str, open: usize) -> Option<Quoted<'_>> {
     let (end, is_closed) = string_end(line, open)?;
-    let text = unescape(&line[open + 1..end - usize::from(is_closed)], Some(line.as_bytes()[open]));
-    Some(Quoted { text, end, is_closed })
+    let text = unescape(
+        &line[open + 1..end - usize::from(is_closed)],
+        Some(line.as_bytes()[open]),
+    );
+    Some(Quoted {
+        text,
+        end,
+        is_closed,
+    })
 }
 
 /// Undoes one level of escapes. Unknown ones stay as they are.
@@ -49,7 +61,14 @@ pub fn unescape(text: &str, quote: Option<u8>) -> Cow<'_, str> {
         let first = rest.as_bytes()[0];
         let (c, length) = match first {
             b'\\' => escape(rest).unwrap_or(('\\', 1)),
-            _ => (char::from(first), if rest.as_bytes().get(1) == Some(&first) { 2 } else { 1 }),
+            _ => (
+                char::from(first),
+                if rest.as_bytes().get(1) == Some(&first) {
+                    2
+                } else {
+                    1
+                },
+            ),
         };
         if c != '\0' {
             plain.push(c);
@@ -63,7 +82,9 @@ pub fn unescape(text: &str, quote: Option<u8>) -> Cow<'_, str> {
 /// The character that the escape at the start of `text` stands for, and the escape's length.
 fn escape(text: &str) -> Option<(char, usize)> {
     let number = |from: usize, digits: usize, radix| {
-        let digits = text.get(from..from + digits).filter(|digits| !digits.starts_with('+'))?;
+        let digits = text
+            .get(from..from + digits)
+            .filter(|digits| !digits.starts_with('+'))?;
         u32::from_str_radix(digits, radix).ok()
     };
     Some(match *text.as_bytes().get(1)? {
@@ -75,7 +96,9 @@ fn escape(text: &str) -> Option<(char, usize)> {
         b'U' => (char::from_u32(number(2, 8, 16)?)?, 10),
         b'u' => match number(2, 4, 16)? {
             high @ 0xd800..=0xdbff => {
-                let low = number(8, 4, 16)?.checked_sub(0xdc00).filter(|low| *low < 0x400)?;
+                let low = number(8, 4, 16)?
+                    .checked_sub(0xdc00)
+                    .filter(|low| *low < 0x400)?;
                 (char::from_u32(0x10000 + ((high - 0xd800) << 10) + low)?, 12)
             }
             unit => (char::from_u32(unit)?, 6),
@@ -83,7 +106,11 @@ fn escape(text: &str) -> Option<(char, usize)> {
         b'x' => {
             // Python's `b'…'` spells out each byte of UTF-8.
             let is_byte = |at: &usize| text.get(at * 4..at * 4 + 2) == Some("\\x");
-            let bytes: Vec<u8> = (0..4).take_while(is_byte).map_while(|at| number(at * 4 + 2, 2, 16)).map(|byte| byte as u8).collect();
+            let bytes: Vec<u8> = (0..4)
+                .take_while(is_byte)
+                .map_while(|at| number(at * 4 + 2, 2, 16))
+                .map(|byte| byte as u8)
+                .collect();
             let whole = bytes.utf8_chunks().next()?.valid().chars().next();
             whole.map_or((char::from(bytes[0]), 4), |c| (c, c.len_utf8() * 4))
         }

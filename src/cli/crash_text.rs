@@ -1,0 +1,240 @@
+//! Crashes as a terminal shows them. The caller's stream drops the colours where they do not fit.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::fingerprint::{Crash, Frame, Reading, Role};
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const ALARM: Style = AnsiColor::Red.on_default().bold();
+const CULPRIT: Style = AnsiColor::Yellow.on_default().bold();
+const DEPENDENCY: Style = AnsiColor::Cyan.on_default();
+
+/// Frames shown from each end of a deep stack, and the goroutine buckets shown.
+const FRAMES_FROM_TOP: usize = 30;
+const FRAMES_FROM_BOTTOM: usize = 5;
+const BUCKETS: usize = 5;
+
+/// Writes every crash of one input, which is named when there are several.
+pub fn write_reading(
+    out: &mut impl Write,
+    reading: &Reading,
+    name: Option<&str>,
+) -> io::Result<()> {
+    if let Some(name) = name {
+        writeln!(out, "{BOLD}==> {} <=={BOLD:#}", printable(name))?;
+    }
+    if reading.crashes.is_empty() {
+        writeln!(out, "No Go crash found.")?;
+    }
+    for (at, crash) in reading.crashes.iter().enumerate() {
+        match reading.crashes.len() {
+            1 => {}
+            count if at == 0 => write!(out, "{DIM}1 of {count}:{DIM:#} ")?,
+            count => write!(out, "\n{DIM}{} of {count}:{DIM:#} ", at + 1)?,
+        }
+        write_crash(out, crash)?;
+    }
+    for note in &reading.notes {
+        let place = note
+            .line
+            .map(|line| format!("Line {line}: "))
+            .unwrap_or_default();
+        writeln!(out, "{place}{}", printable(&note.text))?;
+    }
+    if name.is_some() {
+        writeln!(out)
+    } else {
+        Ok(())
+    }
+}
+
+fn write_crash(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
+    write!(out, "{ALARM}{}{ALARM:#}", crash.class.title())?;
+    if let Some(culprit) = &crash.culprit {
+        write!(out, " in {BOLD}{}{BOLD:#}", name(culprit))?;
+    }
+    writeln!(out)?;
+    for (at, panic) in crash.panics.iter().enumerate() {
+        let recovered = if panic.recovered { " (recovered)" } else { "" };
+        let message = printable(&panic.message).replace('\n', "\n    ");
+        writeln!(
+            out,
+            "  {}{message}{recovered}",
+            if at == 0 { "" } else { "then: " }
+        )?;
+    }
+    writeln!(out)?;
+    for (label, value) in facts(crash) {
+        writeln!(out, "  {DIM}{label:<12}{DIM:#} {value}")?;
+    }
+    if !crash.frames.is_empty() {
+        writeln!(out)?;
+        write_frames(out, &crash.frames, crash.culprit_index)?;
+    }
+    if crash.cut {
+        writeln!(out, "    {DIM}(the stack is incomplete){DIM:#}")?;
+    }
+    if let Some(creator) = &crash.created_by {
+        writeln!(
+            out,
+            "    {DIM}created by {}  {}{DIM:#}",
+            name(creator),
+            place(creator)
+        )?;
+    }
+    if !crash.other_access.is_empty() {
+        writeln!(out, "\n  The earlier access:")?;
+        write_frames(out, &crash.other_access, None)?;
+    }
+    write_goroutines(out, crash)
+}
+
+fn facts(crash: &Crash) -> Vec<(&'static str, String)> {
+    let owner = crash.culprit.as_ref().map(|culprit| {
+        let role = match culprit.role {
+            Role::Own => "own code",
+            Role::Dependency => "dependency",
+            Role::StandardLibrary => "standard library",
+            Role::Runtime => "runtime",
+            Role::Handler => "handler",
+        };
+        let module = [&culprit.module, &culprit.module_version]
+            .into_iter()
+            .flatten()
+            .map(|part| format!(" {}", printable(part)));
+        format!("{} ({role}{})", place(culprit), module.collect::<String>())
+    });
+    let signal = crash.signal.as_ref().map(|signal| match &signal.address {
+        Some(address) => printable(&format!("{} at address {address}", signal.name)),
+        None => printable(&signal.name),
+    });
+    let spans = crash.source_lines.first().zip(crash.source_lines.last());
+    let lines = spans.map(
+        |(start, end)| match (end.last - start.first, crash.copies) {
+            (0, 1) => start.first.to_string(),
+            (_, 1) => format!("{}-{}", start.first, end.last),
+            (_, copies) => format!("{}-{} (printed {copies} times)", start.first, end.last),
+        },
+    );
+    let facts = [
+        ("culprit", owner),
+        ("signal", signal),
+        (
+            "release",
+            crash
+                .release_hint
+                .as_ref()
+                .map(|hint| printable(&hint.version)),
+        ),
+        ("Go", crash.go_version.clone()),
+        ("platform", crash.platform.clone()),
+        ("lines", lines),
+        ("fingerprint", Some(crash.fingerprint.clone())),
+    ];
+    facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+        .collect()
+}
+
+fn write_frames(out: &mut impl Write, frames: &[Frame], culprit: Option<usize>) -> io::Result<()> {
+    let hidden = FRAMES_FROM_TOP..frames.len().saturating_sub(FRAMES_FROM_BOTTOM);
+    for (at, frame) in frames.iter().enumerate() {
+        if hidden.len() > 1 && hidden.contains(&at) {
+            if at == hidden.start {
+                writeln!(out, "    {DIM}... {} more frames{DIM:#}", hidden.len())?;
+            }
+            continue;
+        }
+        let (mark, style) = match frame.role {
+            _ if Some(at) == culprit => ('>', CULPRIT),
+            Role::Own => (' ', PLAIN),
+            Role::Dependency => (' ', DEPENDENCY),
+            Role::Runtime | Role::StandardLibrary | Role::Handler => (' ', DIM),
+        };
+        let repaired = if frame.repaired { " (repaired)" } else { "" };
+        let place = if frame.function.is_some() {
+            place(frame)
+        } else {
+            String::new()
+        };
+        writeln!(
+            out,
+            "  {style}{mark} {}{style:#}  {DIM}{place}{repaired}{DIM:#}",
+            name(frame)
+        )?;
+    }
+    Ok(())
+}
+
+fn write_goroutines(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
+    if crash.goroutines.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n  Other goroutines: {}", crash.goroutine_count)?;
+    for bucket in crash.goroutines.iter().take(BUCKETS) {
+        let program = bucket
+            .frames
+            .iter()
+            .find(|frame| matches!(frame.role, Role::Own | Role::Dependency));
+        let frame = program
+            .or_else(|| {
+                bucket
+                    .frames
+                    .iter()
+                    .find(|frame| frame.role != Role::Runtime)
+            })
+            .or(bucket.frames.first());
+        let function = frame.map(name).unwrap_or_default();
+        writeln!(
+            out,
+            "  {:>6}  {function} {DIM}[{}]{DIM:#}",
+            bucket.count,
+            printable(&bucket.state)
+        )?;
+    }
+    let shown: u32 = crash
+        .goroutines
+        .iter()
+        .take(BUCKETS)
+        .map(|bucket| bucket.count)
+        .sum();
+    match crash.goroutine_count.saturating_sub(shown) {
+        0 => Ok(()),
+        rest => writeln!(out, "  {DIM}{rest:>6}  with other stacks{DIM:#}"),
+    }
+}
+
+/// The function, or the location where a layout has no names.
+fn name(frame: &Frame) -> String {
+    frame
+        .function
+        .as_deref()
+        .map_or_else(|| place(frame), printable)
+}
+
+/// The file with its last folder, and the line.
+fn place(frame: &Frame) -> String {
+    let file = frame.file.as_deref().unwrap_or("unknown file");
+    let short = file
+        .rmatch_indices('/')
+        .nth(1)
+        .map_or(file, |(slash, _)| &file[slash + 1..]);
+    printable(short)
+        + &frame
+            .line
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default()
+}
+
+/// A report's text must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
+}
