@@ -81,7 +81,10 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     let is_secret = |value: &[u8]| {
         let head = &value[..value.len().min(LOOKAHEAD)];
         let is_random = head.len() >= SHORTEST_RANDOM_VALUE && looks_random(head);
-        let is_path = head.starts_with(b"/") && text[name.clone()].ends_with(b"PWD");
+        let is_path = match kind {
+            Kind::Password => head.starts_with(b"/") && text[name.clone()].ends_with(b"PWD"),
+            _ => is_file_path(head),
+        };
         !(head.is_empty() || is_path || names_go_file(head) || PLACEHOLDER.is_match(head))
             && (is_random || !matches!(meaning, Meaning::SecretIfRandom(_)))
     };
@@ -140,6 +143,11 @@ fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
 
 fn window(text: &[u8], from: usize) -> &[u8] {
     &text[from..text.len().min(from + LOOKAHEAD)]
+}
+
+/// Base64 may start with a slash too, but has no dot.
+fn is_file_path(value: &[u8]) -> bool {
+    matches!(value, [b'/', ..] | [b'~' | b'.', b'/', ..]) && value.contains(&b'.')
 }
 
 fn is_flag(name: &[u8]) -> bool {

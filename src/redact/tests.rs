@@ -61,6 +61,7 @@ const SECRETS: &[&str] = &[
     r"open C:\Users\‹nick›\app.yaml: denied",
     r"\/home\/‹ann›\/app",
     "HOME=/home/‹zoë›\nPATH=/bin:/home/‹ann›/bin, in /home/‹ann›.",
+    "--private-key=/home/‹ann›/.ssh/id_rsa --api-key=«/K7MDENG/bPx»",
     "file:///Users/‹ann›/x /mnt/c/Users/‹ann›/x -I/home/‹ann›/include",
     "main.main()#012#011/home/‹ann›/app/main.go:12 password=«x»#012main.run()",
     "password=«hunter»\nmain.main()\n\t/home/‹ann›/main.go:1",
