@@ -33,7 +33,7 @@ pub async fn back_up(args: BackupArgs) -> anyhow::Result<ExitCode> {
     .await?;
     println!("Wrote {} rows to {}", summary.rows, args.file.display());
     if !summary.has_secret_key {
-        println!(
+        eprintln!(
             "It holds no secret key. Tracker credentials can be read only with the server's {} \
              or secret.key, so keep that too.",
             secret_key::VARIABLE
@@ -56,15 +56,15 @@ pub async fn restore(args: BackupArgs) -> anyhow::Result<ExitCode> {
         args.file.display()
     );
     if let Some(path) = summary.displaced_key {
-        println!("The folder's earlier secret key is now {}", path.display());
+        eprintln!("The folder's earlier secret key is now {}", path.display());
     }
     let variable = secret_key::VARIABLE;
     if !summary.has_secret_key {
-        println!(
+        eprintln!(
             "The backup holds no secret key; give the server its earlier {variable} or secret.key."
         );
     } else if std::env::var_os(variable).is_some() {
-        println!("{variable} overrides the restored secret.key; unset it if the two differ.");
+        eprintln!("{variable} overrides the restored secret.key; unset it if the two differ.");
     }
     Ok(ExitCode::SUCCESS)
 }
