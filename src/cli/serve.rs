@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use axum::serve::ListenerExt;
@@ -10,7 +11,7 @@ use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::database_args::DatabaseArgs;
-use super::signals::stop_requested;
+use super::signals::{stop_requested, with_drain_limit};
 use crate::store::database::Database;
 use crate::triage::{Limits, Triage};
 use crate::web::{self, Site};
@@ -64,8 +65,9 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
         .as_deref()
         .map(str::trim)
         .filter(|token| !token.is_empty());
+    let drain_limit = Duration::from_secs(args.limits.request_timeout);
     let triage = Triage::new(database.pool().clone(), args.limits, admin_token);
-    let served = serve(triage, &args.listen, args.site, stop).await;
+    let served = with_drain_limit(drain_limit, serve(triage, &args.listen, args.site, stop)).await;
     database.stop().await;
     served.map(|()| ExitCode::SUCCESS)
 }

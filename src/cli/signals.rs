@@ -1,5 +1,7 @@
 //! The signals that ask a command to stop.
 
+use std::time::Duration;
+
 use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -15,4 +17,24 @@ pub fn stop_requested() -> anyhow::Result<impl Future<Output = ()> + Send + Unpi
             _ = interrupt.recv() => {}
         }
     }))
+}
+
+/// Runs a server that drains on a signal, but waits no longer than `limit` for it: a client that
+/// never finishes its request's head would keep it up for ever.
+pub async fn with_drain_limit(
+    limit: Duration,
+    server: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
+    let stop = stop_requested()?;
+    let overdue = async {
+        stop.await;
+        tokio::time::sleep(limit).await;
+    };
+    tokio::select! {
+        served = server => served,
+        () = overdue => {
+            tracing::warn!("closing the connections that did not finish in time");
+            Ok(())
+        }
+    }
 }
