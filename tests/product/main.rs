@@ -1,4 +1,7 @@
 //! The product as its users meet it: real processes on a real PostgreSQL.
 
+mod backup;
+mod durability;
 mod embedded;
 mod harness;
+mod submit;

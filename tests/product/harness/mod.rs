@@ -4,6 +4,7 @@ mod postgres;
 mod process;
 mod sandbox;
 mod server;
+pub mod traces;
 
 use std::time::{Duration, Instant};
 
