@@ -1,0 +1,304 @@
+//! Scores two crashes, and gives the reasons.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::fingerprint::message::Gist;
+use crate::trace::Class;
+
+use super::align::{Link, link};
+use super::blame::Blame;
+use super::call::{Call, Kinship};
+use super::objections::{Objection, Pair};
+use super::profile::Profile;
+use super::search::{Rarity, SCORED_CALLS};
+use super::wording::Agreement;
+
+/// The least score of two crashes in one cluster.
+const SAME: f64 = 0.65;
+/// The least score that is shown at all.
+const RELATED: f64 = 0.45;
+
+const SITE_WEIGHT: f64 = 0.45;
+const STACK_WEIGHT: f64 = 0.28;
+const WORDING_WEIGHT: f64 = 0.22;
+const LINE_WEIGHT: f64 = 0.04;
+const ADDRESS_WEIGHT: f64 = 0.01;
+/// Each call weighs this much of the one above it.
+const DECAY: f64 = 0.6;
+/// How many of the first calls are near enough to the fault to be its cause.
+const NEAR_CALLS: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Likeness {
+    Unrelated,
+    Related,
+    Same,
+}
+
+/// How alike two crashes are. The reasons speak of those two alone.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Comparison {
+    pub likeness: Likeness,
+    /// From 0 to 1.
+    pub score: f64,
+    pub reasons: Vec<String>,
+    /// Whether something shows them to be two bugs, beyond a lack of evidence.
+    #[serde(skip)]
+    pub(super) is_conflict: bool,
+}
+
+impl Comparison {
+    /// Makes it no more than related, keeping the order among scores.
+    pub(super) fn demote(&mut self) {
+        if self.likeness == Likeness::Same {
+            self.likeness = Likeness::Related;
+        }
+        if self.score > RELATED {
+            self.score = RELATED + (self.score - RELATED) * (SAME - RELATED - 0.01) / (1.0 - RELATED);
+        }
+    }
+}
+
+/// How the places of two faults stand to each other.
+struct Site {
+    kinship: Kinship,
+    credit: f64,
+    reason: Option<String>,
+}
+
+pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
+    let one_program = a.may_share_program_with(b);
+    let agreement = a.wording.agreement(&b.wording);
+    let site = site(a, b, one_program);
+    let (a_calls, b_calls) = (scored(a), scored(b));
+    let links = link(a_calls, b_calls, one_program);
+    let same_place = site.kinship.is_same_code() || site.kinship == Kinship::Nested;
+    let same_line = same_place && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
+    let same_address = same_place && a.fault_address.is_some() && a.fault_address == b.fault_address;
+    let stack = if a.is_cycle && b.is_cycle { site.credit } else { stack_likeness(a_calls, b_calls, &links, rarity) };
+
+    let by_stack = SITE_WEIGHT * site.credit
+        + STACK_WEIGHT * stack
+        + WORDING_WEIGHT * wording_credit(a, agreement)
+        + LINE_WEIGHT * f64::from(same_line)
+        + ADDRESS_WEIGHT * f64::from(same_address);
+    let mut comparison = Comparison {
+        likeness: Likeness::Unrelated,
+        score: by_stack.max(message_alone(a, b, agreement, rarity)),
+        reasons: Vec::new(),
+        is_conflict: false,
+    };
+    let is_twin = a.shares_project_with(b) && a.fingerprint == b.fingerprint && a.is_placeable();
+    if comparison.score < RELATED && !is_twin {
+        return comparison;
+    }
+
+    let reasons = &mut comparison.reasons;
+    reasons.extend(site.reason);
+    reasons.extend(wording_reason(a, b, agreement));
+    if same_line {
+        let culprit = &a.calls[0];
+        reasons.extend(culprit.line.map(|line| format!("Both fail at {}:{line}.", culprit.file)));
+    }
+    if !a.is_cycle {
+        reasons.extend(callers_reason(a, &links));
+    }
+
+    let can_join = same_place && a.is_placeable() && b.is_placeable();
+    let pair = Pair { a, b, one_program, kinship: site.kinship, agreement };
+    let objection = if can_join && !is_twin { pair.objection() } else { None };
+    comparison.likeness = Likeness::Related;
+    match objection {
+        None if is_twin || (can_join && comparison.score >= SAME) => {
+            comparison.likeness = Likeness::Same;
+            comparison.score = comparison.score.max(SAME);
+            reasons.extend(library_reason(a, b));
+        }
+        None => comparison.demote(),
+        Some(objection) => {
+            comparison.is_conflict = matches!(objection, Objection::Conflict(_));
+            let (Objection::Conflict(reason) | Objection::Doubt(reason)) = objection;
+            reasons.push(reason);
+            comparison.demote();
+        }
+    }
+    comparison
+}
+
+fn scored(profile: &Profile) -> &[Call] {
+    &profile.calls[..profile.calls.len().min(SCORED_CALLS)]
+}
+
+fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
+    let nothing = Site { kinship: Kinship::None, credit: 0.0, reason: None };
+    let (Some(one), Some(other)) = (a.calls.first(), b.calls.first()) else {
+        return nothing;
+    };
+    if a.is_cycle && b.is_cycle {
+        return cycle_site(a, b, one_program).unwrap_or(nothing);
+    }
+    let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
+    let (x, y) = (&one.name, &other.name);
+    let mut kinship = one.kinship(other, one_program);
+    let same_caller = a.calls.get(1).zip(b.calls.get(1)).is_some_and(|(x, y)| same(x, y));
+    let is_renamed = matches!(kinship, Kinship::Renamed(_) | Kinship::SameFile) && one.has_line_of(other) && same_caller;
+    let is_swapped_race = (a.other_access.as_ref().zip(b.other_access.as_ref()))
+        .is_some_and(|(a_earlier, b_earlier)| same(one, b_earlier) && same(a_earlier, other));
+    let mut reason = match kinship {
+        Kinship::Same => format!("Both fail in {x}."),
+        _ if is_swapped_race => {
+            kinship = Kinship::Same;
+            format!("Both are a race between {x} and {y}.")
+        }
+        _ if is_renamed => {
+            kinship = Kinship::Moved;
+            format!("{x} and {y} have the same line and caller: one function, renamed.")
+        }
+        Kinship::Closure => format!("{x} and {y} are one closure, named differently by two builds."),
+        Kinship::Moved => format!("Both fail in {}, in {} and in {}.", x.function, x.package, y.package),
+        Kinship::Nested => format!("Both fail within {}.", x.function),
+        Kinship::Namesake => {
+            format!("They fail in functions named {}, in {} and in {}.", x.function, x.package, y.package)
+        }
+        Kinship::Renamed(_) => format!("They fail in functions with similar names: {x} and {y}."),
+        Kinship::SameFile => format!("Both fail in {}.", one.file),
+        Kinship::None => String::new(),
+    };
+    if a.is_cycle != b.is_cycle && kinship.is_same_code() {
+        kinship = Kinship::Namesake;
+    }
+    let mut credit = kinship.credit();
+    if let Some((near_credit, near_reason)) = nearby(a, b, one_program).filter(|(near, _)| *near > credit) {
+        (credit, reason) = (near_credit, near_reason);
+    }
+    Site { kinship, credit, reason: (!reason.is_empty()).then_some(reason) }
+}
+
+/// Signs that two faults in different functions have one cause.
+fn nearby(a: &Profile, b: &Profile, one_program: bool) -> Option<(f64, String)> {
+    let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
+    let (one, other) = (&a.calls[0], &b.calls[0]);
+    let shared_inner = a.inner.iter().zip(&b.inner).take_while(|(x, y)| x.name == y.name).count();
+    if shared_inner >= NEAR_CALLS && (one.is_standard() || other.is_standard()) {
+        return Some((0.8, format!("Both fail in {}, reached the same way.", a.inner[0].name)));
+    }
+    for (outer, inner) in [(a, b), (b, a)] {
+        let culprit = &outer.calls[0];
+        let reach = if inner.is_cycle { inner.calls.len() } else { NEAR_CALLS };
+        let is_caller = inner.calls.iter().take(reach).skip(1).any(|call| same(culprit, call));
+        if is_caller && culprit.name.function != "main" {
+            let reason = format!("One fails in {}, the other in {}, which it calls.", culprit.name, inner.calls[0].name);
+            return Some((0.6, reason));
+        }
+    }
+    let is_race = |profile: &Profile| matches!(profile.wording.class, Class::ConcurrentMap | Class::DataRace);
+    let comparable = one_program || one.is_global();
+    if comparable && one.has_receiver_of(other) && !one.is_standard() {
+        let reason = format!("Both fail in methods of {}: {} and {}.", one.name.receiver, one.name.function, other.name.function);
+        // The stack of a race shows one victim; the next may be any other user of the data.
+        return match (is_race(a) && is_race(b), one.has_file_of(other)) {
+            (true, true) => Some((0.85, reason)),
+            (true, false) => Some((0.7, reason)),
+            (false, true) => Some((0.5, reason)),
+            (false, false) => None,
+        };
+    }
+    let same_file = comparable && one.has_file_of(other) && one.name.package == other.name.package;
+    (same_file && is_race(a) && is_race(b)).then(|| (0.7, format!("Both are races in {}.", one.file)))
+}
+
+fn cycle_site(a: &Profile, b: &Profile, one_program: bool) -> Option<Site> {
+    let is_shared = |call: &&Call| b.calls.iter().any(|other| call.kinship(other, one_program).is_same_code());
+    let shared: Vec<_> = a.calls.iter().filter(is_shared).collect();
+    let share = shared.len() as f64 / a.calls.len().max(b.calls.len()) as f64;
+    let names: Vec<_> = shared.iter().take(NEAR_CALLS).map(|call| call.name.to_string()).collect();
+    (!shared.is_empty()).then(|| Site {
+        kinship: if share > 0.6 { Kinship::Same } else { Kinship::Namesake },
+        credit: share.max(Kinship::Namesake.credit()),
+        reason: Some(format!("Both recurse without end through {}.", names.join(", "))),
+    })
+}
+
+/// The share of the calls' weight that is linked. Calls weigh more near the fault, and a common
+/// call hardly counts. Below the end of the shorter stack nothing counts either way.
+fn stack_likeness(a: &[Call], b: &[Call], links: &[Link], rarity: &Rarity) -> f64 {
+    let nearness = |place: usize| DECAY.powi(place as i32);
+    let (mut shared, mut total) = (0.0, 0.0);
+    for link in links {
+        let commonness = if link.left == 0 { 1.0 } else { rarity.of_call(&a[link.left]) };
+        let weight = (nearness(link.left) + nearness(link.right)) * commonness;
+        shared += weight * link.kinship.credit();
+        total += weight;
+    }
+    for place in 0..a.len().min(b.len()) {
+        let left_alone = links.iter().all(|link| link.left != place);
+        let right_alone = links.iter().all(|link| link.right != place);
+        total += nearness(place) * (f64::from(left_alone) + f64::from(right_alone));
+    }
+    if total > 0.0 { shared / total } else { 0.0 }
+}
+
+fn wording_credit(a: &Profile, agreement: Agreement) -> f64 {
+    match agreement {
+        Agreement::Equal if a.wording.is_distinctive => 1.0,
+        Agreement::Alike if a.wording.is_distinctive => 0.85,
+        Agreement::Equal => 0.75,
+        Agreement::Alike | Agreement::SameClass => 0.7,
+        Agreement::Absent => 0.6,
+        Agreement::OtherMessage => 0.15,
+        Agreement::OtherClass => 0.0,
+    }
+}
+
+/// A distinctive message relates two crashes whatever their stacks, and even with none.
+fn message_alone(a: &Profile, b: &Profile, agreement: Agreement, rarity: &Rarity) -> f64 {
+    if !a.wording.is_distinctive || !b.wording.is_distinctive || rarity.is_common_message(a) {
+        return 0.0;
+    }
+    let own_types = matches!(&a.wording.gist, Gist::Types { have, want } if have.contains("main.") || want.contains("main."));
+    if own_types && !a.project.is_empty() && !a.shares_project_with(b) {
+        return 0.0;
+    }
+    let same_values = a.wording.quoted_values() == b.wording.quoted_values();
+    match agreement {
+        Agreement::Equal => RELATED + 0.1 + 0.05 * f64::from(same_values),
+        Agreement::Alike if a.wording.class == Class::Custom => RELATED + 0.02,
+        _ => 0.0,
+    }
+}
+
+fn wording_reason(a: &Profile, b: &Profile, agreement: Agreement) -> Option<String> {
+    let (one, other) = (&a.wording, &b.wording);
+    let are_types = matches!(one.gist, Gist::Types { .. });
+    match agreement {
+        Agreement::Equal if are_types => Some(format!("The types are the same: {}.", one.quote())),
+        Agreement::Equal => Some(format!("Both say {}.", one.quote())),
+        Agreement::Alike if !are_types => {
+            Some(format!("The messages are alike: {} and {}.", one.quote(), other.quote()))
+        }
+        Agreement::Alike | Agreement::SameClass if one.class == other.class => {
+            Some(format!("The kind is the same: {}.", one.class.title()))
+        }
+        _ => None,
+    }
+}
+
+fn callers_reason(a: &Profile, links: &[Link]) -> Option<String> {
+    let is_shared_caller = |link: &&Link| link.left > 0 && link.right > 0 && link.kinship.is_same_code();
+    let callers = links.iter().filter(is_shared_caller).take(2);
+    let names: Vec<_> = callers.map(|link| a.calls[link.left].name.to_string()).collect();
+    (!names.is_empty()).then(|| format!("Both are reached through {}.", names.join(" and ")))
+}
+
+fn library_reason(a: &Profile, b: &Profile) -> Option<String> {
+    let fault = a.library_fault().or_else(|| b.library_fault())?;
+    if [a, b].iter().any(|profile| matches!(profile.blame, Blame::Guard | Blame::Caller)) {
+        return None;
+    }
+    let mut versions: Vec<_> = [a, b].iter().filter_map(|profile| profile.calls[0].version.as_deref()).collect();
+    versions.dedup();
+    let seen = if versions.is_empty() { String::new() } else { format!(" ({})", versions.join(", ")) };
+    Some(format!("The bug is in the library {}{seen}: {}.", fault.module, fault.reason))
+}

@@ -1,0 +1,225 @@
+//! Reasons to keep apart two crashes that fault in the same function.
+
+use crate::fingerprint::message::Gist;
+use crate::trace::Class;
+
+use super::blame::{self, Blame};
+use super::call::{Call, Kinship};
+use super::profile::Profile;
+use super::wording::Agreement;
+
+/// How far a renumbered closure may have moved between two releases.
+const CLOSURE_DRIFT: u32 = 25;
+
+pub enum Objection {
+    /// The crashes disagree.
+    Conflict(String),
+    /// What would decide is missing from a stack.
+    Doubt(String),
+}
+
+use Objection::{Conflict, Doubt};
+
+/// Two crashes whose culprits are the same code.
+pub struct Pair<'a> {
+    pub a: &'a Profile,
+    pub b: &'a Profile,
+    pub one_program: bool,
+    pub kinship: Kinship,
+    pub agreement: Agreement,
+}
+
+impl Pair<'_> {
+    /// The strongest objection, if there is any.
+    pub fn objection(&self) -> Option<Objection> {
+        let mut objection = self.other_message();
+        if !self.a.is_cycle {
+            objection = objection
+                .or_else(|| self.other_callee())
+                .or_else(|| self.other_line_in_one_release())
+                .or_else(|| self.other_closure())
+                .or_else(|| self.other_pointer());
+        }
+        objection.map(Conflict).or_else(|| self.other_caller())
+    }
+
+    fn culprits(&self) -> (&Call, &Call) {
+        (&self.a.calls[0], &self.b.calls[0])
+    }
+
+    fn same_line(&self) -> bool {
+        let (a, b) = self.culprits();
+        a.has_line_of(b)
+    }
+
+    /// The culprits' lines, where they differ.
+    fn two_lines(&self) -> Option<(u32, u32)> {
+        let (a, b) = self.culprits();
+        a.line.zip(b.line).filter(|(a, b)| a != b)
+    }
+
+    /// Callers get more leeway than culprits: the culprits already agree.
+    fn same_caller(&self, a: &Call, b: &Call) -> bool {
+        let kinship = a.kinship(b, self.one_program);
+        kinship.is_same_code() || kinship == Kinship::Nested
+    }
+
+    fn callers_differ(&self) -> bool {
+        let callers = self.a.calls.get(1).zip(self.b.calls.get(1));
+        callers.is_some_and(|(a, b)| !self.same_caller(a, b))
+    }
+
+    fn other_message(&self) -> Option<String> {
+        let (a, b) = (&self.a.wording, &self.b.wording);
+        let are_types = matches!(a.gist, Gist::Types { .. });
+        match self.agreement {
+            Agreement::OtherClass => {
+                Some(format!("The kinds differ: {} and {}.", a.class.title(), b.class.title()))
+            }
+            // One assertion fails on any type that it is handed, but so does its neighbour.
+            Agreement::Alike if !are_types || self.same_line() => None,
+            Agreement::Alike | Agreement::OtherMessage => {
+                let subject = if are_types { "types" } else { "messages" };
+                Some(format!("The {subject} differ: {} and {}.", a.quote(), b.quote()))
+            }
+            Agreement::Equal | Agreement::SameClass | Agreement::Absent => None,
+        }
+    }
+
+    fn other_callee(&self) -> Option<String> {
+        let is_incidental = |profile: &Profile| {
+            matches!(profile.wording.class, Class::ConcurrentMap | Class::DataRace | Class::StackOverflow)
+        };
+        if is_incidental(self.a) || is_incidental(self.b) {
+            return None;
+        }
+        let culprit = &self.culprits().0.name;
+        match (&self.a.callee, &self.b.callee) {
+            (Some(a), Some(b)) if a.name.function != b.name.function => Some(format!(
+                "One fails where {culprit} calls {}, the other where it calls {}.",
+                a.name, b.name
+            )),
+            // A paste that starts at the culprit shows no callee.
+            (Some(callee), None) | (None, Some(callee)) if !self.same_line() => Some(format!(
+                "One fails where {culprit} calls {}, the other in {culprit} itself.",
+                callee.name
+            )),
+            _ => None,
+        }
+    }
+
+    fn other_line_in_one_release(&self) -> Option<String> {
+        let (first, second) = self.two_lines()?;
+        // A race strikes whichever access comes second.
+        if matches!(self.a.wording.class, Class::ConcurrentMap | Class::DataRace) {
+            return None;
+        }
+        let (a, b) = self.culprits();
+        let release = match (&a.version, &b.version) {
+            (Some(one), Some(other)) => (one == other).then_some(one),
+            _ if self.a.shares_project_with(self.b) => {
+                self.a.release.as_ref().filter(|_| self.a.release == self.b.release)
+            }
+            _ => None,
+        };
+        (a.has_file_of(b) && a.repository == b.repository).then_some(())?;
+        Some(format!("They fail at different lines, {first} and {second}, of one release, {}.", release?))
+    }
+
+    fn other_closure(&self) -> Option<String> {
+        let (a, b) = self.culprits();
+        let is_near = self.two_lines().is_some_and(|(a, b)| a.abs_diff(b) <= CLOSURE_DRIFT);
+        let renumbered = is_near && a.name.is_closure() && b.name.is_closure() && !self.callers_differ();
+        (self.kinship == Kinship::Nested && !renumbered)
+            .then(|| format!("{} and {} may be different parts of that function.", a.name, b.name))
+    }
+
+    /// Each of these changes between releases, but all three at once point to another bug.
+    fn other_pointer(&self) -> Option<String> {
+        let (first, second) = self.two_lines()?;
+        let (a, b) = self.a.fault_address.as_ref().zip(self.b.fault_address.as_ref())?;
+        let are_offsets = [self.a, self.b].iter().all(|one| one.wording.class == Class::NilDereference);
+        (are_offsets && a != b && self.callers_differ()).then(|| {
+            format!("The lines ({first}, {second}), the fault addresses ({a}, {b}) and the callers all differ.")
+        })
+    }
+
+    fn other_caller(&self) -> Option<Objection> {
+        if self.a.is_cycle {
+            return None;
+        }
+        let one_project = self.a.shares_project_with(self.b);
+        if !one_project || self.a.is_in_library() || self.b.is_in_library() {
+            return self.other_use_of_library(one_project);
+        }
+        let culprit = self.culprits().0;
+        let what = if self.a.wording.class == Class::OutOfMemory {
+            "may only have been the last to allocate"
+        } else if self.a.blame == Blame::Guard && self.b.blame == Blame::Guard {
+            "refuses a misuse"
+        } else if culprit.is_accessor() && !self.is_race() {
+            "only uses what it is handed"
+        } else {
+            return None;
+        };
+        let (a, b) = (first_real_caller(self.a)?, first_real_caller(self.b)?);
+        (!self.same_caller(a, b)).then(|| {
+            Conflict(format!("{} {what}, and its callers differ: {} and {}.", culprit.name, a.name, b.name))
+        })
+    }
+
+    fn is_race(&self) -> bool {
+        matches!(self.a.wording.class, Class::ConcurrentMap | Class::DataRace)
+    }
+
+    fn other_use_of_library(&self, one_project: bool) -> Option<Objection> {
+        let (a, b) = (self.a, self.b);
+        let culprit = &self.culprits().0.name;
+        let is_guard = a.blame == Blame::Guard || b.blame == Blame::Guard;
+        let callers = match (blame::misuser(&a.calls), blame::misuser(&b.calls)) {
+            (Some(one), Some(other)) if is_guard => Some((one, other)),
+            _ if is_guard && !one_project => None,
+            _ => a.client().zip(b.client()),
+        };
+        let fault = match (a.blame, b.blame) {
+            (Blame::Library(_), Blame::Library(_) | Blame::Unclear)
+            | (Blame::Unclear, Blame::Library(_)) => return None,
+            _ if is_guard => "refuses a misuse",
+            _ => "fails on what it is handed",
+        };
+        match callers {
+            Some((one, other)) if self.same_caller(one, other) => None,
+            Some((one, other)) if one.name == other.name => Some(Conflict(format!(
+                "{culprit} {fault}, and is called by different programs."
+            ))),
+            Some((one, other)) => Some(Conflict(format!(
+                "{culprit} {fault}, and the callers differ: {} and {}.",
+                one.name, other.name
+            ))),
+            None if is_guard && a.wording.quoted_values() != b.wording.quoted_values() => {
+                Some(Conflict(format!("{culprit} {fault}, and the messages name different things.")))
+            }
+            None if one_project || (!is_guard && self.is_enough_without_callers()) => None,
+            None => Some(Doubt(format!(
+                "This may be two misuses of {culprit}: a stack ends before it shows the caller."
+            ))),
+        }
+    }
+
+    /// Whether two short stacks from two projects are one bug, though one ends inside the library.
+    fn is_enough_without_callers(&self) -> bool {
+        let both_unclear = self.a.blame == Blame::Unclear && self.b.blame == Blame::Unclear;
+        let says_more_than_class = matches!(self.agreement, Agreement::Equal | Agreement::Alike)
+            && self.a.wording.is_distinctive;
+        let is_arithmetic = matches!(
+            self.a.wording.class,
+            Class::IndexOutOfRange | Class::SliceBounds | Class::DivideByZero | Class::BadSize
+        );
+        let culprit = self.culprits().0;
+        says_more_than_class || (both_unclear && is_arithmetic && self.same_line() && !culprit.is_accessor())
+    }
+}
+
+fn first_real_caller(profile: &Profile) -> Option<&Call> {
+    profile.calls.iter().skip(1).find(|call| !call.is_accessor())
+}

@@ -1,0 +1,149 @@
+//! Finds the few stored groups that are worth comparing with a crash.
+
+use std::collections::HashMap;
+
+use super::call::{Call, words};
+use super::profile::Profile;
+
+/// How many groups a search reads for one key, so also where rarity stops counting.
+pub const GROUPS_PER_KEY: usize = 64;
+/// How many calls, from the culprit down, are indexed and scored.
+pub const SCORED_CALLS: usize = 6;
+const SHORTLIST_LENGTH: usize = 40;
+/// A group whose keys weigh less shares only distant or common callers.
+const LEAST_WEIGHT: f64 = 0.5;
+
+/// A stored group that shares a key with the crash in hand.
+#[derive(Debug, Clone, Copy)]
+pub struct KeyHit {
+    pub key: i64,
+    pub group: i64,
+}
+
+/// How many groups hold each of a profile's keys.
+#[derive(Default)]
+pub struct Rarity {
+    groups_by_key: HashMap<i64, usize>,
+}
+
+impl Rarity {
+    pub fn count(hits: &[KeyHit]) -> Self {
+        let mut groups_by_key = HashMap::new();
+        for (key, _) in distinct(hits) {
+            *groups_by_key.entry(key).or_default() += 1;
+        }
+        Self { groups_by_key }
+    }
+
+    /// From 1, for a key of a few groups, down to about a quarter.
+    fn of_key(&self, key: i64) -> f64 {
+        let groups = self.groups_by_key.get(&key).copied().unwrap_or(0);
+        (2.0 / (groups.clamp(1, GROUPS_PER_KEY) as f64).sqrt()).min(1.0)
+    }
+
+    pub(super) fn of_call(&self, call: &Call) -> f64 {
+        self.of_key(call_key(call))
+    }
+
+    pub(super) fn is_common_message(&self, profile: &Profile) -> bool {
+        self.groups_by_key.get(&message_key(profile)).is_some_and(|&groups| groups >= GROUPS_PER_KEY)
+    }
+}
+
+impl Profile {
+    /// The keys (at most 24) under which a group is indexed and searched for. They are stored, so
+    /// the way they are hashed never changes.
+    pub fn keys(&self) -> Vec<i64> {
+        self.weighted_keys().into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// The specific keys stay rare among any number of groups; the loose ones survive renames.
+    fn weighted_keys(&self) -> Vec<(i64, f64)> {
+        let mut keys = Vec::new();
+        let class: &str = self.wording.class.into();
+        let project = self.project.as_str();
+        if self.wording.is_distinctive {
+            keys.push((message_key(self), 3.0));
+            if !self.wording.lead().is_empty() {
+                keys.push((hash(&["lead", &self.wording.lead().join(" ")]), 2.0));
+            }
+        }
+        if let Some(culprit) = self.calls.first() {
+            let name = &culprit.name;
+            let function = culprit.words().concat();
+            keys.push((hash(&["fingerprint", &self.fingerprint]), 8.0));
+            keys.push((hash(&["site", class, &name.package, &function]), 4.0));
+            keys.push((hash(&["function", &function, &culprit.file]), 2.0));
+            keys.push((hash(&["own function", project, &function]), 2.0));
+            let callers = [self.calls.get(1), self.client(), super::blame::misuser(&self.calls)];
+            for caller in callers.into_iter().flatten() {
+                let caller = &caller.name;
+                keys.push((hash(&["path", class, &function, &caller.receiver, &caller.function]), 4.0));
+            }
+            if let Some(line) = culprit.line {
+                keys.push((hash(&["line", &culprit.file, &line.to_string()]), 3.0));
+            }
+            if !culprit.file.is_empty() {
+                keys.push((hash(&["file", class, name.package_name(), &culprit.file]), 1.0));
+            }
+            if name.is_closure() {
+                keys.push((hash(&["maker", name.maker(), &culprit.file]), 2.0));
+            }
+            if !name.receiver.is_empty() {
+                keys.push((hash(&["receiver", class, &name.package, &name.receiver]), 1.0));
+            }
+            if let [first, .., last] = words(&name.function).as_slice() {
+                keys.push((hash(&["ends", project, class, first, last]), 1.0));
+            }
+        }
+        let mut weight = 2.0;
+        for call in self.calls.iter().take(SCORED_CALLS) {
+            keys.push((call_key(call), weight));
+            weight *= if self.is_cycle { 1.0 } else { 0.6 };
+        }
+        keys.extend(self.other_access.iter().map(|call| (call_key(call), 2.0)));
+        if let [first, second, third, ..] = self.inner.as_slice() {
+            let names = [first, second, third].map(|call| call.name.to_string());
+            keys.push((hash(&["standard", &names[0], &names[1], &names[2]]), 2.0));
+        }
+        keys.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        keys.dedup_by_key(|(key, _)| *key);
+        keys
+    }
+}
+
+/// The few groups (at most 40) that are worth loading and comparing, best first.
+pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<i64> {
+    let weights: HashMap<_, _> = profile.weighted_keys().into_iter().collect();
+    let mut totals: HashMap<i64, f64> = HashMap::new();
+    for (key, group) in distinct(hits) {
+        *totals.entry(group).or_default() += weights.get(&key).unwrap_or(&0.0) * rarity.of_key(key);
+    }
+    let mut groups: Vec<_> = totals.into_iter().filter(|&(_, total)| total >= LEAST_WEIGHT).collect();
+    groups.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+    groups.into_iter().take(SHORTLIST_LENGTH).map(|(group, _)| group).collect()
+}
+
+/// A group can be found twice: among all groups, and among its project's.
+fn distinct(hits: &[KeyHit]) -> Vec<(i64, i64)> {
+    let mut pairs: Vec<_> = hits.iter().map(|hit| (hit.key, hit.group)).collect();
+    pairs.sort_unstable();
+    pairs.dedup();
+    pairs
+}
+
+fn call_key(call: &Call) -> i64 {
+    hash(&["call", call.name.package_name(), &call.name.receiver, &call.name.function])
+}
+
+fn message_key(profile: &Profile) -> i64 {
+    hash(&["message", &profile.wording.whole()])
+}
+
+/// FNV-1a, which unlike the standard hasher is the same in every build. A collision only adds a
+/// candidate.
+fn hash(parts: &[&str]) -> i64 {
+    let bytes = parts.iter().flat_map(|part| part.bytes().chain([0]));
+    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+    bytes.fold(0xcbf2_9ce4_8422_2325, step).cast_signed()
+}
