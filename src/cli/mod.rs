@@ -2,6 +2,7 @@
 
 mod backup;
 mod crash_text;
+mod cluster;
 mod database_args;
 mod parse;
 mod serve;
@@ -37,6 +38,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Load a backup into a new data folder or an empty database
     Restore(backup::BackupArgs),
+    /// Group the crashes in files by root cause, with no server
+    Cluster(cluster::ClusterArgs),
 }
 
 /// Runs the `panicle` command with this process's arguments.
@@ -57,6 +60,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Submit(args) => block_on(submit::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),
+        Command::Cluster(args) => cluster::run(&args),
     }
 }
 

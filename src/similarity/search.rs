@@ -59,7 +59,7 @@ impl Profile {
 
     /// The specific keys stay rare among any number of groups; the loose ones survive renames.
     fn weighted_keys(&self) -> Vec<(i64, f64)> {
-        let mut keys = Vec::new();
+        let mut keys: Vec<(i64, f64)> = Vec::new();
         let class: &str = self.wording.class.into();
         let project = self.project.as_str();
         if self.wording.is_distinctive {

@@ -2,6 +2,7 @@
 
 mod backup;
 mod durability;
+mod cluster_command;
 mod embedded;
 mod harness;
 mod submit;
