@@ -56,8 +56,16 @@ pub fn judge(calls: &[Call], wording: &Wording, creator: Option<&Call>, is_cycle
         _ => home.iter().skip_while(|call| call.is_accessor()).count() >= 2,
     };
     let started_itself = creator.is_some_and(|creator| creator.is_in_repository_of(culprit));
+    // Other code cannot call an unexported function, unless the library itself handed it out.
+    let is_callback = !outside.is_empty()
+        && !culprit.is_standard()
+        && home.last().is_some_and(|entry| {
+            entry.name.function.starts_with(char::is_lowercase) && !entry.name.is_closure()
+        });
     if is_deep {
         Blame::Library("the fault is several calls deep in it")
+    } else if is_callback {
+        Blame::Library("the fault is in a callback of its own")
     } else if !outside.is_empty() {
         Blame::Caller
     } else if started_itself && !culprit.is_standard() {
