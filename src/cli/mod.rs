@@ -1,8 +1,8 @@
 //! The command line.
 
 mod backup;
-mod crash_text;
 mod cluster;
+mod crash_text;
 mod database_args;
 mod parse;
 mod serve;

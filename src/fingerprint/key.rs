@@ -20,16 +20,32 @@ pub fn fingerprint(crash: &Crash) -> String {
     };
     // Either access of a data race can be the one that is caught.
     let is_race = !outline.other_access.is_empty();
-    let callee = if is_race { &[] } else { outline.callee.as_slice() };
-    let mut stacks = [stack_text(&outline.calls), stack_text(&outline.other_access)];
+    let callee = if is_race {
+        &[]
+    } else {
+        outline.callee.as_slice()
+    };
+    let mut stacks = [
+        stack_text(&outline.calls),
+        stack_text(&outline.other_access),
+    ];
     stacks.sort();
 
     let mut hash = Context::new(&SHA256);
-    for part in [crash.class.into(), message.as_str(), &names(callee), &stacks[0], &stacks[1]] {
+    for part in [
+        crash.class.into(),
+        message.as_str(),
+        &names(callee),
+        &stacks[0],
+        &stacks[1],
+    ] {
         hash.update(part.as_bytes());
         hash.update(b"\0");
     }
-    format!("{RULES_VERSION}-{}", hex::encode(&hash.finish().as_ref()[..12]))
+    format!(
+        "{RULES_VERSION}-{}",
+        hex::encode(&hash.finish().as_ref()[..12])
+    )
 }
 
 /// The first call's file name tells apart what shares a function name: `init`s, closures and
@@ -42,7 +58,16 @@ fn stack_text(calls: &[Step<'_>]) -> String {
 fn names(steps: &[Step<'_>]) -> String {
     let mut text = String::new();
     for Step { name, .. } in steps {
-        text.extend([&name.package, " ", &name.receiver, " ", &name.function, " ", &name.closure, "\n"]);
+        text.extend([
+            &name.package,
+            " ",
+            &name.receiver,
+            " ",
+            &name.function,
+            " ",
+            &name.closure,
+            "\n",
+        ]);
     }
     text
 }

@@ -21,7 +21,10 @@ pub enum Gist {
     #[default]
     Nothing,
     /// The type that a value has and, in a type assertion, the one that was wanted.
-    Types { have: String, want: String },
+    Types {
+        have: String,
+        want: String,
+    },
     Text(Template),
 }
 
@@ -87,9 +90,17 @@ impl Template {
     fn of(message: &str) -> Self {
         let message = message.trim_start_matches("runtime error: ");
         // Go 1.21 gave `panic(nil)` a message.
-        let message = if message.starts_with("panic called with nil argument") { "nil" } else { message };
+        let message = if message.starts_with("panic called with nil argument") {
+            "nil"
+        } else {
+            message
+        };
         let mut template = Self::default();
-        for line in message.lines().filter(|line| !line.trim().is_empty()).take(2) {
+        for line in message
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .take(2)
+        {
             template.push_line(&line[..line.floor_char_boundary(MAX_LINE_BYTES)]);
             if !line.trim_end().ends_with(':') {
                 break;
@@ -112,7 +123,9 @@ impl Template {
     fn push_words(&mut self, text: &str) {
         let breaks = |letter: char| letter.is_whitespace() || "()[]{}<>,;".contains(letter);
         for token in text.split(breaks) {
-            let (word, assigned) = token.split_once('=').map_or((token, false), |(key, _)| (key, true));
+            let (word, assigned) = token
+                .split_once('=')
+                .map_or((token, false), |(key, _)| (key, true));
             let bare = word.trim_matches(|letter: char| !letter.is_alphanumeric());
             if word.contains(['/', '\\']) || is_value(bare) {
                 self.push_value();
@@ -139,14 +152,17 @@ impl Template {
 
 /// The text before, inside and after the first pair of quotes. An apostrophe opens nothing.
 fn split_at_quotes(line: &str) -> Option<(&str, &str, &str)> {
-    line.match_indices(['"', '\'', '`']).find_map(|(start, quote)| {
-        let (before, rest) = (&line[..start], &line[start + 1..]);
-        if quote == "'" && before.ends_with(char::is_alphanumeric) {
-            return None;
-        }
-        let (end, _) = rest.match_indices(quote).find(|&(end, _)| !rest[..end].ends_with('\\'))?;
-        Some((before, &rest[..end], &rest[end + 1..]))
-    })
+    line.match_indices(['"', '\'', '`'])
+        .find_map(|(start, quote)| {
+            let (before, rest) = (&line[..start], &line[start + 1..]);
+            if quote == "'" && before.ends_with(char::is_alphanumeric) {
+                return None;
+            }
+            let (end, _) = rest
+                .match_indices(quote)
+                .find(|&(end, _)| !rest[..end].ends_with('\\'))?;
+            Some((before, &rest[..end], &rest[end + 1..]))
+        })
 }
 
 fn is_value(word: &str) -> bool {
@@ -168,14 +184,32 @@ mod tests {
     fn values_are_blanked_out() {
         for (message, template) in [
             ("shard 7 has no leader", "shard … has no leader"),
-            ("open /home/kim/a.conf: permission denied", "open … permission denied"),
-            (r"open C:\Users\kim\a.conf: permission denied", "open … permission denied"),
+            (
+                "open /home/kim/a.conf: permission denied",
+                "open … permission denied",
+            ),
+            (
+                r"open C:\Users\kim\a.conf: permission denied",
+                "open … permission denied",
+            ),
             ("can't find \"a \\\" b\" in 'c d'", "can't find … in …"),
-            ("lookup db.example.com on 10.0.0.1:53: no such host", "lookup … on … no such host"),
-            ("bad state: user=kim id=deadbeefcafe", "bad state: user … id …"),
+            (
+                "lookup db.example.com on 10.0.0.1:53: no such host",
+                "lookup … on … no such host",
+            ),
+            (
+                "bad state: user=kim id=deadbeefcafe",
+                "bad state: user … id …",
+            ),
             ("expired on Fri Dec 25 09:23:31 2026", "expired on …"),
-            ("invalid config:\n\t  port is unset\n  more", "invalid config: port is unset"),
-            ("codec.Header is too old\nSee the manual", "codec.Header is too old"),
+            (
+                "invalid config:\n\t  port is unset\n  more",
+                "invalid config: port is unset",
+            ),
+            (
+                "codec.Header is too old\nSee the manual",
+                "codec.Header is too old",
+            ),
         ] {
             assert_eq!(Template::of(message).text(), template);
         }

@@ -21,7 +21,8 @@ pub struct Name {
 
 impl Name {
     pub fn parse(printed: &str) -> Self {
-        let printed = without_type_arguments(&printed[..printed.floor_char_boundary(MAX_NAME_BYTES)]);
+        let printed =
+            without_type_arguments(&printed[..printed.floor_char_boundary(MAX_NAME_BYTES)]);
         let (package, symbol) = split_package(&printed);
         let mut name = Self {
             package: plain_package(package),
@@ -82,7 +83,12 @@ impl Name {
 impl fmt::Display for Name {
     /// The short form for people, such as `store.Cache.Get`.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [self.package_name(), &self.receiver, &self.function, &self.closure];
+        let parts = [
+            self.package_name(),
+            &self.receiver,
+            &self.function,
+            &self.closure,
+        ];
         let mut separator = "";
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             write!(out, "{separator}{part}")?;
@@ -184,9 +190,15 @@ mod tests {
     fn builds_do_not_change_a_name() {
         for (one, other) in [
             ("a.io/app/vendor/b.io/lib.Run", "b.io/lib.Run"),
-            ("github.com/acme/lib/v3/sub.Run", "github.com/acme/lib/sub.Run"),
+            (
+                "github.com/acme/lib/v3/sub.Run",
+                "github.com/acme/lib/sub.Run",
+            ),
             ("gopkg.in/conf%2ev2.(*T).Run", "gopkg.in/conf.v3.(*T).Run"),
-            ("b.io/lib.(*Set[...]).Add", "b.io/lib.(*Set[go.shape.[]c.io/x.T]).Add"),
+            (
+                "b.io/lib.(*Set[...]).Add",
+                "b.io/lib.(*Set[go.shape.[]c.io/x.T]).Add",
+            ),
             ("b.io/lib.(*T).Run-fm", "b.io/lib.T.Run"),
             ("b.io/lib.glob..func1", "b.io/lib.init.func1"),
             ("b.io/lib.init.0", "b.io/lib.init.3"),

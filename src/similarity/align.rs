@@ -61,7 +61,10 @@ impl Backdrop {
             _ if is_generated(frame) => "written by the compiler",
             Role::Own | Role::Dependency => TOO_FAR,
         });
-        Self { frame_count: crash.frames.len(), notes: notes.collect() }
+        Self {
+            frame_count: crash.frames.len(),
+            notes: notes.collect(),
+        }
     }
 }
 
@@ -74,7 +77,9 @@ pub fn link(a: &[Call], b: &[Call], one_program: bool) -> Vec<Link> {
             let kinship = a[left].kinship(&b[right], one_program);
             let credit = kinship.credit() / (1.0 + 0.05 * (left + right) as f64);
             let linked = credit + best[(left + 1) * width + right + 1].0;
-            let unlinked = best[(left + 1) * width + right].0.max(best[left * width + right + 1].0);
+            let unlinked = best[(left + 1) * width + right]
+                .0
+                .max(best[left * width + right + 1].0);
             best[left * width + right] = if credit > 0.0 && linked >= unlinked {
                 (linked, kinship)
             } else {
@@ -86,7 +91,11 @@ pub fn link(a: &[Call], b: &[Call], one_program: bool) -> Vec<Link> {
     while left < a.len() && right < b.len() {
         let kinship = best[left * width + right].1;
         if kinship != Kinship::None {
-            links.push(Link { left, right, kinship });
+            links.push(Link {
+                left,
+                right,
+                kinship,
+            });
             (left, right) = (left + 1, right + 1);
         } else if best[(left + 1) * width + right].0 >= best[left * width + right + 1].0 {
             left += 1;
@@ -107,7 +116,12 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
         let (Some(left_place), Some(right_place)) = places else {
             continue;
         };
-        fill(&mut rows, (&left, next.0..left_place), (&right, next.1..right_place), false);
+        fill(
+            &mut rows,
+            (&left, next.0..left_place),
+            (&right, next.1..right_place),
+            false,
+        );
         let note = match link.kinship {
             Kinship::Same | Kinship::None => None,
             Kinship::Closure => Some("one closure, named differently by two builds"),
@@ -117,11 +131,20 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
             Kinship::Renamed(_) => Some("similar names"),
             Kinship::SameFile => Some("the same file"),
         };
-        let kind = if note.is_some() { RowKind::Similar } else { RowKind::Same };
+        let kind = if note.is_some() {
+            RowKind::Similar
+        } else {
+            RowKind::Same
+        };
         rows.push(row(places.0, places.1, kind, note));
         next = (left_place + 1, right_place + 1);
     }
-    fill(&mut rows, (&left, next.0..a.backdrop.frame_count), (&right, next.1..b.backdrop.frame_count), true);
+    fill(
+        &mut rows,
+        (&left, next.0..a.backdrop.frame_count),
+        (&right, next.1..b.backdrop.frame_count),
+        true,
+    );
     rows
 }
 
@@ -134,9 +157,15 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn of(profile: &'a Profile) -> Self {
         let counted = profile.callee.iter().chain(&profile.calls);
-        let mut calls: Vec<_> = counted.filter(|call| call.index.is_some()).cloned().collect();
+        let mut calls: Vec<_> = counted
+            .filter(|call| call.index.is_some())
+            .cloned()
+            .collect();
         calls.sort_by_key(|call| call.index);
-        Self { calls, backdrop: &profile.backdrop }
+        Self {
+            calls,
+            backdrop: &profile.backdrop,
+        }
     }
 
     fn why_ignored(&self, place: usize) -> Option<&'static str> {
@@ -148,16 +177,28 @@ impl<'a> Side<'a> {
 type Gap<'a> = (&'a Side<'a>, Range<usize>);
 
 /// Adds the frames between two links, side by side where they are of one kind.
-fn fill(rows: &mut Vec<AlignedRow>, (a, mut left): Gap<'_>, (b, mut right): Gap<'_>, is_last: bool) {
+fn fill(
+    rows: &mut Vec<AlignedRow>,
+    (a, mut left): Gap<'_>,
+    (b, mut right): Gap<'_>,
+    is_last: bool,
+) {
     while !left.is_empty() || !right.is_empty() {
-        let peek = |side: &Side<'_>, gap: &Range<usize>| gap.clone().next().map(|place| side.why_ignored(place));
+        let peek = |side: &Side<'_>, gap: &Range<usize>| {
+            gap.clone().next().map(|place| side.why_ignored(place))
+        };
         let (kind, note, take_left, take_right) = match (peek(a, &left), peek(b, &right)) {
-            (Some(Some(one)), other) => (RowKind::Ignored, Some(one), true, other == Some(Some(one))),
+            (Some(Some(one)), other) => {
+                (RowKind::Ignored, Some(one), true, other == Some(Some(one)))
+            }
             (_, Some(Some(note))) => (RowKind::Ignored, Some(note), false, true),
             (Some(None), Some(None)) => (RowKind::Different, None, true, true),
-            (one, other) if is_last => {
-                (RowKind::Ignored, Some("below the end of the other stack"), one.is_some(), other.is_some())
-            }
+            (one, other) if is_last => (
+                RowKind::Ignored,
+                Some("below the end of the other stack"),
+                one.is_some(),
+                other.is_some(),
+            ),
             (one, other) => (RowKind::Different, None, one.is_some(), other.is_some()),
         };
         let left_place = if take_left { left.next() } else { None };
@@ -167,5 +208,10 @@ fn fill(rows: &mut Vec<AlignedRow>, (a, mut left): Gap<'_>, (b, mut right): Gap<
 }
 
 fn row(left: Option<usize>, right: Option<usize>, kind: RowKind, note: Option<&str>) -> AlignedRow {
-    AlignedRow { left, right, kind, note: note.map(str::to_owned) }
+    AlignedRow {
+        left,
+        right,
+        kind,
+        note: note.map(str::to_owned),
+    }
 }

@@ -20,7 +20,10 @@ pub enum Blame {
 
 /// How many calls from the culprit down are in the culprit's repository.
 pub fn home_length(calls: &[Call]) -> usize {
-    calls.iter().take_while(|call| call.is_in_repository_of(&calls[0])).count()
+    calls
+        .iter()
+        .take_while(|call| call.is_in_repository_of(&calls[0]))
+        .count()
 }
 
 pub fn judge(calls: &[Call], wording: &Wording, creator: Option<&Call>, is_cycle: bool) -> Blame {
@@ -79,7 +82,11 @@ pub fn judge(calls: &[Call], wording: &Wording, creator: Option<&Call>, is_cycle
 fn layers(calls: &[Call]) -> usize {
     let is_new_layer = |pair: &&[Call]| {
         let (callee, caller) = (&pair[0], &pair[1]);
-        !callee.has_receiver_of(caller) && !callee.name.function.eq_ignore_ascii_case(&caller.name.function)
+        !callee.has_receiver_of(caller)
+            && !callee
+                .name
+                .function
+                .eq_ignore_ascii_case(&caller.name.function)
     };
     1 + calls.windows(2).filter(is_new_layer).count()
 }
@@ -88,5 +95,7 @@ fn layers(calls: &[Call]) -> usize {
 /// unless one does so from its `init`.
 pub fn misuser(calls: &[Call]) -> Option<&Call> {
     let outside = &calls[home_length(calls)..];
-    outside.iter().find(|call| call.role == Role::Own || call.name.is_init())
+    outside
+        .iter()
+        .find(|call| call.role == Role::Own || call.name.is_init())
 }

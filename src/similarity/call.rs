@@ -107,7 +107,12 @@ impl Call {
 
     /// Whether this name means the same code in any program. `main.run` and `app/util.Parse` do not.
     pub fn is_global(&self) -> bool {
-        self.is_standard() || self.repository.split('/').next().is_some_and(|host| host.contains('.'))
+        self.is_standard()
+            || self
+                .repository
+                .split('/')
+                .next()
+                .is_some_and(|host| host.contains('.'))
     }
 
     pub fn is_in_repository_of(&self, other: &Self) -> bool {
@@ -143,7 +148,8 @@ impl Call {
     /// `one_program` says whether both calls may come from one project.
     pub fn kinship(&self, other: &Self, one_program: bool) -> Kinship {
         let comparable = one_program || (self.is_global() && other.is_global());
-        let two_commands = self.command.is_some() && other.command.is_some() && self.command != other.command;
+        let two_commands =
+            self.command.is_some() && other.command.is_some() && self.command != other.command;
         if !comparable || two_commands || self.is_standard() != other.is_standard() {
             return Kinship::None;
         }
@@ -155,20 +161,29 @@ impl Call {
         let same_function = a.receiver == b.receiver && a.function == b.function;
 
         // A package has any number of `init` functions, and a project of `main` functions.
-        if same_package && same_function && two_files && matches!(a.function.as_str(), "init" | "main") {
+        if same_package
+            && same_function
+            && two_files
+            && matches!(a.function.as_str(), "init" | "main")
+        {
             return Kinship::None;
         }
         if same_package && same_function && a.closure == b.closure {
             return Kinship::Same;
         }
         if same_file && (same_package || self.folder == other.folder) && (one_program || kin) {
-            let inlined = a.is_closure() && b.is_closure() && !same_function && a.maker() == b.maker();
+            let inlined =
+                a.is_closure() && b.is_closure() && !same_function && a.maker() == b.maker();
             if inlined || ((a.is_closure() || b.is_closure()) && self.has_line_of(other)) {
                 return Kinship::Closure;
             }
         }
         if same_package {
-            return if same_function { Kinship::Nested } else { self.kinship_in_package(other) };
+            return if same_function {
+                Kinship::Nested
+            } else {
+                self.kinship_in_package(other)
+            };
         }
         let unplaced = self.repository.is_empty() || other.repository.is_empty();
         let both_own = one_program && self.role == Role::Own && other.role == Role::Own;
@@ -187,8 +202,12 @@ impl Call {
             return Kinship::None;
         }
         let same_file = self.has_file_of(other);
-        let (a, b) = (self.name.function.to_lowercase(), other.name.function.to_lowercase());
-        let mut likeness = strsim::sorensen_dice(&a, &b).max(strsim::normalized_levenshtein(&a, &b));
+        let (a, b) = (
+            self.name.function.to_lowercase(),
+            other.name.function.to_lowercase(),
+        );
+        let mut likeness =
+            strsim::sorensen_dice(&a, &b).max(strsim::normalized_levenshtein(&a, &b));
         if self.name.receiver != other.name.receiver {
             likeness *= 0.75;
         }
@@ -215,12 +234,17 @@ impl Call {
         let alike = |a: &&str, b: &&str| {
             a == b || (self.repository != other.repository && (extends(a, b) || extends(b, a)))
         };
-        let changes = here.iter().zip(&there).filter(|(a, b)| !alike(a, b)).count();
+        let changes = here
+            .iter()
+            .zip(&there)
+            .filter(|(a, b)| !alike(a, b))
+            .count();
         if here.len() == there.len() && changes == 0 {
             return same_name && (self.has_file_of(other) || self.words().len() > 1);
         }
         // Backends, API versions and services keep like-named functions in folders side by side.
-        let side_by_side = here.len() == there.len() && (changes == 1 || here.last() == there.last());
+        let side_by_side =
+            here.len() == there.len() && (changes == 1 || here.last() == there.last());
         let one_release = self.version.is_some() && self.version == other.version;
         if side_by_side || one_release {
             return false;
@@ -248,8 +272,13 @@ impl Call {
     /// The package's path within its repository.
     fn place(&self) -> Vec<&str> {
         let package = &self.name.package;
-        let inside = package.strip_prefix(self.repository.as_str()).unwrap_or(package);
-        inside.split('/').filter(|part| !part.is_empty() && !LAYOUT_FOLDERS.contains(part)).collect()
+        let inside = package
+            .strip_prefix(self.repository.as_str())
+            .unwrap_or(package);
+        inside
+            .split('/')
+            .filter(|part| !part.is_empty() && !LAYOUT_FOLDERS.contains(part))
+            .collect()
     }
 
     /// Whether the file names share a word, or one is unknown.
@@ -261,7 +290,9 @@ impl Call {
 }
 
 fn extends(longer: &str, shorter: &str) -> bool {
-    longer.strip_prefix(shorter).is_some_and(|rest| rest.starts_with('-'))
+    longer
+        .strip_prefix(shorter)
+        .is_some_and(|rest| rest.starts_with('-'))
 }
 
 fn repository_of(import_path: &str) -> &str {
@@ -277,13 +308,21 @@ fn repository_of(import_path: &str) -> &str {
 
 /// The repository in a GOPATH, module cache or `-trimpath` path.
 fn repository_in_path(path: &str) -> String {
-    let inside = ["/pkg/mod/", "/src/"].iter().find_map(|root| path.split_once(root));
+    let inside = ["/pkg/mod/", "/src/"]
+        .iter()
+        .find_map(|root| path.split_once(root));
     let import_path = inside.map_or(path, |(_, inside)| inside);
     let repository = repository_of(import_path.split('@').next().unwrap_or_default());
     let is_hosted = repository.split_once('/').is_some_and(|(host, _)| {
-        host.contains('.') && host.starts_with(char::is_alphanumeric) && !repository.ends_with(".go")
+        host.contains('.')
+            && host.starts_with(char::is_alphanumeric)
+            && !repository.ends_with(".go")
     });
-    if is_hosted { repository.to_owned() } else { String::new() }
+    if is_hosted {
+        repository.to_owned()
+    } else {
+        String::new()
+    }
 }
 
 /// Splits `parseHTTPHeader_v2` into `parse`, `http`, `header`, `v2`.

@@ -56,7 +56,8 @@ impl Comparison {
             self.likeness = Likeness::Related;
         }
         if self.score > RELATED {
-            self.score = RELATED + (self.score - RELATED) * (SAME - RELATED - 0.01) / (1.0 - RELATED);
+            self.score =
+                RELATED + (self.score - RELATED) * (SAME - RELATED - 0.01) / (1.0 - RELATED);
         }
     }
 }
@@ -76,8 +77,13 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     let links = link(a_calls, b_calls, one_program);
     let same_place = site.kinship.is_same_code() || site.kinship == Kinship::Nested;
     let same_line = same_place && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
-    let same_address = same_place && a.fault_address.is_some() && a.fault_address == b.fault_address;
-    let stack = if a.is_cycle && b.is_cycle { site.credit } else { stack_likeness(a_calls, b_calls, &links, rarity) };
+    let same_address =
+        same_place && a.fault_address.is_some() && a.fault_address == b.fault_address;
+    let stack = if a.is_cycle && b.is_cycle {
+        site.credit
+    } else {
+        stack_likeness(a_calls, b_calls, &links, rarity)
+    };
 
     let by_stack = SITE_WEIGHT * site.credit
         + STACK_WEIGHT * stack
@@ -100,15 +106,29 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     reasons.extend(wording_reason(a, b, agreement));
     if same_line {
         let culprit = &a.calls[0];
-        reasons.extend(culprit.line.map(|line| format!("Both fail at {}:{line}.", culprit.file)));
+        reasons.extend(
+            culprit
+                .line
+                .map(|line| format!("Both fail at {}:{line}.", culprit.file)),
+        );
     }
     if !a.is_cycle {
         reasons.extend(callers_reason(a, &links));
     }
 
     let can_join = same_place && a.is_placeable() && b.is_placeable();
-    let pair = Pair { a, b, one_program, kinship: site.kinship, agreement };
-    let objection = if can_join && !is_twin { pair.objection() } else { None };
+    let pair = Pair {
+        a,
+        b,
+        one_program,
+        kinship: site.kinship,
+        agreement,
+    };
+    let objection = if can_join && !is_twin {
+        pair.objection()
+    } else {
+        None
+    };
     comparison.likeness = Likeness::Related;
     match objection {
         None if is_twin || (can_join && comparison.score >= SAME) => {
@@ -132,7 +152,11 @@ fn scored(profile: &Profile) -> &[Call] {
 }
 
 fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
-    let nothing = Site { kinship: Kinship::None, credit: 0.0, reason: None };
+    let nothing = Site {
+        kinship: Kinship::None,
+        credit: 0.0,
+        reason: None,
+    };
     let (Some(one), Some(other)) = (a.calls.first(), b.calls.first()) else {
         return nothing;
     };
@@ -142,8 +166,14 @@ fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
     let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
     let (x, y) = (&one.name, &other.name);
     let mut kinship = one.kinship(other, one_program);
-    let same_caller = a.calls.get(1).zip(b.calls.get(1)).is_some_and(|(x, y)| same(x, y));
-    let is_renamed = matches!(kinship, Kinship::Renamed(_) | Kinship::SameFile) && one.has_line_of(other) && same_caller;
+    let same_caller = a
+        .calls
+        .get(1)
+        .zip(b.calls.get(1))
+        .is_some_and(|(x, y)| same(x, y));
+    let is_renamed = matches!(kinship, Kinship::Renamed(_) | Kinship::SameFile)
+        && one.has_line_of(other)
+        && same_caller;
     let is_swapped_race = (a.other_access.as_ref().zip(b.other_access.as_ref()))
         .is_some_and(|(a_earlier, b_earlier)| same(one, b_earlier) && same(a_earlier, other));
     let mut reason = match kinship {
@@ -156,11 +186,19 @@ fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
             kinship = Kinship::Moved;
             format!("{x} and {y} have the same line and caller: one function, renamed.")
         }
-        Kinship::Closure => format!("{x} and {y} are one closure, named differently by two builds."),
-        Kinship::Moved => format!("Both fail in {}, in {} and in {}.", x.function, x.package, y.package),
+        Kinship::Closure => {
+            format!("{x} and {y} are one closure, named differently by two builds.")
+        }
+        Kinship::Moved => format!(
+            "Both fail in {}, in {} and in {}.",
+            x.function, x.package, y.package
+        ),
         Kinship::Nested => format!("Both fail within {}.", x.function),
         Kinship::Namesake => {
-            format!("They fail in functions named {}, in {} and in {}.", x.function, x.package, y.package)
+            format!(
+                "They fail in functions named {}, in {} and in {}.",
+                x.function, x.package, y.package
+            )
         }
         Kinship::Renamed(_) => format!("They fail in functions with similar names: {x} and {y}."),
         Kinship::SameFile => format!("Both fail in {}.", one.file),
@@ -170,33 +208,67 @@ fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
         kinship = Kinship::Namesake;
     }
     let mut credit = kinship.credit();
-    if let Some((near_credit, near_reason)) = nearby(a, b, one_program).filter(|(near, _)| *near > credit) {
+    if let Some((near_credit, near_reason)) =
+        nearby(a, b, one_program).filter(|(near, _)| *near > credit)
+    {
         (credit, reason) = (near_credit, near_reason);
     }
-    Site { kinship, credit, reason: (!reason.is_empty()).then_some(reason) }
+    Site {
+        kinship,
+        credit,
+        reason: (!reason.is_empty()).then_some(reason),
+    }
 }
 
 /// Signs that two faults in different functions have one cause.
 fn nearby(a: &Profile, b: &Profile, one_program: bool) -> Option<(f64, String)> {
     let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
     let (one, other) = (&a.calls[0], &b.calls[0]);
-    let shared_inner = a.inner.iter().zip(&b.inner).take_while(|(x, y)| x.name == y.name).count();
+    let shared_inner = a
+        .inner
+        .iter()
+        .zip(&b.inner)
+        .take_while(|(x, y)| x.name == y.name)
+        .count();
     if shared_inner >= NEAR_CALLS && (one.is_standard() || other.is_standard()) {
-        return Some((0.8, format!("Both fail in {}, reached the same way.", a.inner[0].name)));
+        return Some((
+            0.8,
+            format!("Both fail in {}, reached the same way.", a.inner[0].name),
+        ));
     }
     for (outer, inner) in [(a, b), (b, a)] {
         let culprit = &outer.calls[0];
-        let reach = if inner.is_cycle { inner.calls.len() } else { NEAR_CALLS };
-        let is_caller = inner.calls.iter().take(reach).skip(1).any(|call| same(culprit, call));
+        let reach = if inner.is_cycle {
+            inner.calls.len()
+        } else {
+            NEAR_CALLS
+        };
+        let is_caller = inner
+            .calls
+            .iter()
+            .take(reach)
+            .skip(1)
+            .any(|call| same(culprit, call));
         if is_caller && culprit.name.function != "main" {
-            let reason = format!("One fails in {}, the other in {}, which it calls.", culprit.name, inner.calls[0].name);
+            let reason = format!(
+                "One fails in {}, the other in {}, which it calls.",
+                culprit.name, inner.calls[0].name
+            );
             return Some((0.6, reason));
         }
     }
-    let is_race = |profile: &Profile| matches!(profile.wording.class, Class::ConcurrentMap | Class::DataRace);
+    let is_race = |profile: &Profile| {
+        matches!(
+            profile.wording.class,
+            Class::ConcurrentMap | Class::DataRace
+        )
+    };
     let comparable = one_program || one.is_global();
     if comparable && one.has_receiver_of(other) && !one.is_standard() {
-        let reason = format!("Both fail in methods of {}: {} and {}.", one.name.receiver, one.name.function, other.name.function);
+        let reason = format!(
+            "Both fail in methods of {}: {} and {}.",
+            one.name.receiver, one.name.function, other.name.function
+        );
         // The stack of a race shows one victim; the next may be any other user of the data.
         return match (is_race(a) && is_race(b), one.has_file_of(other)) {
             (true, true) => Some((0.85, reason)),
@@ -206,18 +278,34 @@ fn nearby(a: &Profile, b: &Profile, one_program: bool) -> Option<(f64, String)> 
         };
     }
     let same_file = comparable && one.has_file_of(other) && one.name.package == other.name.package;
-    (same_file && is_race(a) && is_race(b)).then(|| (0.7, format!("Both are races in {}.", one.file)))
+    (same_file && is_race(a) && is_race(b))
+        .then(|| (0.7, format!("Both are races in {}.", one.file)))
 }
 
 fn cycle_site(a: &Profile, b: &Profile, one_program: bool) -> Option<Site> {
-    let is_shared = |call: &&Call| b.calls.iter().any(|other| call.kinship(other, one_program).is_same_code());
+    let is_shared = |call: &&Call| {
+        b.calls
+            .iter()
+            .any(|other| call.kinship(other, one_program).is_same_code())
+    };
     let shared: Vec<_> = a.calls.iter().filter(is_shared).collect();
     let share = shared.len() as f64 / a.calls.len().max(b.calls.len()) as f64;
-    let names: Vec<_> = shared.iter().take(NEAR_CALLS).map(|call| call.name.to_string()).collect();
+    let names: Vec<_> = shared
+        .iter()
+        .take(NEAR_CALLS)
+        .map(|call| call.name.to_string())
+        .collect();
     (!shared.is_empty()).then(|| Site {
-        kinship: if share > 0.6 { Kinship::Same } else { Kinship::Namesake },
+        kinship: if share > 0.6 {
+            Kinship::Same
+        } else {
+            Kinship::Namesake
+        },
         credit: share.max(Kinship::Namesake.credit()),
-        reason: Some(format!("Both recurse without end through {}.", names.join(", "))),
+        reason: Some(format!(
+            "Both recurse without end through {}.",
+            names.join(", ")
+        )),
     })
 }
 
@@ -227,7 +315,11 @@ fn stack_likeness(a: &[Call], b: &[Call], links: &[Link], rarity: &Rarity) -> f6
     let nearness = |place: usize| DECAY.powi(place as i32);
     let (mut shared, mut total) = (0.0, 0.0);
     for link in links {
-        let commonness = if link.left == 0 { 1.0 } else { rarity.of_call(&a[link.left]) };
+        let commonness = if link.left == 0 {
+            1.0
+        } else {
+            rarity.of_call(&a[link.left])
+        };
         let weight = (nearness(link.left) + nearness(link.right)) * commonness;
         shared += weight * link.kinship.credit();
         total += weight;
@@ -275,9 +367,11 @@ fn wording_reason(a: &Profile, b: &Profile, agreement: Agreement) -> Option<Stri
     match agreement {
         Agreement::Equal if are_types => Some(format!("The types are the same: {}.", one.quote())),
         Agreement::Equal => Some(format!("Both say {}.", one.quote())),
-        Agreement::Alike if !are_types => {
-            Some(format!("The messages are alike: {} and {}.", one.quote(), other.quote()))
-        }
+        Agreement::Alike if !are_types => Some(format!(
+            "The messages are alike: {} and {}.",
+            one.quote(),
+            other.quote()
+        )),
         Agreement::Alike | Agreement::SameClass if one.class == other.class => {
             Some(format!("The kind is the same: {}.", one.class.title()))
         }
@@ -286,19 +380,35 @@ fn wording_reason(a: &Profile, b: &Profile, agreement: Agreement) -> Option<Stri
 }
 
 fn callers_reason(a: &Profile, links: &[Link]) -> Option<String> {
-    let is_shared_caller = |link: &&Link| link.left > 0 && link.right > 0 && link.kinship.is_same_code();
+    let is_shared_caller =
+        |link: &&Link| link.left > 0 && link.right > 0 && link.kinship.is_same_code();
     let callers = links.iter().filter(is_shared_caller).take(2);
-    let names: Vec<_> = callers.map(|link| a.calls[link.left].name.to_string()).collect();
+    let names: Vec<_> = callers
+        .map(|link| a.calls[link.left].name.to_string())
+        .collect();
     (!names.is_empty()).then(|| format!("Both are reached through {}.", names.join(" and ")))
 }
 
 fn library_reason(a: &Profile, b: &Profile) -> Option<String> {
     let fault = a.library_fault().or_else(|| b.library_fault())?;
-    if [a, b].iter().any(|profile| matches!(profile.blame, Blame::Guard | Blame::Caller)) {
+    if [a, b]
+        .iter()
+        .any(|profile| matches!(profile.blame, Blame::Guard | Blame::Caller))
+    {
         return None;
     }
-    let mut versions: Vec<_> = [a, b].iter().filter_map(|profile| profile.calls[0].version.as_deref()).collect();
+    let mut versions: Vec<_> = [a, b]
+        .iter()
+        .filter_map(|profile| profile.calls[0].version.as_deref())
+        .collect();
     versions.dedup();
-    let seen = if versions.is_empty() { String::new() } else { format!(" ({})", versions.join(", ")) };
-    Some(format!("The bug is in the library {}{seen}: {}.", fault.module, fault.reason))
+    let seen = if versions.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", versions.join(", "))
+    };
+    Some(format!(
+        "The bug is in the library {}{seen}: {}.",
+        fault.module, fault.reason
+    ))
 }

@@ -13,7 +13,9 @@ static ACCESSORS: LazyLock<Vec<&str>> =
 const MOST_ACCESSOR_WORDS: usize = 3;
 
 fn entries(list: &str) -> impl Iterator<Item = &str> {
-    list.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    list.lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// With a space at each end, so that only whole words match.

@@ -44,10 +44,16 @@ impl MemoryIndex {
         self.members.entry(cluster).or_default().push(group);
         for key in profile.keys() {
             self.by_key.entry(key).or_default().push(group);
-            self.by_project_and_key.entry((profile.project.clone(), key)).or_default().push(group);
+            self.by_project_and_key
+                .entry((profile.project.clone(), key))
+                .or_default()
+                .push(group);
         }
         self.by_fingerprint.insert(identity, group);
-        self.groups.push(Group { profile: profile.clone(), cluster });
+        self.groups.push(Group {
+            profile: profile.clone(),
+            cluster,
+        });
         Some(group)
     }
 
@@ -64,9 +70,18 @@ impl MemoryIndex {
     fn search(&self, profile: &Profile, left_out: Option<usize>) -> (Vec<Candidate>, Rarity) {
         let mut hits = Vec::new();
         for key in profile.keys() {
-            let lists = [self.by_key.get(&key), self.by_project_and_key.get(&(profile.project.clone(), key))];
-            let groups = lists.into_iter().flatten().flat_map(|groups| groups.iter().rev().take(GROUPS_PER_KEY));
-            hits.extend(groups.map(|&group| KeyHit { key, group: group as i64 }));
+            let lists = [
+                self.by_key.get(&key),
+                self.by_project_and_key.get(&(profile.project.clone(), key)),
+            ];
+            let groups = lists
+                .into_iter()
+                .flatten()
+                .flat_map(|groups| groups.iter().rev().take(GROUPS_PER_KEY));
+            hits.extend(groups.map(|&group| KeyHit {
+                key,
+                group: group as i64,
+            }));
         }
         let rarity = Rarity::count(&hits);
         hits.retain(|hit| Some(self.cluster_of(hit.group as usize)) != left_out);

@@ -73,14 +73,20 @@ impl Pair<'_> {
         let (a, b) = (&self.a.wording, &self.b.wording);
         let are_types = matches!(a.gist, Gist::Types { .. });
         match self.agreement {
-            Agreement::OtherClass => {
-                Some(format!("The kinds differ: {} and {}.", a.class.title(), b.class.title()))
-            }
+            Agreement::OtherClass => Some(format!(
+                "The kinds differ: {} and {}.",
+                a.class.title(),
+                b.class.title()
+            )),
             // One assertion fails on any type that it is handed, but so does its neighbour.
             Agreement::Alike if !are_types || self.same_line() => None,
             Agreement::Alike | Agreement::OtherMessage => {
                 let subject = if are_types { "types" } else { "messages" };
-                Some(format!("The {subject} differ: {} and {}.", a.quote(), b.quote()))
+                Some(format!(
+                    "The {subject} differ: {} and {}.",
+                    a.quote(),
+                    b.quote()
+                ))
             }
             Agreement::Equal | Agreement::SameClass | Agreement::Absent => None,
         }
@@ -88,7 +94,10 @@ impl Pair<'_> {
 
     fn other_callee(&self) -> Option<String> {
         let is_incidental = |profile: &Profile| {
-            matches!(profile.wording.class, Class::ConcurrentMap | Class::DataRace | Class::StackOverflow)
+            matches!(
+                profile.wording.class,
+                Class::ConcurrentMap | Class::DataRace | Class::StackOverflow
+            )
         };
         if is_incidental(self.a) || is_incidental(self.b) {
             return None;
@@ -117,28 +126,46 @@ impl Pair<'_> {
         let (a, b) = self.culprits();
         let release = match (&a.version, &b.version) {
             (Some(one), Some(other)) => (one == other).then_some(one),
-            _ if self.a.shares_project_with(self.b) => {
-                self.a.release.as_ref().filter(|_| self.a.release == self.b.release)
-            }
+            _ if self.a.shares_project_with(self.b) => self
+                .a
+                .release
+                .as_ref()
+                .filter(|_| self.a.release == self.b.release),
             _ => None,
         };
         (a.has_file_of(b) && a.repository == b.repository).then_some(())?;
-        Some(format!("They fail at different lines, {first} and {second}, of one release, {}.", release?))
+        Some(format!(
+            "They fail at different lines, {first} and {second}, of one release, {}.",
+            release?
+        ))
     }
 
     fn other_closure(&self) -> Option<String> {
         let (a, b) = self.culprits();
-        let is_near = self.two_lines().is_some_and(|(a, b)| a.abs_diff(b) <= CLOSURE_DRIFT);
-        let renumbered = is_near && a.name.is_closure() && b.name.is_closure() && !self.callers_differ();
-        (self.kinship == Kinship::Nested && !renumbered)
-            .then(|| format!("{} and {} may be different parts of that function.", a.name, b.name))
+        let is_near = self
+            .two_lines()
+            .is_some_and(|(a, b)| a.abs_diff(b) <= CLOSURE_DRIFT);
+        let renumbered =
+            is_near && a.name.is_closure() && b.name.is_closure() && !self.callers_differ();
+        (self.kinship == Kinship::Nested && !renumbered).then(|| {
+            format!(
+                "{} and {} may be different parts of that function.",
+                a.name, b.name
+            )
+        })
     }
 
     /// Each of these changes between releases, but all three at once point to another bug.
     fn other_pointer(&self) -> Option<String> {
         let (first, second) = self.two_lines()?;
-        let (a, b) = self.a.fault_address.as_ref().zip(self.b.fault_address.as_ref())?;
-        let are_offsets = [self.a, self.b].iter().all(|one| one.wording.class == Class::NilDereference);
+        let (a, b) = self
+            .a
+            .fault_address
+            .as_ref()
+            .zip(self.b.fault_address.as_ref())?;
+        let are_offsets = [self.a, self.b]
+            .iter()
+            .all(|one| one.wording.class == Class::NilDereference);
         (are_offsets && a != b && self.callers_differ()).then(|| {
             format!("The lines ({first}, {second}), the fault addresses ({a}, {b}) and the callers all differ.")
         })
@@ -164,7 +191,10 @@ impl Pair<'_> {
         };
         let (a, b) = (first_real_caller(self.a)?, first_real_caller(self.b)?);
         (!self.same_caller(a, b)).then(|| {
-            Conflict(format!("{} {what}, and its callers differ: {} and {}.", culprit.name, a.name, b.name))
+            Conflict(format!(
+                "{} {what}, and its callers differ: {} and {}.",
+                culprit.name, a.name, b.name
+            ))
         })
     }
 
@@ -197,7 +227,9 @@ impl Pair<'_> {
                 one.name, other.name
             ))),
             None if is_guard && a.wording.quoted_values() != b.wording.quoted_values() => {
-                Some(Conflict(format!("{culprit} {fault}, and the messages name different things.")))
+                Some(Conflict(format!(
+                    "{culprit} {fault}, and the messages name different things."
+                )))
             }
             None if one_project || (!is_guard && self.is_enough_without_callers()) => None,
             None => Some(Doubt(format!(
@@ -216,10 +248,15 @@ impl Pair<'_> {
             Class::IndexOutOfRange | Class::SliceBounds | Class::DivideByZero | Class::BadSize
         );
         let culprit = self.culprits().0;
-        says_more_than_class || (both_unclear && is_arithmetic && self.same_line() && !culprit.is_accessor())
+        says_more_than_class
+            || (both_unclear && is_arithmetic && self.same_line() && !culprit.is_accessor())
     }
 }
 
 fn first_real_caller(profile: &Profile) -> Option<&Call> {
-    profile.calls.iter().skip(1).find(|call| !call.is_accessor())
+    profile
+        .calls
+        .iter()
+        .skip(1)
+        .find(|call| !call.is_accessor())
 }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::fingerprint::outline::{Outline, Step};
 use crate::fingerprint::name::Name;
+use crate::fingerprint::outline::{Outline, Step};
 use crate::fingerprint::{Crash, ProjectRules, Role};
 use crate::trace::Class;
 
@@ -55,10 +55,18 @@ impl Profile {
         let calls: Vec<_> = outline.calls.into_iter().map(Call::new).collect();
         let creator = crash.created_by.as_ref().and_then(|frame| {
             let name = Name::parse(frame.function.as_deref()?);
-            Some(Call::new(Step { index: None, frame, name }))
+            Some(Call::new(Step {
+                index: None,
+                frame,
+                name,
+            }))
         });
         let inner = if calls.first().is_some_and(Call::is_standard) {
-            calls.iter().take_while(|call| call.is_standard()).cloned().collect()
+            calls
+                .iter()
+                .take_while(|call| call.is_standard())
+                .cloned()
+                .collect()
         } else {
             outline.inner.into_iter().map(Call::new).collect()
         };
@@ -73,7 +81,10 @@ impl Profile {
             inner,
             other_access: outline.other_access.into_iter().next().map(Call::new),
             release: crash.release_hint.as_ref().map(|hint| hint.version.clone()),
-            fault_address: crash.signal.as_ref().and_then(|signal| signal.address.clone()),
+            fault_address: crash
+                .signal
+                .as_ref()
+                .and_then(|signal| signal.address.clone()),
             backdrop: Backdrop::of(crash),
         }
     }
@@ -92,12 +103,18 @@ impl Profile {
     /// The dependency that is itself at fault. None for the project's own code, for a misuse of a
     /// library, and where the stack does not tell.
     pub fn library_fault(&self) -> Option<LibraryFault> {
-        let culprit = self.calls.first().filter(|call| call.role == Role::Dependency)?;
+        let culprit = self
+            .calls
+            .first()
+            .filter(|call| call.role == Role::Dependency)?;
         let Blame::Library(reason) = self.blame else {
             return None;
         };
         Some(LibraryFault {
-            module: culprit.module.clone().unwrap_or_else(|| culprit.repository.clone()),
+            module: culprit
+                .module
+                .clone()
+                .unwrap_or_else(|| culprit.repository.clone()),
             version: culprit.version.clone(),
             reason,
         })
@@ -129,9 +146,9 @@ impl Profile {
     /// it by a version in the culprit's path and none in the client's.
     pub(super) fn is_in_library(&self) -> bool {
         self.calls.first().is_some_and(|culprit| {
-            let unversioned_client = self.client().is_some_and(|client| {
-                client.version.is_none() && client.role == Role::Own
-            });
+            let unversioned_client = self
+                .client()
+                .is_some_and(|client| client.version.is_none() && client.role == Role::Own);
             culprit.role != Role::Own || (culprit.version.is_some() && unversioned_client)
         })
     }

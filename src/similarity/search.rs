@@ -46,7 +46,9 @@ impl Rarity {
     }
 
     pub(super) fn is_common_message(&self, profile: &Profile) -> bool {
-        self.groups_by_key.get(&message_key(profile)).is_some_and(|&groups| groups >= GROUPS_PER_KEY)
+        self.groups_by_key
+            .get(&message_key(profile))
+            .is_some_and(|&groups| groups >= GROUPS_PER_KEY)
     }
 }
 
@@ -54,7 +56,10 @@ impl Profile {
     /// The keys (at most 24) under which a group is indexed and searched for. They are stored, so
     /// the way they are hashed never changes.
     pub fn keys(&self) -> Vec<i64> {
-        self.weighted_keys().into_iter().map(|(key, _)| key).collect()
+        self.weighted_keys()
+            .into_iter()
+            .map(|(key, _)| key)
+            .collect()
     }
 
     /// The specific keys stay rare among any number of groups; the loose ones survive renames.
@@ -75,22 +80,35 @@ impl Profile {
             keys.push((hash(&["site", class, &name.package, &function]), 4.0));
             keys.push((hash(&["function", &function, &culprit.file]), 2.0));
             keys.push((hash(&["own function", project, &function]), 2.0));
-            let callers = [self.calls.get(1), self.client(), super::blame::misuser(&self.calls)];
+            let callers = [
+                self.calls.get(1),
+                self.client(),
+                super::blame::misuser(&self.calls),
+            ];
             for caller in callers.into_iter().flatten() {
                 let caller = &caller.name;
-                keys.push((hash(&["path", class, &function, &caller.receiver, &caller.function]), 4.0));
+                keys.push((
+                    hash(&["path", class, &function, &caller.receiver, &caller.function]),
+                    4.0,
+                ));
             }
             if let Some(line) = culprit.line {
                 keys.push((hash(&["line", &culprit.file, &line.to_string()]), 3.0));
             }
             if !culprit.file.is_empty() {
-                keys.push((hash(&["file", class, name.package_name(), &culprit.file]), 1.0));
+                keys.push((
+                    hash(&["file", class, name.package_name(), &culprit.file]),
+                    1.0,
+                ));
             }
             if name.is_closure() {
                 keys.push((hash(&["maker", name.maker(), &culprit.file]), 2.0));
             }
             if !name.receiver.is_empty() {
-                keys.push((hash(&["receiver", class, &name.package, &name.receiver]), 1.0));
+                keys.push((
+                    hash(&["receiver", class, &name.package, &name.receiver]),
+                    1.0,
+                ));
             }
             if let [first, .., last] = words(&name.function).as_slice() {
                 keys.push((hash(&["ends", project, class, first, last]), 1.0));
@@ -119,9 +137,16 @@ pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<i64
     for (key, group) in distinct(hits) {
         *totals.entry(group).or_default() += weights.get(&key).unwrap_or(&0.0) * rarity.of_key(key);
     }
-    let mut groups: Vec<_> = totals.into_iter().filter(|&(_, total)| total >= LEAST_WEIGHT).collect();
+    let mut groups: Vec<_> = totals
+        .into_iter()
+        .filter(|&(_, total)| total >= LEAST_WEIGHT)
+        .collect();
     groups.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-    groups.into_iter().take(SHORTLIST_LENGTH).map(|(group, _)| group).collect()
+    groups
+        .into_iter()
+        .take(SHORTLIST_LENGTH)
+        .map(|(group, _)| group)
+        .collect()
 }
 
 /// A group can be found twice: among all groups, and among its project's.
@@ -133,7 +158,12 @@ fn distinct(hits: &[KeyHit]) -> Vec<(i64, i64)> {
 }
 
 fn call_key(call: &Call) -> i64 {
-    hash(&["call", call.name.package_name(), &call.name.receiver, &call.name.function])
+    hash(&[
+        "call",
+        call.name.package_name(),
+        &call.name.receiver,
+        &call.name.function,
+    ])
 }
 
 fn message_key(profile: &Profile) -> i64 {

@@ -59,10 +59,14 @@ impl Wording {
                 wording.words = template.words.iter().map(plain).collect();
                 wording.lead_length = lead_length(&template.words);
                 let own_words = lists::without_common_errors(&wording.words);
-                let count = own_words.split_whitespace().filter(|word| *word != VALUE).count();
+                let count = own_words
+                    .split_whitespace()
+                    .filter(|word| *word != VALUE)
+                    .count();
                 // The runtime's and the standard library's own messages are everywhere.
                 wording.is_distinctive = crash.class == Class::Custom && count >= DISTINCTIVE_WORDS;
-                wording.is_guard = crash.class == Class::Custom && lists::names_a_misuse(&wording.words);
+                wording.is_guard =
+                    crash.class == Class::Custom && lists::names_a_misuse(&wording.words);
             }
         }
         wording
@@ -97,7 +101,11 @@ impl Wording {
             Gist::Text(template) => template.text(),
         };
         let end = text.floor_char_boundary(QUOTE_BYTES);
-        format!("“{}{}”", &text[..end], if end < text.len() { VALUE } else { "" })
+        format!(
+            "“{}{}”",
+            &text[..end],
+            if end < text.len() { VALUE } else { "" }
+        )
     }
 
     pub fn agreement(&self, other: &Self) -> Agreement {
@@ -136,7 +144,11 @@ impl Wording {
         // The runtime's messages hold no values: another word is another fault.
         if !matches!(self.class, Class::Custom | Class::Reflect) {
             let same_check = self.class == Class::RuntimeOther && a.first() == b.first();
-            return if same_check { Agreement::Alike } else { Agreement::OtherMessage };
+            return if same_check {
+                Agreement::Alike
+            } else {
+                Agreement::OtherMessage
+            };
         }
         let (shorter, longer) = (a.len().min(b.len()), a.len().max(b.len()));
         let edits = strsim::generic_levenshtein(a, b);

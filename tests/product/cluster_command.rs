@@ -99,13 +99,23 @@ async fn a_bare_message_is_listed_with_its_related_cluster() {
 
 #[tokio::test]
 async fn the_exit_status_tells_no_crash_from_an_unreadable_path() {
-    let root = folder(&[("logs/quiet.log", "all is well\n"), ("logs/empty.log", ""), ("a.log", OWN_CRASH)]);
+    let root = folder(&[
+        ("logs/quiet.log", "all is well\n"),
+        ("logs/empty.log", ""),
+        ("a.log", OWN_CRASH),
+    ]);
     let quiet = cluster(&root, &["logs"]).await;
-    assert_eq!((quiet.code, quiet.stdout.as_str()), (Some(1), "No Go crash in 1 file.\n"));
+    assert_eq!(
+        (quiet.code, quiet.stdout.as_str()),
+        (Some(1), "No Go crash in 1 file.\n")
+    );
     assert!(quiet.stderr.contains("empty.log"), "{quiet:?}");
 
     let missing = cluster(&root, &["--json", "missing.log", "a.log"]).await;
     assert_eq!(missing.code, Some(2));
-    assert!(missing.stderr.contains("missing.log: No such file"), "{missing:?}");
+    assert!(
+        missing.stderr.contains("missing.log: No such file"),
+        "{missing:?}"
+    );
     assert_eq!(json(&missing)["clusters"][0]["count"], 1);
 }

@@ -11,7 +11,9 @@ const LARGEST_FILE: usize = 1 << 30;
 /// Splits `PROJECT=PATH`. A path that exists is taken as it is, whatever signs it holds.
 pub fn split_project(argument: &Path) -> (Option<&str>, &Path) {
     match argument.to_str().and_then(|text| text.split_once('=')) {
-        Some((project, path)) if !project.is_empty() && !argument.exists() => (Some(project), Path::new(path)),
+        Some((project, path)) if !project.is_empty() && !argument.exists() => {
+            (Some(project), Path::new(path))
+        }
         _ => (None, argument),
     }
 }
@@ -51,6 +53,8 @@ fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn read(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(LARGEST_FILE as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(decode(bytes, LARGEST_FILE)?)
 }

@@ -115,21 +115,30 @@ impl Collector {
     }
 
     pub fn skip(&mut self, file: &str, error: String) {
-        self.skipped.push(Skipped { file: file.to_owned(), error });
+        self.skipped.push(Skipped {
+            file: file.to_owned(),
+            error,
+        });
     }
 
     pub fn finish(self) -> Outcome {
         let index = self.index;
         let mut members: BTreeMap<usize, Vec<Group>> = BTreeMap::new();
         for (number, group) in self.groups {
-            members.entry(index.cluster_of(number)).or_default().push(group);
+            members
+                .entry(index.cluster_of(number))
+                .or_default()
+                .push(group);
         }
         let mut members: Vec<_> = members.into_iter().collect();
         members.sort_by_cached_key(|(_, groups)| Reverse(count(groups)));
         let ids: HashMap<_, _> = members.iter().map(|(number, _)| *number).zip(1..).collect();
         let relate = |groups: &mut [Group], own_cluster: Option<usize>| {
             for group in groups {
-                let ranked = index.related(&group.profile, own_cluster).into_iter().take(RELATED_SHOWN);
+                let ranked = index
+                    .related(&group.profile, own_cluster)
+                    .into_iter()
+                    .take(RELATED_SHOWN);
                 group.related.extend(ranked.map(|other| Related {
                     cluster_id: ids[&(other.cluster as usize)],
                     score: other.comparison.score,
@@ -142,21 +151,36 @@ impl Collector {
         for (number, mut groups) in members {
             relate(&mut groups, Some(number));
             explain(&mut groups);
-            clusters.push(Cluster { id: ids[&number], count: count(&groups), groups });
+            clusters.push(Cluster {
+                id: ids[&number],
+                count: count(&groups),
+                groups,
+            });
         }
         let mut unplaced: Vec<_> = self.unplaced.into_values().collect();
         relate(&mut unplaced, None);
-        Outcome { files: self.files, clusters, unplaced, skipped: self.skipped }
+        Outcome {
+            files: self.files,
+            clusters,
+            unplaced,
+            skipped: self.skipped,
+        }
     }
 }
 
 fn count(groups: &[Group]) -> u64 {
-    groups.iter().flat_map(|group| &group.crashes).map(|crash| u64::from(crash.copies)).sum()
+    groups
+        .iter()
+        .flat_map(|group| &group.crashes)
+        .map(|crash| u64::from(crash.copies))
+        .sum()
 }
 
 fn explain(groups: &mut [Group]) {
     for place in 1..groups.len() {
-        let earlier = groups[..place].iter().take(crate::similarity::MEMBERS_PER_CLUSTER);
+        let earlier = groups[..place]
+            .iter()
+            .take(crate::similarity::MEMBERS_PER_CLUSTER);
         let closest = earlier
             .map(|other| compare(&groups[place].profile, &other.profile, &Rarity::default()))
             .max_by(|a, b| a.score.total_cmp(&b.score));

@@ -21,28 +21,58 @@ pub fn outcome(out: &mut impl Write, outcome: &Outcome) -> io::Result<()> {
         cluster(out, one)?;
     }
     for group in &outcome.unplaced {
-        writeln!(out, "{BOLD}Too little evidence to place: {}{BOLD:#}", group.class.title())?;
+        writeln!(
+            out,
+            "{BOLD}Too little evidence to place: {}{BOLD:#}",
+            group.class.title()
+        )?;
         message(out, group)?;
         sightings(out, group)?;
         related(out, std::slice::from_ref(group))?;
         writeln!(out)?;
     }
-    writeln!(out, "{} in {files}.", counted(outcome.clusters.len() as u64, "cluster", "clusters"))
+    writeln!(
+        out,
+        "{} in {files}.",
+        counted(outcome.clusters.len() as u64, "cluster", "clusters")
+    )
 }
 
 fn cluster(out: &mut impl Write, cluster: &Cluster) -> io::Result<()> {
     let first = &cluster.groups[0];
-    let function = first.culprit.as_ref().and_then(|culprit| culprit.function.as_deref());
-    let place = function.map(|function| format!(" in {}", plain(function))).unwrap_or_default();
+    let function = first
+        .culprit
+        .as_ref()
+        .and_then(|culprit| culprit.function.as_deref());
+    let place = function
+        .map(|function| format!(" in {}", plain(function)))
+        .unwrap_or_default();
     let crashes = counted(cluster.count, "crash", "crashes");
-    writeln!(out, "{BOLD}#{} {}{place}{BOLD:#} ({crashes})", cluster.id, first.class.title())?;
+    writeln!(
+        out,
+        "{BOLD}#{} {}{place}{BOLD:#} ({crashes})",
+        cluster.id,
+        first.class.title()
+    )?;
     message(out, first)?;
-    let faults = || cluster.groups.iter().filter_map(|group| group.library.as_ref());
+    let faults = || {
+        cluster
+            .groups
+            .iter()
+            .filter_map(|group| group.library.as_ref())
+    };
     if let Some(fault) = faults().next() {
-        let versions: BTreeSet<_> = faults().filter_map(|fault| fault.version.as_deref()).collect();
+        let versions: BTreeSet<_> = faults()
+            .filter_map(|fault| fault.version.as_deref())
+            .collect();
         let versions = Vec::from_iter(versions).join(", ");
         let library = format!("{} {versions}", fault.module);
-        writeln!(out, "  A bug in the library {}: {}.", plain(library.trim_end()), fault.reason)?;
+        writeln!(
+            out,
+            "  A bug in the library {}: {}.",
+            plain(library.trim_end()),
+            fault.reason
+        )?;
     }
     for group in &cluster.groups {
         sightings(out, group)?;
@@ -55,7 +85,11 @@ fn cluster(out: &mut impl Write, cluster: &Cluster) -> io::Result<()> {
 }
 
 fn message(out: &mut impl Write, group: &Group) -> io::Result<()> {
-    match group.message.as_deref().and_then(|message| message.lines().next()) {
+    match group
+        .message
+        .as_deref()
+        .and_then(|message| message.lines().next())
+    {
         Some(line) => writeln!(out, "  {}", plain(line)),
         None => Ok(()),
     }
@@ -63,9 +97,21 @@ fn message(out: &mut impl Write, group: &Group) -> io::Result<()> {
 
 fn sightings(out: &mut impl Write, group: &Group) -> io::Result<()> {
     for crash in group.crashes.iter().take(FILES_SHOWN) {
-        let line = crash.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let copies = if crash.copies > 1 { format!(", {} times", crash.copies) } else { String::new() };
-        writeln!(out, "    {}{line} {DIM}({}{copies}){DIM:#}", plain(&crash.file), plain(&group.project))?;
+        let line = crash
+            .line
+            .map(|line| format!(":{line}"))
+            .unwrap_or_default();
+        let copies = if crash.copies > 1 {
+            format!(", {} times", crash.copies)
+        } else {
+            String::new()
+        };
+        writeln!(
+            out,
+            "    {}{line} {DIM}({}{copies}){DIM:#}",
+            plain(&crash.file),
+            plain(&group.project)
+        )?;
     }
     match group.crashes.len().saturating_sub(FILES_SHOWN) {
         0 => Ok(()),
@@ -77,14 +123,23 @@ fn related(out: &mut impl Write, groups: &[Group]) -> io::Result<()> {
     let mut shown = BTreeSet::new();
     for other in groups.iter().flat_map(|group| &group.related) {
         if shown.insert(other.cluster_id) {
-            writeln!(out, "  Related to #{}: {DIM}{}{DIM:#}", other.cluster_id, sentences(&other.reasons))?;
+            writeln!(
+                out,
+                "  Related to #{}: {DIM}{}{DIM:#}",
+                other.cluster_id,
+                sentences(&other.reasons)
+            )?;
         }
     }
     Ok(())
 }
 
 fn sentences(reasons: &[String]) -> String {
-    reasons.iter().map(|reason| plain(reason)).collect::<Vec<_>>().join(" ")
+    reasons
+        .iter()
+        .map(|reason| plain(reason))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn counted(number: u64, one: &str, many: &str) -> String {

@@ -3,7 +3,11 @@ use super::*;
 
 const SHOP: &str = "~/web.pay pay.go:12";
 const BLOG: &str = "github.com/other/blog/feed.render feed.go:70";
-const DEEP: [&str; 3] = ["lib.(*lexer).next lex.go:9", "lib.(*parser).value parse.go:40", "lib.Parse lib.go:3"];
+const DEEP: [&str; 3] = [
+    "lib.(*lexer).next lex.go:9",
+    "lib.(*parser).value parse.go:40",
+    "lib.Parse lib.go:3",
+];
 
 fn called_by(message: &str, frames: &[&str], caller: &str) -> String {
     text(message, &[frames, &[caller]].concat())
@@ -11,65 +15,121 @@ fn called_by(message: &str, frames: &[&str], caller: &str) -> String {
 
 #[track_caller]
 fn assert_two_callers(expected: Likeness, message: &str, frames: &[&str]) -> Comparison {
-    assert_across(expected, &called_by(message, frames, SHOP), &called_by(message, frames, BLOG))
+    assert_across(
+        expected,
+        &called_by(message, frames, SHOP),
+        &called_by(message, frames, BLOG),
+    )
 }
 
 #[test]
 fn a_fault_deep_in_a_library_is_one_bug() {
-    assert_says(&assert_two_callers(Same, NIL, &DEEP), "github.com/tools/lib (v1.2.0)");
-    let fault = profile("acme/shop", &called_by(NIL, &DEEP, SHOP)).library_fault().unwrap();
-    assert_eq!((fault.module.as_str(), fault.version.as_deref()), ("github.com/tools/lib", Some("v1.2.0")));
+    assert_says(
+        &assert_two_callers(Same, NIL, &DEEP),
+        "github.com/tools/lib (v1.2.0)",
+    );
+    let fault = profile("acme/shop", &called_by(NIL, &DEEP, SHOP))
+        .library_fault()
+        .unwrap();
+    assert_eq!(
+        (fault.module.as_str(), fault.version.as_deref()),
+        ("github.com/tools/lib", Some("v1.2.0"))
+    );
 }
 
 #[test]
 fn a_vendored_library_is_the_same_library() {
     let vendored = DEEP.map(|frame| frame.replacen("lib.", "~/vendor/github.com/tools/lib.", 1));
     let vendored = vendored.each_ref().map(String::as_str);
-    assert_across(Same, &called_by(INDEX, &vendored, SHOP), &called_by(INDEX, &DEEP, BLOG));
+    assert_across(
+        Same,
+        &called_by(INDEX, &vendored, SHOP),
+        &called_by(INDEX, &DEEP, BLOG),
+    );
 }
 
 #[test]
 fn a_nil_receiver_is_each_callers_own_bug() {
-    let methods = ["lib.(*Conn).begin conn.go:9", "lib.(*Conn).writer conn.go:40", "lib.(*Conn).Send conn.go:70"];
-    assert_says(&assert_two_callers(Related, NIL, &methods), "callers differ");
-    assert_eq!(profile("acme/shop", &called_by(NIL, &methods, SHOP)).library_fault(), None);
+    let methods = [
+        "lib.(*Conn).begin conn.go:9",
+        "lib.(*Conn).writer conn.go:40",
+        "lib.(*Conn).Send conn.go:70",
+    ];
+    assert_says(
+        &assert_two_callers(Related, NIL, &methods),
+        "callers differ",
+    );
+    assert_eq!(
+        profile("acme/shop", &called_by(NIL, &methods, SHOP)).library_fault(),
+        None
+    );
     assert_across(Related, &text(NIL, &methods), &text(NIL, &methods));
 }
 
 #[test]
 fn a_guard_is_each_callers_own_bug_however_deep() {
-    assert_two_callers(Related, "panic: codec \"gzip\" is already registered", &DEEP);
+    assert_two_callers(
+        Related,
+        "panic: codec \"gzip\" is already registered",
+        &DEEP,
+    );
     assert_two_callers(Related, "panic: concurrent write to the stream", &DEEP);
 }
 
 #[test]
 fn a_misuse_by_one_shared_library_is_one_bug() {
-    let frames = ["lib.register lib.go:9", "github.com/tools/zip.init.0 zip.go:4"];
+    let frames = [
+        "lib.register lib.go:9",
+        "github.com/tools/zip.init.0 zip.go:4",
+    ];
     let message = "panic: codec \"gzip\" is already registered";
     assert_across(Same, &text(message, &frames), &text(message, &frames));
-    let frames = ["lib.(*Conn).Send conn.go:70", "github.com/tools/chat.greet chat.go:4"];
+    let frames = [
+        "lib.(*Conn).Send conn.go:70",
+        "github.com/tools/chat.greet chat.go:4",
+    ];
     assert_two_callers(Same, NIL, &frames);
 }
 
 #[test]
 fn a_panic_in_a_librarys_init_is_one_bug() {
     let init = |number: u32, program: &str| {
-        let frames = ["flag.(*FlagSet).Var flag.go:1", &format!("lib.init.{number} flags.go:17")];
-        text(&format!("panic: /usr/bin/{program} flag redefined: depth"), &frames)
+        let frames = [
+            "flag.(*FlagSet).Var flag.go:1",
+            &format!("lib.init.{number} flags.go:17"),
+        ];
+        text(
+            &format!("panic: /usr/bin/{program} flag redefined: depth"),
+            &frames,
+        )
     };
-    assert_says(&assert_across(Same, &init(0, "shop"), &init(1, "blog")), "its own init");
+    assert_says(
+        &assert_across(Same, &init(0, "shop"), &init(1, "blog")),
+        "its own init",
+    );
 }
 
 #[test]
 fn a_librarys_own_limit_is_one_bug_if_the_message_matches() {
     let limit = |message: &str, caller| called_by(&format!("panic: {message}"), &DEEP[..2], caller);
-    assert_across(Same, &limit("cannot parse this token: arrow", SHOP), &limit("cannot parse this token: tilde", BLOG));
-    assert_across(Related, &limit("cannot parse this token: arrow", SHOP), &limit("stack is corrupt", BLOG));
+    assert_across(
+        Same,
+        &limit("cannot parse this token: arrow", SHOP),
+        &limit("cannot parse this token: tilde", BLOG),
+    );
+    assert_across(
+        Related,
+        &limit("cannot parse this token: arrow", SHOP),
+        &limit("stack is corrupt", BLOG),
+    );
 }
 
 #[test]
 fn a_librarys_own_goroutine_is_its_own_fault() {
-    let frames = ["lib.(*Pool).reap pool.go:9", "created by lib.NewPool pool.go:2"];
+    let frames = [
+        "lib.(*Pool).reap pool.go:9",
+        "created by lib.NewPool pool.go:2",
+    ];
     assert_across(Same, &text(NIL, &frames), &text(NIL, &frames));
 }
 
@@ -77,12 +137,21 @@ fn a_librarys_own_goroutine_is_its_own_fault() {
 fn main_means_nothing_unless_the_path_shows_one_module() {
     let unplaced = text(INDEX, &["main.run main.go:9", "main.main main.go:3"]);
     assert_across(Unrelated, &unplaced, &unplaced);
-    let placed = text(INDEX, &[
-        "main.run /go/pkg/mod/github.com/tools/gen@v1.0.0/main.go:9",
-        "main.main /go/pkg/mod/github.com/tools/gen@v1.0.0/main.go:3",
-    ]);
+    let placed = text(
+        INDEX,
+        &[
+            "main.run /go/pkg/mod/github.com/tools/gen@v1.0.0/main.go:9",
+            "main.main /go/pkg/mod/github.com/tools/gen@v1.0.0/main.go:3",
+        ],
+    );
     assert_across(Same, &placed, &placed);
-    let unhosted = text(INDEX, &["app/util.Parse /app/util/util.go:9", "app/web.Serve /app/web/web.go:3"]);
+    let unhosted = text(
+        INDEX,
+        &[
+            "app/util.Parse /app/util/util.go:9",
+            "app/web.Serve /app/web/web.go:3",
+        ],
+    );
     assert_across(Unrelated, &unhosted, &unhosted);
 }
 
@@ -91,20 +160,31 @@ fn a_crash_of_an_unknown_project_finds_its_own_main() {
     let known = text(INDEX, &["main.run main.go:9", "main.main main.go:3"]);
     let other = text(INDEX, &["main.run main.go:31", "main.main main.go:7"]);
     assert_profiles(Same, &profile("", &known), &profile("acme/shop", &known));
-    assert_profiles(Unrelated, &profile("", &other), &profile("acme/shop", &known));
+    assert_profiles(
+        Unrelated,
+        &profile("", &other),
+        &profile("acme/shop", &known),
+    );
 }
 
 #[test]
 fn a_copy_of_a_library_under_another_name_is_only_related() {
     let copy = DEEP.map(|frame| frame.replacen("lib.", "github.com/tools/quick.", 1));
     let copy = copy.each_ref().map(String::as_str);
-    assert_across(Related, &called_by(INDEX, &copy, SHOP), &called_by(INDEX, &DEEP, BLOG));
+    assert_across(
+        Related,
+        &called_by(INDEX, &copy, SHOP),
+        &called_by(INDEX, &DEEP, BLOG),
+    );
 }
 
 #[test]
 fn misuses_of_the_standard_library_are_not_one_bug() {
     let misuse = |creator: &str| {
-        let frames = ["sync.(*WaitGroup).Add waitgroup.go:62", &format!("created by {creator}")];
+        let frames = [
+            "sync.(*WaitGroup).Add waitgroup.go:62",
+            &format!("created by {creator}"),
+        ];
         text("panic: sync: negative WaitGroup counter", &frames)
     };
     assert_across(Related, &misuse(SHOP), &misuse(BLOG));

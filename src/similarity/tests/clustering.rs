@@ -12,16 +12,34 @@ fn clusters(texts: &[String], order: &[usize]) -> Vec<usize> {
     for &place in order {
         groups[place] = index.add(&profile("acme/shop", &texts[place])).unwrap();
     }
-    groups.into_iter().map(|group| index.cluster_of(group)).collect()
+    groups
+        .into_iter()
+        .map(|group| index.cluster_of(group))
+        .collect()
 }
 
-const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+const ORDERS: [[usize; 3]; 6] = [
+    [0, 1, 2],
+    [0, 2, 1],
+    [1, 0, 2],
+    [1, 2, 0],
+    [2, 0, 1],
+    [2, 1, 0],
+];
 
 #[test]
 fn a_partial_crash_never_bridges_two_bugs() {
     let total = "~/cart.total cart.go:40";
-    let cut = [text(NIL, &[GETTER, PAY]), text(NIL, &[GETTER, REFUND]), text(NIL, &[GETTER])];
-    let no_message = [text(NIL, &[total, PAY]), text(INDEX, &[total, PAY]), text("", &[total, PAY])];
+    let cut = [
+        text(NIL, &[GETTER, PAY]),
+        text(NIL, &[GETTER, REFUND]),
+        text(NIL, &[GETTER]),
+    ];
+    let no_message = [
+        text(NIL, &[total, PAY]),
+        text(INDEX, &[total, PAY]),
+        text("", &[total, PAY]),
+    ];
     for texts in [cut, no_message] {
         for order in ORDERS {
             let clusters = clusters(&texts, &order);
@@ -32,8 +50,17 @@ fn a_partial_crash_never_bridges_two_bugs() {
 
 #[test]
 fn a_crash_that_fits_two_compatible_clusters_unites_them() {
-    let closure = |name: &str, line: u32| text(INDEX, &[&format!("~/{name} /build/shop/rules/rules.go:{line}"), PAY]);
-    let texts = [closure("rules.Make.func1", 30), closure("rules.Use.func1", 21), closure("rules.Make.func1", 21) + "main.main()\n\t/app/main.go:3\n"];
+    let closure = |name: &str, line: u32| {
+        text(
+            INDEX,
+            &[&format!("~/{name} /build/shop/rules/rules.go:{line}"), PAY],
+        )
+    };
+    let texts = [
+        closure("rules.Make.func1", 30),
+        closure("rules.Use.func1", 21),
+        closure("rules.Make.func1", 21) + "main.main()\n\t/app/main.go:3\n",
+    ];
     let apart = clusters(&texts[..2], &[0, 1]);
     assert_ne!(apart[0], apart[1]);
     let united = clusters(&texts, &[0, 1, 2]);
@@ -44,10 +71,15 @@ fn a_crash_that_fits_two_compatible_clusters_unites_them() {
 fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
     let reconcile = |number: usize, line: u32, caller: &str| {
         let top = format!("~/kind{number}/controller.(*Reconciler).Reconcile controller.go:{line}");
-        profile("acme/shop", &text(NIL, &[&top, caller, "lib.(*Worker).run worker.go:1"]))
+        profile(
+            "acme/shop",
+            &text(NIL, &[&top, caller, "lib.(*Worker).run worker.go:1"]),
+        )
     };
     let mut index = MemoryIndex::default();
-    let groups: Vec<_> = (0..150).map(|number| index.add(&reconcile(number, 10, PAY)).unwrap()).collect();
+    let groups: Vec<_> = (0..150)
+        .map(|number| index.add(&reconcile(number, 10, PAY)).unwrap())
+        .collect();
     assert!(groups.iter().all(|&group| index.cluster_of(group) == group));
     let twin = index.add(&reconcile(3, 25, REFUND)).unwrap();
     assert_eq!(index.cluster_of(twin), groups[3]);
@@ -57,12 +89,16 @@ fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
 fn keys_are_few_and_never_change() {
     let keys = profile("acme/shop", "panic: ledger and basket disagree today").keys();
     assert_eq!(keys, [0, 0]);
-    let mut huge = crash(&text("panic: ledger and basket disagree today", &[GETTER, PAY]));
+    let mut huge = crash(&text(
+        "panic: ledger and basket disagree today",
+        &[GETTER, PAY],
+    ));
     let template = huge.frames[1].clone();
-    huge.frames.extend((0..100_000).map(|number| fingerprint::Frame {
-        function: Some(format!("main.step{number}")),
-        ..template.clone()
-    }));
+    huge.frames
+        .extend((0..100_000).map(|number| fingerprint::Frame {
+            function: Some(format!("main.step{number}")),
+            ..template.clone()
+        }));
     let profile = Profile::new(&huge, "acme/shop", &ProjectRules::default());
     assert!(profile.keys().len() <= 24);
     assert_eq!(align(&profile, &profile).len(), huge.frames.len());
@@ -70,15 +106,37 @@ fn keys_are_few_and_never_change() {
 
 #[test]
 fn alignment_shows_every_frame_once_and_says_what_counted() {
-    let left = text(NIL, &["panic /usr/local/go/src/runtime/panic.go:1", "~/cart.sumAllItems cart.go:4", PAY, "main.main main.go:1"]);
-    let right = text(NIL, &["~/internal/cart.sumAllItems cart.go:9", REFUND, "main.main main.go:1", "runtime.main proc.go:1"]);
+    let left = text(
+        NIL,
+        &[
+            "panic /usr/local/go/src/runtime/panic.go:1",
+            "~/cart.sumAllItems cart.go:4",
+            PAY,
+            "main.main main.go:1",
+        ],
+    );
+    let right = text(
+        NIL,
+        &[
+            "~/internal/cart.sumAllItems cart.go:9",
+            REFUND,
+            "main.main main.go:1",
+            "runtime.main proc.go:1",
+        ],
+    );
     let rows = align(&profile("acme/shop", &left), &profile("acme/shop", &right));
-    let shape: Vec<_> = rows.iter().map(|row| (row.left, row.right, row.kind, row.note.is_some())).collect();
-    assert_eq!(shape, [
-        (Some(0), None, RowKind::Ignored, true),
-        (Some(1), Some(0), RowKind::Similar, true),
-        (Some(2), Some(1), RowKind::Different, false),
-        (Some(3), Some(2), RowKind::Same, false),
-        (None, Some(3), RowKind::Ignored, true),
-    ]);
+    let shape: Vec<_> = rows
+        .iter()
+        .map(|row| (row.left, row.right, row.kind, row.note.is_some()))
+        .collect();
+    assert_eq!(
+        shape,
+        [
+            (Some(0), None, RowKind::Ignored, true),
+            (Some(1), Some(0), RowKind::Similar, true),
+            (Some(2), Some(1), RowKind::Different, false),
+            (Some(3), Some(2), RowKind::Same, false),
+            (None, Some(3), RowKind::Ignored, true),
+        ]
+    );
 }

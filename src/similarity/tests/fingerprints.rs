@@ -9,10 +9,16 @@ const FRAMES: [&str; 2] = ["~/cart.total cart.go:10", "main.main main.go:5"];
 
 #[test]
 fn paths_lines_and_values_do_not_change_a_fingerprint() {
-    let elsewhere = ["~/cart.total C:/work/cart/cart.go:77", "main.main C:/work/main.go:9"];
+    let elsewhere = [
+        "~/cart.total C:/work/cart/cart.go:77",
+        "main.main C:/work/main.go:9",
+    ];
     assert_eq!(
         fingerprint(INDEX, &FRAMES),
-        fingerprint("panic: runtime error: index out of range [9] with length 0", &elsewhere)
+        fingerprint(
+            "panic: runtime error: index out of range [9] with length 0",
+            &elsewhere
+        )
     );
     assert_eq!(
         fingerprint("panic: order 17 in /var/a.db is lost", &FRAMES),
@@ -22,7 +28,8 @@ fn paths_lines_and_values_do_not_change_a_fingerprint() {
 
 #[test]
 fn class_words_types_callee_and_callers_change_a_fingerprint() {
-    let assertion = |want: &str| format!("panic: interface conversion: interface {{}} is nil, not {want}");
+    let assertion =
+        |want: &str| format!("panic: interface conversion: interface {{}} is nil, not {want}");
     let mut all = vec![
         fingerprint(INDEX, &FRAMES),
         fingerprint(NIL, &FRAMES),
@@ -30,7 +37,10 @@ fn class_words_types_callee_and_callers_change_a_fingerprint() {
         fingerprint("panic: the order is late", &FRAMES),
         fingerprint(&assertion("string"), &FRAMES),
         fingerprint(&assertion("int"), &FRAMES),
-        fingerprint(NIL, &["bytes.(*Buffer).Len buffer.go:1", FRAMES[0], FRAMES[1]]),
+        fingerprint(
+            NIL,
+            &["bytes.(*Buffer).Len buffer.go:1", FRAMES[0], FRAMES[1]],
+        ),
         fingerprint(NIL, &[FRAMES[0], "main.refund main.go:5"]),
     ];
     all.sort();
@@ -54,9 +64,17 @@ fn handlers_runtime_frames_and_recursion_depth_do_not_change_a_fingerprint() {
 
 #[test]
 fn an_overflow_has_the_fingerprint_of_its_cycle_in_any_rotation() {
-    let cycle = ["~/tree.walk tree.go:1", "~/tree.visit tree.go:9", "~/tree.enter tree.go:20"];
+    let cycle = [
+        "~/tree.walk tree.go:1",
+        "~/tree.visit tree.go:9",
+        "~/tree.enter tree.go:20",
+    ];
     let overflow = |leaf: &[&'static str], turn: usize| {
-        let frames: Vec<_> = leaf.iter().chain(cycle.iter().cycle().skip(turn).take(40)).copied().collect();
+        let frames: Vec<_> = leaf
+            .iter()
+            .chain(cycle.iter().cycle().skip(turn).take(40))
+            .copied()
+            .collect();
         fingerprint("fatal error: stack overflow", &frames)
     };
     assert_eq!(overflow(&[], 0), overflow(&["~/tree.label label.go:4"], 2));
@@ -72,6 +90,10 @@ fn redaction_does_not_change_a_fingerprint() {
         "panic: bad config {\"api_key\": \"opensesame\"} in /home/kim/shop",
     ] {
         let raw = text(message, &FRAMES);
-        assert_eq!(crash(&raw).fingerprint, crash(&redact(&raw).text).fingerprint, "{message}");
+        assert_eq!(
+            crash(&raw).fingerprint,
+            crash(&redact(&raw).text).fingerprint,
+            "{message}"
+        );
     }
 }

@@ -18,7 +18,9 @@ fn text(message: &str, frames: &[&str]) -> String {
     let mut text = format!("{message}\n\ngoroutine 1 [running]:\n");
     for frame in frames {
         let (function, file) = frame.rsplit_once(' ').unwrap();
-        let (creator, function) = function.strip_prefix("created by ").map_or(("", function), |name| ("created by ", name));
+        let (creator, function) = function
+            .strip_prefix("created by ")
+            .map_or(("", function), |name| ("created by ", name));
         let function = match function.strip_prefix("lib.") {
             Some(symbol) => format!("github.com/tools/lib.{symbol}"),
             None => function.replace('~', "github.com/acme/shop"),
@@ -28,11 +30,17 @@ fn text(message: &str, frames: &[&str]) -> String {
         let folder = match package {
             _ if file.contains('/') => String::new(),
             "main" => "/app/".to_owned(),
-            _ if package.starts_with("github.com/tools/") => format!("/go/pkg/mod/{package}@v1.2.0/"),
+            _ if package.starts_with("github.com/tools/") => {
+                format!("/go/pkg/mod/{package}@v1.2.0/")
+            }
             _ if package.contains('.') => format!("/build/{package}/"),
             _ => format!("/usr/local/go/src/{package}/"),
         };
-        let arguments = if creator.is_empty() { "(0xc000012345)" } else { "" };
+        let arguments = if creator.is_empty() {
+            "(0xc000012345)"
+        } else {
+            ""
+        };
         text += &format!("{creator}{function}{arguments}\n\t{folder}{file} +0x1d\n");
     }
     text
@@ -53,7 +61,11 @@ fn profile(project: &str, text: &str) -> Profile {
 fn assert_profiles(expected: Likeness, a: &Profile, b: &Profile) -> Comparison {
     let forward = compare(a, b, &Rarity::default());
     let backward = compare(b, a, &Rarity::default());
-    assert_eq!((forward.likeness, backward.likeness), (expected, expected), "{forward:?} {backward:?}");
+    assert_eq!(
+        (forward.likeness, backward.likeness),
+        (expected, expected),
+        "{forward:?} {backward:?}"
+    );
     assert_eq!(forward.reasons.is_empty(), expected == Likeness::Unrelated);
     forward
 }
@@ -65,10 +77,20 @@ fn assert_within(expected: Likeness, a: &str, b: &str) -> Comparison {
 
 #[track_caller]
 fn assert_across(expected: Likeness, a: &str, b: &str) -> Comparison {
-    assert_profiles(expected, &profile("acme/shop", a), &profile("other/blog", b))
+    assert_profiles(
+        expected,
+        &profile("acme/shop", a),
+        &profile("other/blog", b),
+    )
 }
 
 #[track_caller]
 fn assert_says(comparison: &Comparison, words: &str) {
-    assert!(comparison.reasons.iter().any(|reason| reason.contains(words)), "{comparison:?}");
+    assert!(
+        comparison
+            .reasons
+            .iter()
+            .any(|reason| reason.contains(words)),
+        "{comparison:?}"
+    );
 }

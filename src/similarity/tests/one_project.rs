@@ -8,7 +8,11 @@ const REFUND: &str = "~/jobs.refund refund.go:70";
 #[test]
 fn one_function_is_one_bug_whoever_calls_it() {
     let later = "~/cart.computeOrderTotal cart.go:55";
-    let comparison = assert_within(Same, &text(NIL, &[TOTAL, PAY]), &text(NIL, &[later, REFUND]));
+    let comparison = assert_within(
+        Same,
+        &text(NIL, &[TOTAL, PAY]),
+        &text(NIL, &[later, REFUND]),
+    );
     assert_says(&comparison, "Both fail in cart.computeOrderTotal.");
 }
 
@@ -16,7 +20,14 @@ fn one_function_is_one_bug_whoever_calls_it() {
 fn a_cut_stack_and_a_missing_message_are_no_disagreement() {
     let full = text(INDEX, &[TOTAL, PAY, "main.main main.go:3"]);
     assert_within(Same, &full, &text(INDEX, &[TOTAL]));
-    assert_within(Same, &full, &text("", &["panic /usr/local/go/src/runtime/panic.go:1", TOTAL, PAY]));
+    assert_within(
+        Same,
+        &full,
+        &text(
+            "",
+            &["panic /usr/local/go/src/runtime/panic.go:1", TOTAL, PAY],
+        ),
+    );
 }
 
 #[test]
@@ -28,33 +39,73 @@ fn names_survive_when_paths_drift() {
         "~/internal/cart.ComputeOrderTotal cart.go:44",
         "~/internal/service/billing.computeOrderTotal shop_cart.go:44",
     ] {
-        assert_within(Same, &text(NIL, &[TOTAL, PAY]), &text(NIL, &[moved, REFUND]));
+        assert_within(
+            Same,
+            &text(NIL, &[TOTAL, PAY]),
+            &text(NIL, &[moved, REFUND]),
+        );
     }
     assert_within(
         Same,
         &text(NIL, &["~/shop.expandQueueRetryPolicy queue_policy.go:9"]),
-        &text(NIL, &["~/internal/service/queue.expandRetryPolicy policy.go:30"]),
+        &text(
+            NIL,
+            &["~/internal/service/queue.expandRetryPolicy policy.go:30"],
+        ),
     );
 }
 
 #[test]
 fn like_named_functions_of_sibling_packages_are_two() {
-    let list = |backend: &str| text(NIL, &[&format!("~/backend/{backend}.(*Store).ListAllItems store.go:9"), PAY]);
+    let list = |backend: &str| {
+        text(
+            NIL,
+            &[
+                &format!("~/backend/{backend}.(*Store).ListAllItems store.go:9"),
+                PAY,
+            ],
+        )
+    };
     assert_within(Related, &list("disk"), &list("cloud"));
 }
 
 #[test]
 fn a_closure_is_known_by_its_file() {
-    let closure = |name: &str, line: u32| text(INDEX, &[&format!("~/{name} /build/shop/rules/rules.go:{line}"), PAY]);
-    assert_within(Same, &closure("rules.Make.func1", 21), &closure("web.pay.func1", 21));
-    assert_within(Same, &closure("rules.Make.func1", 21), &closure("web.pay.Make.func1", 60));
-    assert_within(Same, &closure("rules.Make.func1", 21), &closure("rules.Make.func2", 26));
-    assert_within(Related, &closure("rules.Make.func1", 21), &closure("rules.Make.func4", 190));
+    let closure = |name: &str, line: u32| {
+        text(
+            INDEX,
+            &[&format!("~/{name} /build/shop/rules/rules.go:{line}"), PAY],
+        )
+    };
+    assert_within(
+        Same,
+        &closure("rules.Make.func1", 21),
+        &closure("web.pay.func1", 21),
+    );
+    assert_within(
+        Same,
+        &closure("rules.Make.func1", 21),
+        &closure("web.pay.Make.func1", 60),
+    );
+    assert_within(
+        Same,
+        &closure("rules.Make.func1", 21),
+        &closure("rules.Make.func2", 26),
+    );
+    assert_within(
+        Related,
+        &closure("rules.Make.func1", 21),
+        &closure("rules.Make.func4", 190),
+    );
 }
 
 #[test]
 fn a_shared_tail_or_class_proves_nothing() {
-    let tail = ["lib.(*Command).execute command.go:1", "lib.(*Command).Execute command.go:9", "main.main main.go:3"];
+    let tail = [
+        "lib.(*Command).execute command.go:1",
+        "lib.(*Command).Execute command.go:9",
+        "main.main main.go:3",
+    ];
     let with_tail = |top: &'static str| text(NIL, &[&[top], &tail[..]].concat());
     assert_within(Unrelated, &with_tail(TOTAL), &with_tail(REFUND));
 }
@@ -62,14 +113,32 @@ fn a_shared_tail_or_class_proves_nothing() {
 #[test]
 fn an_accessor_needs_its_caller() {
     let getter = "~/cart.(*Cart).GetOwner cart.go:8";
-    assert_within(Related, &text(NIL, &[getter, PAY]), &text(NIL, &[getter, REFUND]));
-    assert_within(Same, &text(NIL, &[getter, PAY]), &text(NIL, &[getter, PAY, REFUND]));
+    assert_within(
+        Related,
+        &text(NIL, &[getter, PAY]),
+        &text(NIL, &[getter, REFUND]),
+    );
+    assert_within(
+        Same,
+        &text(NIL, &[getter, PAY]),
+        &text(NIL, &[getter, PAY, REFUND]),
+    );
 }
 
 #[test]
 fn a_standard_callee_tells_two_bugs_in_one_function_apart() {
-    let in_buffer = text(NIL, &["bytes.(*Buffer).Bytes buffer.go:54", "~/cart.computeOrderTotal cart.go:47", PAY]);
-    assert_says(&assert_within(Related, &in_buffer, &text(NIL, &[TOTAL, PAY])), "bytes.Buffer.Bytes");
+    let in_buffer = text(
+        NIL,
+        &[
+            "bytes.(*Buffer).Bytes buffer.go:54",
+            "~/cart.computeOrderTotal cart.go:47",
+            PAY,
+        ],
+    );
+    assert_says(
+        &assert_within(Related, &in_buffer, &text(NIL, &[TOTAL, PAY])),
+        "bytes.Buffer.Bytes",
+    );
 }
 
 #[test]
@@ -78,25 +147,57 @@ fn two_lines_of_one_release_are_two_bugs() {
         let frame = format!("~/cart.total github.com/acme/shop@{version}/cart/cart.go:{line}");
         text(INDEX, &[&frame, caller])
     };
-    assert_says(&assert_within(Related, &at("v1.0.0", 10, PAY), &at("v1.0.0", 30, REFUND)), "v1.0.0");
+    assert_says(
+        &assert_within(Related, &at("v1.0.0", 10, PAY), &at("v1.0.0", 30, REFUND)),
+        "v1.0.0",
+    );
     assert_within(Same, &at("v1.0.0", 10, PAY), &at("v1.1.0", 30, REFUND));
 }
 
 #[test]
 fn types_are_evidence_and_indexes_are_not() {
-    let assertion = |types: &str, caller| text(&format!("panic: interface conversion: interface {{}} is {types}"), &[TOTAL, caller]);
-    assert_within(Related, &assertion("nil, not string", PAY), &assertion("nil, not int", PAY));
-    assert_within(Same, &assertion("nil, not string", PAY), &assertion("bool, not string", REFUND));
+    let assertion = |types: &str, caller| {
+        text(
+            &format!("panic: interface conversion: interface {{}} is {types}"),
+            &[TOTAL, caller],
+        )
+    };
+    assert_within(
+        Related,
+        &assertion("nil, not string", PAY),
+        &assertion("nil, not int", PAY),
+    );
+    assert_within(
+        Same,
+        &assertion("nil, not string", PAY),
+        &assertion("bool, not string", REFUND),
+    );
     let other_index = "panic: runtime error: index out of range [0] with length 0";
-    assert_within(Same, &text(INDEX, &[TOTAL, PAY]), &text(other_index, &[TOTAL, REFUND]));
-    assert_within(Related, &text(INDEX, &[TOTAL, PAY]), &text(NIL, &[TOTAL, PAY]));
+    assert_within(
+        Same,
+        &text(INDEX, &[TOTAL, PAY]),
+        &text(other_index, &[TOTAL, REFUND]),
+    );
+    assert_within(
+        Related,
+        &text(INDEX, &[TOTAL, PAY]),
+        &text(NIL, &[TOTAL, PAY]),
+    );
 }
 
 #[test]
 fn a_custom_message_may_change_its_values_but_not_its_sense() {
     let saying = |message: &str| text(&format!("panic: {message}"), &[TOTAL, PAY]);
-    assert_within(Same, &saying("no tax rate for: food in the north"), &saying("no tax rate for: books"));
-    assert_within(Related, &saying("no tax rate for: books"), &saying("the basket is empty"));
+    assert_within(
+        Same,
+        &saying("no tax rate for: food in the north"),
+        &saying("no tax rate for: books"),
+    );
+    assert_within(
+        Related,
+        &saying("no tax rate for: books"),
+        &saying("the basket is empty"),
+    );
 }
 
 #[test]
@@ -107,7 +208,11 @@ fn similar_names_in_one_file_are_related() {
         &text(NIL, &["~/cart.readCouponFromFiles coupons.go:79", REFUND]),
     );
     assert_says(&comparison, "similar names");
-    assert_within(Unrelated, &text(NIL, &[TOTAL, PAY]), &text(NIL, &["~/cart.empty cart.go:900", REFUND]));
+    assert_within(
+        Unrelated,
+        &text(NIL, &[TOTAL, PAY]),
+        &text(NIL, &["~/cart.empty cart.go:900", REFUND]),
+    );
 }
 
 #[test]
@@ -115,14 +220,21 @@ fn victims_of_one_map_race_are_related() {
     assert_within(
         Related,
         &text(MAP_RACE, &["~/cart.(*Cache).store write.go:9", PAY]),
-        &text("fatal error: concurrent map read and map write", &["~/cart.(*Cache).find read.go:30", REFUND]),
+        &text(
+            "fatal error: concurrent map read and map write",
+            &["~/cart.(*Cache).find read.go:30", REFUND],
+        ),
     );
 }
 
 #[test]
 fn running_out_of_memory_needs_more_than_one_function() {
     let message = "fatal error: out of memory";
-    assert_within(Related, &text(message, &[TOTAL, PAY]), &text(message, &[TOTAL, REFUND]));
+    assert_within(
+        Related,
+        &text(message, &[TOTAL, PAY]),
+        &text(message, &[TOTAL, REFUND]),
+    );
 }
 
 #[test]
@@ -137,6 +249,14 @@ fn a_bare_message_is_never_placed_but_a_distinctive_one_is_related() {
 
 #[test]
 fn two_commands_of_one_project_are_two_programs() {
-    let main = |command: &str, line: u32| text(INDEX, &[&format!("main.run /build/cmd/{command}/run.go:{line}"), &format!("main.{command} main.go:1")]);
+    let main = |command: &str, line: u32| {
+        text(
+            INDEX,
+            &[
+                &format!("main.run /build/cmd/{command}/run.go:{line}"),
+                &format!("main.{command} main.go:1"),
+            ],
+        )
+    };
     assert_within(Unrelated, &main("serve", 10), &main("backup", 31));
 }
