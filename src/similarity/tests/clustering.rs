@@ -50,17 +50,12 @@ fn a_partial_crash_never_bridges_two_bugs() {
 
 #[test]
 fn a_crash_that_fits_two_compatible_clusters_unites_them() {
-    let closure = |name: &str, line: u32| {
-        text(
-            INDEX,
-            &[&format!("~/{name} /build/shop/rules/rules.go:{line}"), PAY],
-        )
-    };
     let texts = [
-        closure("rules.Make.func1", 30),
-        closure("rules.Use.func1", 21),
-        closure("rules.Make.func1", 21) + "main.main()\n\t/app/main.go:3\n",
-    ];
+        "~/cart.computeOrderTotal cart.go:40",
+        "~/service/billing.computeOrderTotal sums.go:9",
+        "~/service/billing.computeOrderTotal cart.go:40",
+    ]
+    .map(|culprit| text(NIL, &[culprit, PAY]));
     let apart = clusters(&texts[..2], &[0, 1]);
     assert_ne!(apart[0], apart[1]);
     let united = clusters(&texts, &[0, 1, 2]);
@@ -88,7 +83,7 @@ fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
 #[test]
 fn keys_are_few_and_never_change() {
     let keys = profile("acme/shop", "panic: ledger and basket disagree today").keys();
-    assert_eq!(keys, [0, 0]);
+    assert_eq!(keys, [4260860211998039873, 4562637136522771814]);
     let mut huge = crash(&text(
         "panic: ledger and basket disagree today",
         &[GETTER, PAY],
