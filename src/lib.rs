@@ -8,6 +8,7 @@ mod redact;
 mod release;
 mod similarity;
 mod store;
+mod tls;
 mod trace;
 mod tracker;
 mod triage;

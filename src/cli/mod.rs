@@ -45,8 +45,7 @@ enum Command {
 /// Runs the `panicle` command with this process's arguments.
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    // Fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install_provider();
     execute(cli.command.unwrap_or(Command::Serve(cli.serve))).unwrap_or_else(|error| {
         eprintln!("panicle: {error:#}");
         ExitCode::from(FAILURE)

@@ -34,7 +34,7 @@ fn migrator(steps: &[&'static str]) -> Migrator {
 
 #[tokio::test]
 async fn a_later_release_restores_an_older_backup_of_an_awkward_schema() {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install_provider();
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("backup");
     let settings = DatabaseSettings {

@@ -218,6 +218,7 @@ impl Drop for Server {
 }
 
 /// A client that uses no proxy and follows no redirect.
+#[allow(deprecated, reason = "the provider that panicle itself uses")]
 pub fn client() -> Client {
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
