@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::store::database::DatabaseSettings;
+use crate::store::database::{Database, DatabaseSettings};
+use crate::triage::{Limits, Triage};
 
 #[derive(clap::Args)]
 pub struct DatabaseArgs {
@@ -25,6 +26,24 @@ pub struct DatabaseArgs {
 }
 
 impl DatabaseArgs {
+    /// Does `work` on the data, beside a live server if there is one. Ctrl-C ends it cleanly.
+    pub async fn with_triage<T>(
+        &self,
+        work: impl AsyncFnOnce(Triage) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let (limits, stop) = (
+            Limits::from_environment()?,
+            super::signals::stop_requested()?,
+        );
+        let database = Database::attach(&self.settings()?).await?;
+        let outcome = tokio::select! {
+            outcome = work(Triage::new(database.pool().clone(), limits, None)) => outcome,
+            () = stop => Err(anyhow::anyhow!("interrupted; run it again to go on")),
+        };
+        database.stop().await;
+        outcome
+    }
+
     pub fn settings(&self) -> anyhow::Result<DatabaseSettings> {
         let data_dir = match &self.data_dir {
             Some(dir) => dir.clone(),

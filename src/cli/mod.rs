@@ -5,6 +5,8 @@ mod cluster;
 mod crash_text;
 mod database_args;
 mod parse;
+mod regroup;
+mod reset_password;
 mod serve;
 mod signals;
 mod submit;
@@ -40,6 +42,10 @@ enum Command {
     Restore(backup::BackupArgs),
     /// Group the crashes in files by root cause, with no server
     Cluster(cluster::ClusterArgs),
+    /// Apply this version's rules to the stored reports; safe while the server runs
+    Regroup(regroup::RegroupArgs),
+    /// Print a link that sets a new password for an account
+    ResetPassword(reset_password::ResetPasswordArgs),
 }
 
 /// Runs the `panicle` command with this process's arguments.
@@ -59,6 +65,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Submit(args) => block_on(submit::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),
+        Command::Regroup(args) => block_on(regroup::run(args)),
+        Command::ResetPassword(args) => block_on(reset_password::run(args)),
         Command::Cluster(args) => cluster::run(&args),
     }
 }

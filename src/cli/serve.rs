@@ -81,12 +81,33 @@ async fn serve(
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
-    println!("Listening on http://{}", listener.local_addr()?);
+    announce(&triage, &site, listener.local_addr()?).await?;
+    tokio::spawn(triage.clone().keep_house());
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let service = web::router(triage, site).into_make_service_with_connect_info::<SocketAddr>();
     Ok(axum::serve(listener, service)
         .with_graceful_shutdown(stop)
         .await?)
+}
+
+async fn announce(triage: &Triage, site: &Site, address: SocketAddr) -> anyhow::Result<()> {
+    let link = triage.setup_link().await?.and_then(|link| link.path);
+    let own_origin = if address.ip().is_unspecified() {
+        format!("http://localhost:{}", address.port())
+    } else {
+        format!("http://{address}")
+    };
+    let invitation = link.map(|path| {
+        format!(
+            "\nOpen this link to sign in as the administrator:\n\n    {}{path}\n",
+            site.public_origin().unwrap_or(own_origin)
+        )
+    });
+    println!(
+        "Listening on http://{address}{}",
+        invitation.unwrap_or_default()
+    );
+    Ok(())
 }
 
 fn start_log(format: LogFormat) {

@@ -135,6 +135,27 @@ pub async fn sites_of_group(db: &mut PgConnection, group: i64) -> sqlx::Result<V
         .await
 }
 
+#[derive(FromRow)]
+pub struct SiteTally {
+    pub release: Option<String>,
+    pub culprit_line: Option<i32>,
+    pub caller: Option<String>,
+    pub crashes: i64,
+}
+
+/// Counts a group's latest 2,000 crashes by site.
+pub async fn tally_recent_sites(db: &mut PgConnection, group: i64) -> sqlx::Result<Vec<SiteTally>> {
+    sqlx::query_as(
+        "SELECT release, culprit_line, caller, count(*) AS crashes FROM (
+             SELECT release, culprit_line, caller FROM crashes WHERE group_id = $1
+             ORDER BY occurred_at DESC LIMIT 2000
+         ) AS recent GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+    )
+    .bind(group)
+    .fetch_all(db)
+    .await
+}
+
 pub async fn set_group(db: &mut PgConnection, crashes: &[i64], group: i64) -> sqlx::Result<()> {
     sqlx::query("UPDATE crashes SET group_id = $2 WHERE id = ANY ($1)")
         .bind(crashes)

@@ -39,10 +39,10 @@ pub async fn end_session(db: &mut PgConnection, hash: &[u8]) -> sqlx::Result<()>
     Ok(())
 }
 
-/// Ends every way in that a new password should close: sessions, reset links and setup links.
+/// Ends every way in that a new password should close: sessions and reset links.
 pub async fn end_entries_of(db: &mut PgConnection, user: i64) -> sqlx::Result<()> {
     sqlx::query(
-        "WITH links AS (DELETE FROM entry_links WHERE user_id = $1 OR kind = 'setup')
+        "WITH links AS (DELETE FROM entry_links WHERE user_id = $1)
          DELETE FROM sessions WHERE user_id = $1",
     )
     .bind(user)

@@ -13,6 +13,7 @@ mod ids;
 pub mod lock;
 pub mod projects;
 pub mod rates;
+pub mod regroup;
 pub mod reports;
 pub mod search_words;
 pub mod secret_key;

@@ -71,10 +71,10 @@ pub async fn create(db: &mut PgConnection, name: &str) -> sqlx::Result<Option<Pr
         .await
 }
 
-pub async fn save(db: &mut PgConnection, project: &Project) -> sqlx::Result<()> {
+pub async fn save_settings(db: &mut PgConnection, project: &Project) -> sqlx::Result<()> {
     sqlx::query(
         "UPDATE projects SET name = $2, is_public = $3, visitors_may_submit = $4,
-             repository_url = $5, retention_days = $6, rules = $7
+             repository_url = $5, retention_days = $6
          WHERE id = $1",
     )
     .bind(project.id)
@@ -83,9 +83,17 @@ pub async fn save(db: &mut PgConnection, project: &Project) -> sqlx::Result<()> 
     .bind(project.visitors_may_submit)
     .bind(&project.repository_url)
     .bind(project.retention_days)
-    .bind(&project.rules)
     .execute(db)
     .await?;
+    Ok(())
+}
+
+pub async fn save_rules(db: &mut PgConnection, project: &Project) -> sqlx::Result<()> {
+    sqlx::query("UPDATE projects SET rules = $2 WHERE id = $1")
+        .bind(project.id)
+        .bind(&project.rules)
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -121,14 +129,13 @@ pub async fn within_reach(db: &mut PgConnection, user: Option<i64>) -> sqlx::Res
 #[derive(FromRow)]
 pub struct Member {
     pub user_id: i64,
-    pub public_id: String,
     pub name: String,
     pub role: String,
 }
 
 pub async fn members(db: &mut PgConnection, project: i64) -> sqlx::Result<Vec<Member>> {
     sqlx::query_as(
-        "SELECT u.id AS user_id, u.public_id, u.name, m.role
+        "SELECT u.id AS user_id, u.name, m.role
          FROM memberships m JOIN users u ON u.id = m.user_id
          WHERE m.project_id = $1 ORDER BY lower(u.name)",
     )
@@ -137,6 +144,7 @@ pub async fn members(db: &mut PgConnection, project: i64) -> sqlx::Result<Vec<Me
     .await
 }
 
+/// A former owner's open invitations are withdrawn.
 pub async fn set_member(
     db: &mut PgConnection,
     project: i64,
@@ -144,7 +152,10 @@ pub async fn set_member(
     role: &str,
 ) -> sqlx::Result<()> {
     sqlx::query(
-        "INSERT INTO memberships (project_id, user_id, role) VALUES ($1, $2, $3)
+        "WITH withdrawn AS (
+             DELETE FROM entry_links WHERE project_id = $1 AND created_by = $2 AND $3 <> 'owner'
+         )
+         INSERT INTO memberships (project_id, user_id, role) VALUES ($1, $2, $3)
          ON CONFLICT (user_id, project_id) DO UPDATE SET role = excluded.role",
     )
     .bind(project)

@@ -119,6 +119,14 @@ pub async fn text(db: &mut PgConnection, id: i64) -> sqlx::Result<Option<String>
     Ok(text.flatten())
 }
 
+/// The texts that retention has not dropped, by report.
+pub async fn texts(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<(i64, String)>> {
+    sqlx::query_as("SELECT id, text FROM reports WHERE id = ANY ($1) AND text IS NOT NULL")
+        .bind(ids)
+        .fetch_all(db)
+        .await
+}
+
 pub async fn set_reading(
     db: &mut PgConnection,
     id: i64,

@@ -61,14 +61,34 @@ pub async fn create(
         .await
 }
 
-pub async fn save(db: &mut PgConnection, user: &User) -> sqlx::Result<()> {
-    sqlx::query("UPDATE users SET name = $2, password_hash = $3, is_admin = $4 WHERE id = $1")
-        .bind(user.id)
-        .bind(&user.name)
-        .bind(&user.password_hash)
-        .bind(user.is_admin)
+pub async fn set_name(db: &mut PgConnection, id: i64, name: &str) -> sqlx::Result<()> {
+    sqlx::query("UPDATE users SET name = $2 WHERE id = $1")
+        .bind(id)
+        .bind(name)
         .execute(db)
         .await?;
+    Ok(())
+}
+
+pub async fn set_password_hash(db: &mut PgConnection, id: i64, hash: &str) -> sqlx::Result<()> {
+    sqlx::query("UPDATE users SET password_hash = $2 WHERE id = $1")
+        .bind(id)
+        .bind(hash)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// A former administrator's open invitations and reset links are withdrawn.
+pub async fn set_admin(db: &mut PgConnection, id: i64, is_admin: bool) -> sqlx::Result<()> {
+    sqlx::query(
+        "WITH withdrawn AS (DELETE FROM entry_links WHERE created_by = $1 AND NOT $2)
+         UPDATE users SET is_admin = $2 WHERE id = $1",
+    )
+    .bind(id)
+    .bind(is_admin)
+    .execute(db)
+    .await?;
     Ok(())
 }
 

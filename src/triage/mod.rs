@@ -2,9 +2,12 @@
 //! caller's rights.
 
 pub mod access;
+pub mod accounts;
 pub mod advice;
 mod authenticate;
 mod batch;
+pub mod decisions;
+mod deleting;
 mod error;
 pub mod filing;
 pub mod intake;
@@ -13,10 +16,15 @@ pub mod matching;
 mod moving;
 pub mod neighbours;
 pub mod placing;
+pub mod project_rules;
+pub mod projects;
 mod rates;
+pub mod regroup;
 pub mod report_view;
 pub mod states;
 pub mod submit;
+mod undo;
+mod upkeep;
 pub mod validate;
 
 use std::sync::Arc;

@@ -116,6 +116,20 @@ impl Neighbours {
             .filter(move |group| group.cluster_id == cluster)
     }
 
+    /// Whether the crash is the same bug as `cluster` as a whole, or as a member older than `group`.
+    pub fn still_holds(&self, profile: &Profile, cluster: i64, group: i64) -> bool {
+        let is_same = |comparison: &similarity::Comparison| comparison.likeness == Likeness::Same;
+        let mut older = self
+            .candidates
+            .iter()
+            .filter(|other| other.cluster == cluster && other.group < group);
+        self.ranked
+            .iter()
+            .any(|found| found.cluster == cluster && is_same(&found.comparison))
+            || older
+                .any(|other| is_same(&similarity::compare(profile, &other.profile, &self.rarity)))
+    }
+
     /// The projects with a group that is like the crash, not counting `except_groups`.
     pub fn projects_alike(&self, profile: &Profile, except_groups: &[i64]) -> Vec<i64> {
         let mut projects = Vec::new();

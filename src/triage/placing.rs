@@ -175,11 +175,13 @@ pub(super) async fn place(
     })
 }
 
+pub(super) fn is_outdated(group: &Group) -> bool {
+    group.fingerprint.split(['-', ':']).next() != Some(RULES_VERSION)
+}
+
 /// The project's groups from older rules that today's rules give this crash's fingerprint, with
 /// that fingerprint, newest first. They carry on, so an upgrade needs no regrouping first.
 pub(super) fn outdated_twins(found: &Neighbours, project: i64, crash: &Crash) -> Vec<Group> {
-    let is_outdated =
-        |group: &Group| group.fingerprint.split(['-', ':']).next() != Some(RULES_VERSION);
     let mut twins: Vec<Group> = (found.by_group.values())
         .filter(|old| old.group.project_id == project && is_outdated(&old.group))
         .filter(|old| fingerprint::fingerprint(&old.sample) == crash.fingerprint)

@@ -1,8 +1,8 @@
 //! The product as its users meet it: real processes on a real PostgreSQL.
 
 mod backup;
-mod durability;
 mod cluster_command;
+mod durability;
 mod embedded;
 mod harness;
 mod submit;

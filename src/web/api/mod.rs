@@ -1,5 +1,8 @@
 //! The JSON API, and the OpenAPI document made from its handlers.
 
+mod accounts;
+mod decisions;
+mod projects;
 mod reports;
 
 use axum::Router;
@@ -21,6 +24,9 @@ struct Description;
 pub fn router() -> Router<App> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .merge(reports::routes())
+        .merge(decisions::routes())
+        .merge(projects::routes())
+        .merge(accounts::routes())
         .split_for_parts();
     add_common_parts(&mut description);
     let document = Bytes::from(crate::store::to_json(&description));

@@ -25,7 +25,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(submit_report))
         .routes(routes!(match_report))
-        .routes(routes!(get_report))
+        .routes(routes!(get_report, delete_report))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -145,6 +145,20 @@ async fn get_report(
             .await?,
     )
     .await
+}
+
+/// Delete a report and its crashes for good
+#[utoipa::path(
+    delete, path = "/api/v1/reports/{id}", tag = "reports", params(("id" = String, Path)),
+    responses((status = 204, description = "Deleted")),
+)]
+async fn delete_report(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<StatusCode> {
+    app.triage.delete_report(&caller, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// The envelope comes back without its text, which is in the upload.

@@ -29,6 +29,13 @@ impl Layout {
         Self::default()
     }
 
+    pub fn for_stranger() -> Self {
+        Self {
+            is_visitor: true,
+            ..Self::default()
+        }
+    }
+
     pub fn asset(&self, name: &str) -> String {
         format!("/static/{name}?v={}", *assets::VERSION)
     }

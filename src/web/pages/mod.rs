@@ -1,6 +1,7 @@
 //! Pages, rendered on the server. They work without JavaScript.
 
 mod layout;
+mod settings;
 
 use askama::Template;
 use axum::Router;
@@ -12,7 +13,7 @@ use crate::triage::Result;
 use layout::Layout;
 
 pub fn router() -> Router<App> {
-    Router::new()
+    Router::new().merge(settings::router())
 }
 
 fn render(page: &impl Template) -> Result<Response> {
@@ -27,7 +28,13 @@ struct FailurePage<'a> {
 }
 
 /// `return_to` is where to go on after signing in.
-pub fn failure(problem: &Problem, _return_to: &str) -> Response {
+pub fn failure(problem: &Problem, return_to: &str) -> Response {
+    if problem.status() == axum::http::StatusCode::UNAUTHORIZED {
+        let why = return_to
+            .starts_with("/welcome/")
+            .then_some(problem.detail.as_str());
+        return settings::sign_in_page(why, "", return_to).into_response();
+    }
     render(&FailurePage {
         layout: Layout::for_unknown_caller(),
         problem,

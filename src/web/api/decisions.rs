@@ -1,0 +1,113 @@
+//! Merging, splitting, "not the same", and undoing them.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::store::groups::Site;
+use crate::triage::decisions::{Decision, SiteCount};
+use crate::triage::{Caller, Result};
+use crate::web::App;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(merge_cluster))
+        .routes(routes!(mark_not_same))
+        .routes(routes!(list_sites))
+        .routes(routes!(split_group))
+        .routes(routes!(undo_event))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Merge {
+    /// The id of the cluster that stays.
+    into: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NotSame {
+    /// The other cluster's id.
+    other: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Split {
+    /// Without it, the whole group is split off.
+    site: Option<Site>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Sites {
+    sites: Vec<SiteCount>,
+}
+
+/// Merge a cluster into another
+///
+/// Moves the groups that the caller may triage.
+#[utoipa::path(post, path = "/api/v1/clusters/{id}/merge", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 200, description = "Merged", body = Decision)))]
+async fn merge_cluster(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Json(merge): Json<Merge>,
+) -> Result<Json<Decision>> {
+    app.triage.merge(&caller, &id, &merge.into).await.map(Json)
+}
+
+/// Say that two clusters are not the same bug
+#[utoipa::path(post, path = "/api/v1/clusters/{id}/not-same", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 200, description = "Kept apart", body = Decision)))]
+async fn mark_not_same(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Json(body): Json<NotSame>,
+) -> Result<Json<Decision>> {
+    app.triage
+        .not_same(&caller, &id, &body.other)
+        .await
+        .map(Json)
+}
+
+/// List the sites that a group can be split by
+///
+/// Counted over its latest 2,000 crashes.
+#[utoipa::path(get, path = "/api/v1/groups/{id}/sites", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 200, description = "Commonest first", body = Sites)))]
+async fn list_sites(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<Sites>> {
+    Ok(Json(Sites {
+        sites: app.triage.sites(&caller, &id).await?,
+    }))
+}
+
+/// Split a group, or one site of it, off into a new cluster
+#[utoipa::path(post, path = "/api/v1/groups/{id}/split", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 200, description = "Split off", body = Decision)))]
+async fn split_group(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Json(split): Json<Split>,
+) -> Result<Json<Decision>> {
+    app.triage.split(&caller, &id, split.site).await.map(Json)
+}
+
+/// Undo a merge, a split or a "not the same"
+#[utoipa::path(post, path = "/api/v1/events/{id}/undo", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 200, description = "Undone", body = Decision)))]
+async fn undo_event(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<Decision>> {
+    app.triage.undo(&caller, &id).await.map(Json)
+}
