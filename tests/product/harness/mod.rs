@@ -1,5 +1,7 @@
 //! Runs the real binary on a real PostgreSQL, and leaves nothing behind.
 
+mod actor;
+pub mod counts;
 mod postgres;
 mod process;
 mod sandbox;
@@ -8,6 +10,7 @@ pub mod traces;
 
 use std::time::{Duration, Instant};
 
+pub use actor::{Actor, PASSWORD, session_cookie, text};
 pub use postgres::{embedded_url, new_database, postmaster_pid};
 pub use process::{Finished, run};
 pub use sandbox::{panicle, scratch_dir};

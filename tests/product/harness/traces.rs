@@ -23,3 +23,33 @@ main.main()
 "
     )
 }
+
+/// A fault deep inside one library, reached from the application in `module`.
+pub fn library_fault(module: &str, version: &str) -> String {
+    let library = format!("/go/pkg/mod/example.org/zipper@{version}");
+    format!(
+        "panic: runtime error: index out of range [7] with length 7
+
+goroutine 1 [running]:
+example.org/zipper.(*window).slide(0xc000010000)
+\t{library}/window.go:91 +0x1d
+example.org/zipper.(*decoder).readBlock(0xc000010000)
+\t{library}/decoder.go:210 +0x25
+example.org/zipper.(*decoder).fill(0xc000010000)
+\t{library}/decoder.go:140 +0x25
+example.org/zipper.(*Reader).Read(0xc000010000)
+\t{library}/reader.go:55 +0x31
+{module}/archive.Unpack(0xc000010000)
+\t/src/app/archive/unpack.go:30 +0x31
+main.main()
+\t/src/app/main.go:12 +0x45
+"
+    )
+}
+
+/// The function of [`nil_dereference`] failing in another way: related, but not the same.
+pub fn index_fault(function: &str) -> String {
+    let stack = nil_dereference(function);
+    let (_, stack) = stack.split_once("\n\n").unwrap();
+    format!("panic: runtime error: index out of range [3] with length 0\n\n{stack}")
+}
