@@ -40,6 +40,14 @@ impl Name {
         name
     }
 
+    /// For a layout that prints `(*T).Method` with no package.
+    pub fn parse_in(package: &str, symbol: &str) -> Self {
+        Self {
+            package: plain_package(package),
+            ..Self::parse(&format!(".{symbol}"))
+        }
+    }
+
     fn push(&mut self, segment: &str) {
         if self.function.is_empty() {
             self.function.push_str(segment);
@@ -170,7 +178,14 @@ fn plain_package(path: &str) -> String {
         }
         plain.push_str(element);
     }
-    plain
+    // `gopkg.in/owner/name.v4` is a redirect to that repository on GitHub.
+    let names_owner = path.split('/').nth(1) == plain.split('/').nth(1);
+    match plain.strip_prefix("gopkg.in/") {
+        Some(repository) if names_owner && repository.contains('/') => {
+            format!("github.com/{repository}")
+        }
+        _ => plain,
+    }
 }
 
 #[cfg(test)]
@@ -202,6 +217,10 @@ mod tests {
             ("b.io/lib.(*T).Run-fm", "b.io/lib.T.Run"),
             ("b.io/lib.glob..func1", "b.io/lib.init.func1"),
             ("b.io/lib.init.0", "b.io/lib.init.3"),
+            (
+                "gopkg.in/acme/lib.v4/sub.Run",
+                "github.com/acme/lib/v5/sub.Run",
+            ),
         ] {
             assert_eq!(Name::parse(one), Name::parse(other), "{one}");
         }

@@ -18,9 +18,9 @@ pub struct Step<'crash> {
 }
 
 impl<'crash> Step<'crash> {
-    fn new(index: Option<usize>, frame: &'crash Frame) -> Option<Self> {
-        let name = Name::parse(frame.function.as_deref()?);
-        Some(Self { index, frame, name })
+    pub fn new(index: Option<usize>, frame: &'crash Frame) -> Self {
+        let name = Name::parse(frame.function.as_deref().unwrap_or_default());
+        Self { index, frame, name }
     }
 }
 
@@ -30,6 +30,8 @@ pub struct Outline<'crash> {
     pub calls: Vec<Step<'crash>>,
     /// The standard function, helper or C function that the culprit was calling.
     pub callee: Option<Step<'crash>>,
+    /// Whether the culprit calls an unexported standard function, as only `go:linkname` allows.
+    pub calls_go_internals: bool,
     /// The innermost standard-library frames above the culprit.
     pub inner: Vec<Step<'crash>>,
     /// Whether `calls` is the cycle of an endless recursion, sorted by name.
@@ -63,17 +65,18 @@ impl<'crash> Outline<'crash> {
                 return outline;
             }
         }
-        let Some(culprit) = &crash.culprit else {
+        let is_blamed = |frame: &&Frame| !matches!(frame.role, Role::Runtime | Role::Handler);
+        let Some(culprit) = crash.culprit.as_ref().filter(is_blamed) else {
             let in_runtime = window(crash.origin_index).filter(|(_, frame)| !raises_panic(frame));
             outline.calls = distinct(in_runtime.map(|(index, frame)| (Some(index), frame)));
             return outline;
         };
         let Some(culprit_index) = crash.culprit_index else {
-            outline.calls.extend(Step::new(None, culprit));
+            outline.calls.push(Step::new(None, culprit));
             return outline;
         };
 
-        let standard_only = matches!(culprit.role, Role::StandardLibrary | Role::Runtime);
+        let standard_only = culprit.role == Role::StandardLibrary;
         let callers = window(culprit_index).filter(|&(index, frame)| {
             index == culprit_index
                 || is_program_code(frame)
@@ -90,20 +93,29 @@ impl<'crash> Outline<'crash> {
         let above = || window(crash.origin_index).take_while(|&(index, _)| index < culprit_index);
         outline.inner = above()
             .filter(|(_, frame)| frame.role == Role::StandardLibrary)
-            .filter_map(|(index, frame)| Step::new(Some(index), frame))
+            .map(|(index, frame)| Step::new(Some(index), frame))
             .take(INNER_KEPT)
             .collect();
-        outline.callee = above()
+        let callee = above()
             .filter(|(_, frame)| frame.role != Role::Runtime && !is_generated(frame))
             .last()
-            .and_then(|(index, frame)| Step::new(Some(index), frame))
-            .filter(is_called_by_name);
+            .map(|(index, frame)| Step::new(Some(index), frame));
+        outline.calls_go_internals = callee.as_ref().is_some_and(is_linked_by_name);
+        outline.callee = callee.filter(is_called_by_name);
         outline
     }
 }
 
 fn is_program_code(frame: &Frame) -> bool {
-    matches!(frame.role, Role::Own | Role::Dependency) && !is_generated(frame)
+    // The names of cgo's glue hold a hash of the build.
+    let is_glue = frame
+        .file
+        .as_deref()
+        .is_some_and(|file| file.ends_with("_cgo_gotypes.go"));
+    matches!(frame.role, Role::Own | Role::Dependency)
+        && frame.function.is_some()
+        && !is_generated(frame)
+        && !is_glue
 }
 
 /// Whether the compiler wrote this function. Which of these show depends on the Go version.
@@ -135,6 +147,15 @@ fn is_called_by_name(step: &Step<'_>) -> bool {
             && !step.name.package.starts_with("internal/"))
 }
 
+fn is_linked_by_name(step: &Step<'_>) -> bool {
+    let name = &step.name;
+    step.frame.role == Role::StandardLibrary
+        && name.function.starts_with(char::is_lowercase)
+        && name.receiver.is_empty()
+        && !name.is_closure()
+        && !name.package.contains("internal")
+}
+
 /// Keeps each function's first frame, so that the depth of a recursion makes no difference.
 fn distinct<'crash>(
     frames: impl Iterator<Item = (Option<usize>, &'crash Frame)>,
@@ -148,7 +169,7 @@ fn distinct<'crash>(
             .iter()
             .all(|step| step.frame.function != frame.function)
         {
-            steps.extend(Step::new(index, frame));
+            steps.push(Step::new(index, frame));
         }
     }
     steps

@@ -1,10 +1,13 @@
 //! If the culprit is a library: is the fault the library's, or its caller's?
 
-use crate::fingerprint::Role;
+use crate::fingerprint::outline::{Outline, Step};
+use crate::fingerprint::{Crash, Role};
 use crate::trace::Class;
 
 use super::call::Call;
 use super::wording::Wording;
+
+pub const OWN_INIT: &str = "it fails in its own init";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Blame {
@@ -26,26 +29,19 @@ pub fn home_length(calls: &[Call]) -> usize {
         .count()
 }
 
-pub fn judge(calls: &[Call], wording: &Wording, creator: Option<&Call>, is_cycle: bool) -> Blame {
+/// `calls` were taken out of `outline`.
+pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wording) -> Blame {
     let (home, outside) = calls.split_at(home_length(calls));
-    let Some(culprit) = home.first() else {
+    let (Some(culprit), Some(entry)) = (home.first(), home.last()) else {
         return Blame::Unclear;
     };
-    if home.iter().any(|call| call.name.is_init()) {
-        return Blame::Library("it fails in its own init");
+    if let Some(blame) = by_kind(crash, outline, home, wording) {
+        return blame;
     }
-    if wording.is_guard {
-        return Blame::Guard;
-    }
-    if is_cycle {
-        return Blame::Library("its own functions recurse without end");
-    }
+    // Other code cannot call an unexported function, so the library called it or handed it out.
+    let is_private = !entry.is_exported() && !entry.name.is_closure();
+    let unseen = usize::from(is_private && outside.is_empty());
     let is_deep = match wording.class {
-        // The stack shows who was waiting or allocating, not why.
-        Class::OutOfMemory | Class::Deadlock | Class::TestTimeout | Class::GoroutineDump => {
-            return Blame::Caller;
-        }
-        Class::RuntimeOther => return Blame::Library("its own code breaks a rule of the runtime"),
         // A nil, closed or shared object is handed from method to method before it faults.
         Class::NilDereference
         | Class::NilMapWrite
@@ -55,38 +51,79 @@ pub fn judge(calls: &[Call], wording: &Wording, creator: Option<&Call>, is_cycle
         | Class::SyncMisuse
         | Class::Reflect
         | Class::Signal
-        | Class::Unknown => layers(home) >= 3,
-        _ => home.iter().skip_while(|call| call.is_accessor()).count() >= 2,
+        | Class::Unknown => layers(home) + unseen >= 3,
+        _ => home.iter().skip_while(|call| call.is_accessor()).count() + unseen >= 2,
     };
-    let started_itself = creator.is_some_and(|creator| creator.is_in_repository_of(culprit));
-    // Other code cannot call an unexported function, unless the library itself handed it out.
-    let is_callback = !outside.is_empty()
-        && !culprit.is_standard()
-        && home.last().is_some_and(|entry| {
-            entry.name.function.starts_with(char::is_lowercase) && !entry.name.is_closure()
-        });
-    if is_deep {
-        Blame::Library("the fault is several calls deep in it")
-    } else if is_callback {
-        Blame::Library("the fault is in a callback of its own")
-    } else if !outside.is_empty() {
-        Blame::Caller
-    } else if started_itself && !culprit.is_standard() {
-        Blame::Library("the fault is in a goroutine of its own")
-    } else {
-        Blame::Unclear
+    let started_itself = || {
+        let creator = crash
+            .created_by
+            .as_ref()
+            .map(|frame| Call::new(Step::new(None, frame)));
+        creator.is_some_and(|creator| creator.is_in_repository_of(culprit))
+    };
+    match (outside.is_empty(), culprit.is_standard()) {
+        _ if is_deep => Blame::Library("the fault is several calls deep in it"),
+        (false, false) if is_private => Blame::Library("the fault is in a callback of its own"),
+        (false, _) => Blame::Caller,
+        (true, false) if started_itself() => {
+            Blame::Library("the fault is in a goroutine of its own")
+        }
+        (true, _) => Blame::Unclear,
     }
 }
 
-/// Counts calls, but the methods of one object and a wrapper of the same name only once.
+/// The kinds of crash for which the depth of the fault does not matter.
+fn by_kind(
+    crash: &Crash,
+    outline: &Outline<'_>,
+    home: &[Call],
+    wording: &Wording,
+) -> Option<Blame> {
+    let culprit = &home[0];
+    let is_unsafe = outline.calls_go_internals
+        || (wording.class == Class::Signal
+            && (culprit.file.ends_with(".s") || culprit.file.contains("unsafe")));
+    // Encoders, loggers and copiers walk maps that are the caller's.
+    let walks_foreign_map = wording.class == Class::ConcurrentMap
+        && (crash
+            .message
+            .as_deref()
+            .is_some_and(|message| message.contains("iteration"))
+            || outline
+                .inner
+                .iter()
+                .any(|step| step.name.package == "reflect"));
+    // The stack shows who was waiting, allocating or collecting garbage, not why.
+    let is_incidental = culprit.role == Role::Runtime
+        || matches!(
+            wording.class,
+            Class::OutOfMemory | Class::Deadlock | Class::TestTimeout | Class::GoroutineDump
+        );
+    if home.iter().any(|call| call.name.is_init()) {
+        Some(Blame::Library(OWN_INIT))
+    } else if is_incidental || walks_foreign_map {
+        Some(Blame::Caller)
+    } else if wording.is_confession {
+        Some(Blame::Library("the message blames its own code"))
+    } else if wording.is_guard {
+        Some(Blame::Guard)
+    } else if outline.is_cycle {
+        Some(Blame::Library("its own functions recurse without end"))
+    } else {
+        is_unsafe.then_some(Blame::Library("the fault is in its unsafe code"))
+    }
+}
+
+/// Counts calls, but the methods of one object, or a method and its namesake function, only once.
 fn layers(calls: &[Call]) -> usize {
     let is_new_layer = |pair: &&[Call]| {
         let (callee, caller) = (&pair[0], &pair[1]);
-        !callee.has_receiver_of(caller)
-            && !callee
+        let is_shorthand = caller.name.receiver.is_empty()
+            && callee
                 .name
                 .function
-                .eq_ignore_ascii_case(&caller.name.function)
+                .eq_ignore_ascii_case(&caller.name.function);
+        !callee.has_receiver_of(caller) && !is_shorthand
     };
     1 + calls.windows(2).filter(is_new_layer).count()
 }

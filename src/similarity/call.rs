@@ -77,7 +77,21 @@ impl Kinship {
 
 impl Call {
     pub fn new(step: Step<'_>) -> Self {
-        let Step { index, frame, name } = step;
+        let Step {
+            index,
+            frame,
+            mut name,
+        } = step;
+        let (printed, package) = (
+            frame.function.as_deref().unwrap_or_default(),
+            frame.package.as_deref(),
+        );
+        // Some recover handlers print no package; the file's path may have shown it.
+        let lacks_package =
+            !printed.contains('/') && !package.is_some_and(|package| printed.starts_with(package));
+        if lacks_package {
+            name = Name::parse_in(package.unwrap_or_default(), printed);
+        }
         let path = frame.file.as_deref().unwrap_or_default();
         let mut folders = path.rsplit(['/', '\\']).skip(1);
         let folder = folders.next().unwrap_or_default();
@@ -121,7 +135,15 @@ impl Call {
 
     pub fn is_accessor(&self) -> bool {
         let is_generated = self.file.ends_with(".pb.go") || self.file.starts_with("zz_generated");
-        !self.name.is_closure() && (is_generated || lists::is_accessor(&words(&self.name.function)))
+        !self.name.is_closure()
+            && (is_generated
+                || lists::is_accessor(&words(&self.name.function), !self.name.receiver.is_empty()))
+    }
+
+    /// Whether code outside the repository can call this by name.
+    pub fn is_exported(&self) -> bool {
+        self.name.function.starts_with(char::is_uppercase)
+            && !self.name.package.split('/').any(|part| part == "internal")
     }
 
     pub fn has_file_of(&self, other: &Self) -> bool {
@@ -136,6 +158,13 @@ impl Call {
         !self.name.receiver.is_empty()
             && self.name.receiver == other.name.receiver
             && self.name.package == other.name.package
+    }
+
+    /// Whether the packages are one, in the same repository or in a fork.
+    pub fn has_package_of(&self, other: &Self, one_program: bool) -> bool {
+        let is_kin = self.is_global() && other.is_global() && self.is_kin_of(other);
+        (one_program && self.name.package == other.name.package)
+            || (is_kin && self.place() == other.place())
     }
 
     /// The words of the receiver and the function, in lower case.
@@ -160,6 +189,21 @@ impl Call {
         let two_files = !same_file && !self.file.is_empty() && !other.file.is_empty();
         let same_function = a.receiver == b.receiver && a.function == b.function;
 
+        if a.function.is_empty() || b.function.is_empty() {
+            return if same_file {
+                Kinship::SameFile
+            } else {
+                Kinship::None
+            };
+        }
+        if a.package.is_empty() || b.package.is_empty() {
+            let is_same = same_function && a.closure == b.closure && !two_files;
+            return if is_same {
+                Kinship::Same
+            } else {
+                Kinship::None
+            };
+        }
         // A package has any number of `init` functions, and a project of `main` functions.
         if same_package
             && same_function

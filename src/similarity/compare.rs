@@ -8,10 +8,11 @@ use crate::trace::Class;
 
 use super::align::{Link, link};
 use super::blame::Blame;
-use super::call::{Call, Kinship};
+use super::call::Call;
 use super::objections::{Objection, Pair};
 use super::profile::Profile;
 use super::search::{Rarity, SCORED_CALLS};
+use super::site::site;
 use super::wording::Agreement;
 
 /// The least score of two crashes in one cluster.
@@ -26,8 +27,6 @@ const LINE_WEIGHT: f64 = 0.04;
 const ADDRESS_WEIGHT: f64 = 0.01;
 /// Each call weighs this much of the one above it.
 const DECAY: f64 = 0.6;
-/// How many of the first calls are near enough to the fault to be its cause.
-const NEAR_CALLS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -62,21 +61,14 @@ impl Comparison {
     }
 }
 
-/// How the places of two faults stand to each other.
-struct Site {
-    kinship: Kinship,
-    credit: f64,
-    reason: Option<String>,
-}
-
 pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     let one_program = a.may_share_program_with(b);
     let agreement = a.wording.agreement(&b.wording);
     let site = site(a, b, one_program);
     let (a_calls, b_calls) = (scored(a), scored(b));
     let links = link(a_calls, b_calls, one_program);
-    let same_place = site.kinship.is_same_code() || site.kinship == Kinship::Nested;
-    let same_line = same_place && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
+    let same_place = site.is_same;
+    let same_line = site.credit > 0.0 && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
     let same_address =
         same_place && a.fault_address.is_some() && a.fault_address == b.fault_address;
     let stack = if a.is_cycle && b.is_cycle {
@@ -121,7 +113,7 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
         a,
         b,
         one_program,
-        kinship: site.kinship,
+
         agreement,
     };
     let objection = if can_join && !is_twin {
@@ -149,164 +141,6 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
 
 fn scored(profile: &Profile) -> &[Call] {
     &profile.calls[..profile.calls.len().min(SCORED_CALLS)]
-}
-
-fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
-    let nothing = Site {
-        kinship: Kinship::None,
-        credit: 0.0,
-        reason: None,
-    };
-    let (Some(one), Some(other)) = (a.calls.first(), b.calls.first()) else {
-        return nothing;
-    };
-    if a.is_cycle && b.is_cycle {
-        return cycle_site(a, b, one_program).unwrap_or(nothing);
-    }
-    let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
-    let (x, y) = (&one.name, &other.name);
-    let mut kinship = one.kinship(other, one_program);
-    let same_caller = a
-        .calls
-        .get(1)
-        .zip(b.calls.get(1))
-        .is_some_and(|(x, y)| same(x, y));
-    let is_renamed = matches!(kinship, Kinship::Renamed(_) | Kinship::SameFile)
-        && one.has_line_of(other)
-        && same_caller;
-    let is_swapped_race = (a.other_access.as_ref().zip(b.other_access.as_ref()))
-        .is_some_and(|(a_earlier, b_earlier)| same(one, b_earlier) && same(a_earlier, other));
-    let mut reason = match kinship {
-        Kinship::Same => format!("Both fail in {x}."),
-        _ if is_swapped_race => {
-            kinship = Kinship::Same;
-            format!("Both are a race between {x} and {y}.")
-        }
-        _ if is_renamed => {
-            kinship = Kinship::Moved;
-            format!("{x} and {y} have the same line and caller: one function, renamed.")
-        }
-        Kinship::Closure => {
-            format!("{x} and {y} are one closure, named differently by two builds.")
-        }
-        Kinship::Moved => format!(
-            "Both fail in {}, in {} and in {}.",
-            x.function, x.package, y.package
-        ),
-        Kinship::Nested => format!("Both fail within {}.", x.function),
-        Kinship::Namesake => {
-            format!(
-                "They fail in functions named {}, in {} and in {}.",
-                x.function, x.package, y.package
-            )
-        }
-        Kinship::Renamed(_) => format!("They fail in functions with similar names: {x} and {y}."),
-        Kinship::SameFile => format!("Both fail in {}.", one.file),
-        Kinship::None => String::new(),
-    };
-    if a.is_cycle != b.is_cycle && kinship.is_same_code() {
-        kinship = Kinship::Namesake;
-    }
-    let mut credit = kinship.credit();
-    if let Some((near_credit, near_reason)) =
-        nearby(a, b, one_program).filter(|(near, _)| *near > credit)
-    {
-        (credit, reason) = (near_credit, near_reason);
-    }
-    Site {
-        kinship,
-        credit,
-        reason: (!reason.is_empty()).then_some(reason),
-    }
-}
-
-/// Signs that two faults in different functions have one cause.
-fn nearby(a: &Profile, b: &Profile, one_program: bool) -> Option<(f64, String)> {
-    let same = |x: &Call, y: &Call| x.kinship(y, one_program).is_same_code();
-    let (one, other) = (&a.calls[0], &b.calls[0]);
-    let shared_inner = a
-        .inner
-        .iter()
-        .zip(&b.inner)
-        .take_while(|(x, y)| x.name == y.name)
-        .count();
-    if shared_inner >= NEAR_CALLS && (one.is_standard() || other.is_standard()) {
-        return Some((
-            0.8,
-            format!("Both fail in {}, reached the same way.", a.inner[0].name),
-        ));
-    }
-    for (outer, inner) in [(a, b), (b, a)] {
-        let culprit = &outer.calls[0];
-        let reach = if inner.is_cycle {
-            inner.calls.len()
-        } else {
-            NEAR_CALLS
-        };
-        let is_caller = inner
-            .calls
-            .iter()
-            .take(reach)
-            .skip(1)
-            .any(|call| same(culprit, call));
-        if is_caller && culprit.name.function != "main" {
-            let reason = format!(
-                "One fails in {}, the other in {}, which it calls.",
-                culprit.name, inner.calls[0].name
-            );
-            return Some((0.6, reason));
-        }
-    }
-    let is_race = |profile: &Profile| {
-        matches!(
-            profile.wording.class,
-            Class::ConcurrentMap | Class::DataRace
-        )
-    };
-    let comparable = one_program || one.is_global();
-    if comparable && one.has_receiver_of(other) && !one.is_standard() {
-        let reason = format!(
-            "Both fail in methods of {}: {} and {}.",
-            one.name.receiver, one.name.function, other.name.function
-        );
-        // The stack of a race shows one victim; the next may be any other user of the data.
-        return match (is_race(a) && is_race(b), one.has_file_of(other)) {
-            (true, true) => Some((0.85, reason)),
-            (true, false) => Some((0.7, reason)),
-            (false, true) => Some((0.5, reason)),
-            (false, false) => None,
-        };
-    }
-    let same_file = comparable && one.has_file_of(other) && one.name.package == other.name.package;
-    (same_file && is_race(a) && is_race(b))
-        .then(|| (0.7, format!("Both are races in {}.", one.file)))
-}
-
-fn cycle_site(a: &Profile, b: &Profile, one_program: bool) -> Option<Site> {
-    let is_shared = |call: &&Call| {
-        b.calls
-            .iter()
-            .any(|other| call.kinship(other, one_program).is_same_code())
-    };
-    let shared: Vec<_> = a.calls.iter().filter(is_shared).collect();
-    let share = shared.len() as f64 / a.calls.len().max(b.calls.len()) as f64;
-    let names: Vec<_> = shared
-        .iter()
-        .take(NEAR_CALLS)
-        .map(|call| call.name.to_string())
-        .collect();
-    (!shared.is_empty()).then(|| Site {
-        kinship: if share > 0.6 {
-            Kinship::Same
-        } else {
-            Kinship::Namesake
-        },
-        credit: share.max(Kinship::Namesake.credit()),
-        reason: Some(format!(
-            "Both recurse without end through {}.",
-            names.join(", ")
-        )),
-    })
 }
 
 /// The share of the calls' weight that is linked. Calls weigh more near the fault, and a common

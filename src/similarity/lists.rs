@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 type Phrases = LazyLock<Vec<String>>;
 
 static GUARDS: Phrases = LazyLock::new(|| phrases(include_str!("lists/guards.txt")));
+static CONFESSIONS: Phrases = LazyLock::new(|| phrases(include_str!("lists/confessions.txt")));
 static COMMON_ERRORS: Phrases = LazyLock::new(|| phrases(include_str!("lists/common_errors.txt")));
 static ACCESSORS: LazyLock<Vec<&str>> =
     LazyLock::new(|| entries(include_str!("lists/accessors.txt")).collect());
@@ -25,8 +26,17 @@ fn phrases(list: &str) -> Vec<String> {
 
 /// `words` are in lower case.
 pub fn names_a_misuse(words: &[String]) -> bool {
+    holds_any(words, &GUARDS)
+}
+
+/// `words` are in lower case.
+pub fn admits_a_bug(words: &[String]) -> bool {
+    holds_any(words, &CONFESSIONS)
+}
+
+fn holds_any(words: &[String], phrases: &[String]) -> bool {
     let text = format!(" {} ", words.join(" "));
-    GUARDS.iter().any(|phrase| text.contains(phrase))
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 /// What remains of a message without its everyday phrases. `words` are in lower case.
@@ -41,10 +51,12 @@ pub fn without_common_errors(words: &[String]) -> String {
 }
 
 /// `words` are those of a function's name, in lower case.
-pub fn is_accessor(words: &[String]) -> bool {
+pub fn is_accessor(words: &[String], is_method: bool) -> bool {
     let whole = words.concat();
     ACCESSORS.iter().any(|entry| match entry.strip_suffix('*') {
-        Some(verb) => (2..=MOST_ACCESSOR_WORDS).contains(&words.len()) && words[0] == verb,
+        Some(verb) => {
+            is_method && (2..=MOST_ACCESSOR_WORDS).contains(&words.len()) && words[0] == verb
+        }
         None => *entry == whole,
     })
 }

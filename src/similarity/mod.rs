@@ -13,6 +13,7 @@ mod memory;
 mod objections;
 mod profile;
 mod search;
+mod site;
 #[cfg(test)]
 mod tests;
 mod wording;

@@ -11,6 +11,9 @@ use super::wording::Agreement;
 /// How far a renumbered closure may have moved between two releases.
 const CLOSURE_DRIFT: u32 = 25;
 
+/// A line that is this far from another has seldom just moved.
+const FAR_LINES: u32 = 60;
+
 pub enum Objection {
     /// The crashes disagree.
     Conflict(String),
@@ -25,7 +28,7 @@ pub struct Pair<'a> {
     pub a: &'a Profile,
     pub b: &'a Profile,
     pub one_program: bool,
-    pub kinship: Kinship,
+
     pub agreement: Agreement,
 }
 
@@ -94,10 +97,7 @@ impl Pair<'_> {
 
     fn other_callee(&self) -> Option<String> {
         let is_incidental = |profile: &Profile| {
-            matches!(
-                profile.wording.class,
-                Class::ConcurrentMap | Class::DataRace | Class::StackOverflow
-            )
+            profile.wording.is_race() || profile.wording.class == Class::StackOverflow
         };
         if is_incidental(self.a) || is_incidental(self.b) {
             return None;
@@ -119,11 +119,11 @@ impl Pair<'_> {
 
     fn other_line_in_one_release(&self) -> Option<String> {
         let (first, second) = self.two_lines()?;
+        let (a, b) = self.culprits();
         // A race strikes whichever access comes second.
-        if matches!(self.a.wording.class, Class::ConcurrentMap | Class::DataRace) {
+        if self.a.wording.is_race() || !a.has_file_of(b) || a.repository != b.repository {
             return None;
         }
-        let (a, b) = self.culprits();
         let release = match (&a.version, &b.version) {
             (Some(one), Some(other)) => (one == other).then_some(one),
             _ if self.a.shares_project_with(self.b) => self
@@ -133,10 +133,25 @@ impl Pair<'_> {
                 .filter(|_| self.a.release == self.b.release),
             _ => None,
         };
-        (a.has_file_of(b) && a.repository == b.repository).then_some(())?;
+        let lines = format!("They fail at different lines, {first} and {second},");
+        if let Some(release) = release {
+            return Some(format!("{lines} of one release, {release}."));
+        }
+        // An edit that had moved the culprit's line would have moved every line below it.
+        let is_unmoved = |call: &&Call| {
+            call.has_file_of(a)
+                && call.name.package == a.name.package
+                && call.line > Some(first.max(second))
+                && self
+                    .b
+                    .calls
+                    .iter()
+                    .any(|other| other.name == call.name && other.has_line_of(call))
+        };
+        let unmoved = self.a.calls.iter().find(is_unmoved)?;
         Some(format!(
-            "They fail at different lines, {first} and {second}, of one release, {}.",
-            release?
+            "{lines} though {} further down the file has not moved.",
+            unmoved.name
         ))
     }
 
@@ -147,7 +162,7 @@ impl Pair<'_> {
             .is_some_and(|(a, b)| a.abs_diff(b) <= CLOSURE_DRIFT);
         let renumbered =
             is_near && a.name.is_closure() && b.name.is_closure() && !self.callers_differ();
-        (self.kinship == Kinship::Nested && !renumbered).then(|| {
+        (a.kinship(b, self.one_program) == Kinship::Nested && !renumbered).then(|| {
             format!(
                 "{} and {} may be different parts of that function.",
                 a.name, b.name
@@ -155,7 +170,7 @@ impl Pair<'_> {
         })
     }
 
-    /// Each of these changes between releases, but all three at once point to another bug.
+    /// Each of these changes between releases, but together they point to another bug.
     fn other_pointer(&self) -> Option<String> {
         let (first, second) = self.two_lines()?;
         let (a, b) = self
@@ -166,8 +181,9 @@ impl Pair<'_> {
         let are_offsets = [self.a, self.b]
             .iter()
             .all(|one| one.wording.class == Class::NilDereference);
-        (are_offsets && a != b && self.callers_differ()).then(|| {
-            format!("The lines ({first}, {second}), the fault addresses ({a}, {b}) and the callers all differ.")
+        let is_elsewhere = self.callers_differ() || first.abs_diff(second) > FAR_LINES;
+        (are_offsets && a != b && is_elsewhere).then(|| {
+            format!("Both the lines ({first} and {second}) and the fault addresses ({a} and {b}) differ.")
         })
     }
 
@@ -176,30 +192,36 @@ impl Pair<'_> {
             return None;
         }
         let one_project = self.a.shares_project_with(self.b);
-        if !one_project || self.a.is_in_library() || self.b.is_in_library() {
-            return self.other_use_of_library(one_project);
-        }
+        let is_library = !one_project || self.a.is_in_library() || self.b.is_in_library();
         let culprit = self.culprits().0;
-        let what = if self.a.wording.class == Class::OutOfMemory {
-            "may only have been the last to allocate"
-        } else if self.a.blame == Blame::Guard && self.b.blame == Blame::Guard {
-            "refuses a misuse"
-        } else if culprit.is_accessor() && !self.is_race() {
-            "only uses what it is handed"
+        let either_is =
+            |class: Class| self.a.wording.class == class || self.b.wording.class == class;
+        let role = if either_is(Class::OutOfMemory) {
+            Some("may only have been the last to allocate")
+        } else if !is_library && self.a.blame == Blame::Guard && self.b.blame == Blame::Guard {
+            Some("refuses a misuse")
+        } else if culprit.is_accessor()
+            && (either_is(Class::NilDereference) || either_is(Class::IndexOutOfRange))
+        {
+            Some("only uses what it is handed")
         } else {
-            return None;
+            None
         };
-        let (a, b) = (first_real_caller(self.a)?, first_real_caller(self.b)?);
-        (!self.same_caller(a, b)).then(|| {
-            Conflict(format!(
-                "{} {what}, and its callers differ: {} and {}.",
-                culprit.name, a.name, b.name
-            ))
-        })
-    }
-
-    fn is_race(&self) -> bool {
-        matches!(self.a.wording.class, Class::ConcurrentMap | Class::DataRace)
+        if let (Some(role), Some(a), Some(b)) =
+            (role, first_real_caller(self.a), first_real_caller(self.b))
+            && !self.same_caller(a, b)
+        {
+            return Some(Conflict(format!(
+                "{} {role}, and {}.",
+                culprit.name,
+                two_callers(a, b)
+            )));
+        }
+        if is_library {
+            self.other_use_of_library(one_project)
+        } else {
+            None
+        }
     }
 
     fn other_use_of_library(&self, one_project: bool) -> Option<Objection> {
@@ -219,12 +241,9 @@ impl Pair<'_> {
         };
         match callers {
             Some((one, other)) if self.same_caller(one, other) => None,
-            Some((one, other)) if one.name == other.name => Some(Conflict(format!(
-                "{culprit} {fault}, and is called by different programs."
-            ))),
             Some((one, other)) => Some(Conflict(format!(
-                "{culprit} {fault}, and the callers differ: {} and {}.",
-                one.name, other.name
+                "{culprit} {fault}, and {}.",
+                two_callers(one, other)
             ))),
             None if is_guard && a.wording.quoted_values() != b.wording.quoted_values() => {
                 Some(Conflict(format!(
@@ -250,6 +269,15 @@ impl Pair<'_> {
         let culprit = self.culprits().0;
         says_more_than_class
             || (both_unclear && is_arithmetic && self.same_line() && !culprit.is_accessor())
+    }
+}
+
+fn two_callers(a: &Call, b: &Call) -> String {
+    let (a, b) = (a.name.to_string(), b.name.to_string());
+    if a == b {
+        format!("the callers are two different functions named {a}")
+    } else {
+        format!("the callers differ: {a} and {b}")
     }
 }
 

@@ -3,8 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::fingerprint::name::Name;
-use crate::fingerprint::outline::{Outline, Step};
+use crate::fingerprint::outline::Outline;
 use crate::fingerprint::{Crash, ProjectRules, Role};
 use crate::trace::Class;
 
@@ -50,17 +49,10 @@ impl Profile {
     /// `crash` comes from redacted text and already has `rules` applied. An empty `project` is an
     /// unknown one.
     pub fn new(crash: &Crash, project: &str, _rules: &ProjectRules) -> Self {
-        let outline = Outline::of(crash);
+        let mut outline = Outline::of(crash);
         let wording = Wording::of(crash);
-        let calls: Vec<_> = outline.calls.into_iter().map(Call::new).collect();
-        let creator = crash.created_by.as_ref().and_then(|frame| {
-            let name = Name::parse(frame.function.as_deref()?);
-            Some(Call::new(Step {
-                index: None,
-                frame,
-                name,
-            }))
-        });
+        let calls: Vec<_> = outline.calls.drain(..).map(Call::new).collect();
+        let blame = blame::judge(crash, &outline, &calls, &wording);
         let inner = if calls.first().is_some_and(Call::is_standard) {
             calls
                 .iter()
@@ -73,7 +65,7 @@ impl Profile {
         Self {
             project: project.to_owned(),
             fingerprint: crash.fingerprint.clone(),
-            blame: blame::judge(&calls, &wording, creator.as_ref(), outline.is_cycle),
+            blame,
             wording,
             calls,
             is_cycle: outline.is_cycle,
@@ -96,20 +88,29 @@ impl Profile {
             self.wording.class,
             Class::TestTimeout | Class::GoroutineDump | Class::Deadlock | Class::OutOfMemory
         );
-        self.calls.iter().any(|call| !call.is_standard())
-            || (self.calls.len() >= LEAST_STANDARD_CALLS && !is_incidental)
+        let is_named = self
+            .calls
+            .first()
+            .is_some_and(|culprit| !culprit.name.function.is_empty());
+        is_named
+            && (self.calls.iter().any(|call| !call.is_standard())
+                || (self.calls.len() >= LEAST_STANDARD_CALLS && !is_incidental))
     }
 
     /// The dependency that is itself at fault. None for the project's own code, for a misuse of a
     /// library, and where the stack does not tell.
     pub fn library_fault(&self) -> Option<LibraryFault> {
-        let culprit = self
-            .calls
-            .first()
-            .filter(|call| call.role == Role::Dependency)?;
-        let Blame::Library(reason) = self.blame else {
-            return None;
+        let (culprit, reason) = match self.blame {
+            Blame::Library(reason) => (self.calls.first()?, reason),
+            Blame::Guard | Blame::Caller => (
+                blame::misuser(&self.calls).filter(|call| call.name.is_init())?,
+                blame::OWN_INIT,
+            ),
+            Blame::Unclear => return None,
         };
+        if culprit.role != Role::Dependency {
+            return None;
+        }
         Some(LibraryFault {
             module: culprit
                 .module

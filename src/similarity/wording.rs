@@ -26,6 +26,8 @@ pub struct Wording {
     pub is_distinctive: bool,
     /// Whether the message blames the caller.
     pub is_guard: bool,
+    /// Whether the message blames the code that failed.
+    pub is_confession: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,9 +69,14 @@ impl Wording {
                 wording.is_distinctive = crash.class == Class::Custom && count >= DISTINCTIVE_WORDS;
                 wording.is_guard =
                     crash.class == Class::Custom && lists::names_a_misuse(&wording.words);
+                wording.is_confession = lists::admits_a_bug(&wording.words);
             }
         }
         wording
+    }
+
+    pub fn is_race(&self) -> bool {
+        matches!(self.class, Class::ConcurrentMap | Class::DataRace)
     }
 
     /// The message as a search key.

@@ -1,0 +1,285 @@
+//! Whether two crashes fault in one place, or near each other.
+
+use crate::trace::Class;
+
+use super::call::{Call, Kinship};
+use super::profile::Profile;
+
+/// How many of the first calls are near enough to the fault to be its cause.
+const NEAR_CALLS: usize = 3;
+/// Methods of one type that are this close in their file work on the same data.
+const NEIGHBOURING_LINES: u32 = 150;
+/// The share of their functions that makes two cycles one.
+const SAME_CYCLE: f64 = 0.6;
+
+#[derive(Default)]
+pub struct Site {
+    /// Without this, two crashes are never one bug.
+    pub is_same: bool,
+    /// From 0 to 1.
+    pub credit: f64,
+    pub reason: Option<String>,
+}
+
+impl Site {
+    fn same(credit: f64, reason: String) -> Self {
+        Self {
+            is_same: true,
+            credit,
+            reason: Some(reason),
+        }
+    }
+
+    fn near(credit: f64, reason: String) -> Self {
+        Self {
+            is_same: false,
+            credit,
+            reason: Some(reason),
+        }
+    }
+}
+
+/// The best of the ways in which the two places are alike.
+pub fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
+    let (Some(one), Some(other)) = (a.calls.first(), b.calls.first()) else {
+        return Site::default();
+    };
+    let places = Places {
+        a,
+        b,
+        one,
+        other,
+        one_program,
+        kinship: one.kinship(other, one_program),
+    };
+    if a.is_cycle && b.is_cycle {
+        return places.by_cycle().unwrap_or_default();
+    }
+    let signs = [
+        Places::by_name,
+        Places::by_position,
+        Places::by_race,
+        Places::by_standard_path,
+        Places::by_call,
+        Places::by_receiver,
+    ];
+    let sites = signs.iter().filter_map(|sign| sign(&places));
+    let mut best = sites
+        .reduce(|best, next| {
+            if next.credit > best.credit {
+                next
+            } else {
+                best
+            }
+        })
+        .unwrap_or_default();
+    // A cycle has no culprit: its first function is only the first by name.
+    best.is_same &= !a.is_cycle && !b.is_cycle;
+    best
+}
+
+struct Places<'a> {
+    a: &'a Profile,
+    b: &'a Profile,
+    /// The culprits.
+    one: &'a Call,
+    other: &'a Call,
+    kinship: Kinship,
+    one_program: bool,
+}
+
+impl Places<'_> {
+    fn same(&self, a: &Call, b: &Call) -> bool {
+        a.kinship(b, self.one_program).is_same_code()
+    }
+
+    fn share_file(&self) -> bool {
+        matches!(self.kinship, Kinship::Renamed(_) | Kinship::SameFile)
+            && self.one.has_file_of(self.other)
+    }
+
+    fn share_receiver(&self) -> bool {
+        let (one, other) = (self.one, self.other);
+        !one.name.receiver.is_empty()
+            && one.name.receiver == other.name.receiver
+            && !one.is_standard()
+            && one.has_package_of(other, self.one_program)
+    }
+
+    fn by_name(&self) -> Option<Site> {
+        let (x, y, credit) = (&self.one.name, &self.other.name, self.kinship.credit());
+        let packages = || format!("{}, in {} and in {}", x.function, x.package, y.package);
+        Some(match self.kinship {
+            Kinship::Same => Site::same(credit, format!("Both fail in {x}.")),
+            Kinship::Closure => Site::same(
+                credit,
+                format!("{x} and {y} are one closure, named differently by two builds."),
+            ),
+            Kinship::Moved => Site::same(credit, format!("Both fail in {}.", packages())),
+            Kinship::Nested => Site::same(credit, format!("Both fail within {}.", x.function)),
+            Kinship::Namesake => Site::near(
+                credit,
+                format!("They fail in functions named {}.", packages()),
+            ),
+            Kinship::Renamed(_) => Site::near(
+                credit,
+                format!("They fail in functions with similar names: {x} and {y}."),
+            ),
+            Kinship::SameFile => Site::near(credit, format!("Both fail in {}.", self.one.file)),
+            Kinship::None => return None,
+        })
+    }
+
+    /// Different names in one file, with the line or the caller in common.
+    fn by_position(&self) -> Option<Site> {
+        if !self.share_file() {
+            return None;
+        }
+        let (x, y, file) = (&self.one.name, &self.other.name, &self.one.file);
+        let callers = self.a.calls.get(1).zip(self.b.calls.get(1));
+        // A framework calls everything, and so says nothing.
+        let same_caller = callers.is_some_and(|(a, b)| self.same(a, b) && a.role == self.one.role);
+        match (self.one.has_line_of(self.other), same_caller) {
+            (true, true) => Some(Site::same(
+                0.9,
+                format!("{x} and {y} have the same line and caller: one function, renamed."),
+            )),
+            (true, false) => Some(Site::near(0.7, format!("Both fail in {file}."))),
+            (false, true) => Some(Site::near(
+                0.5,
+                format!("Both fail in {file}, in functions with one caller."),
+            )),
+            (false, false) => None,
+        }
+    }
+
+    /// The stack of a race shows one victim; the next may be any other user of the data.
+    fn by_race(&self) -> Option<Site> {
+        if !self.a.wording.is_race() || !self.b.wording.is_race() {
+            return None;
+        }
+        let (one, other) = (self.one, self.other);
+        let (x, y) = (&one.name, &other.name);
+        let earlier = self
+            .a
+            .other_access
+            .as_ref()
+            .zip(self.b.other_access.as_ref());
+        if earlier.is_some_and(|(a, b)| self.same(one, b) && self.same(a, other)) {
+            return Some(Site::same(
+                1.0,
+                format!("Both are a race between {x} and {y}."),
+            ));
+        }
+        let is_close = one
+            .line
+            .zip(other.line)
+            .is_some_and(|(a, b)| a.abs_diff(b) <= NEIGHBOURING_LINES);
+        // A closure's map is most often a local one.
+        let are_methods = !x.is_closure() && !y.is_closure();
+        let are_maps = [self.a, self.b]
+            .iter()
+            .all(|profile| profile.wording.class == Class::ConcurrentMap);
+        let methods = || {
+            format!(
+                "methods of {}: {} and {}",
+                x.receiver, x.function, y.function
+            )
+        };
+        match (self.share_receiver(), one.has_file_of(other)) {
+            _ if self.kinship.is_same_code() => None,
+            (true, true) if is_close && are_methods && are_maps => Some(Site::same(
+                0.95,
+                format!("Both race on a map in neighbouring {}.", methods()),
+            )),
+            (true, _) => Some(Site::near(0.7, format!("Both race in {}.", methods()))),
+            (false, _) => self
+                .share_file()
+                .then(|| Site::near(0.7, format!("Both race in {}.", one.file))),
+        }
+    }
+
+    /// One stack ends inside the standard library, and the other goes the same way.
+    fn by_standard_path(&self) -> Option<Site> {
+        let shared = self
+            .a
+            .inner
+            .iter()
+            .zip(&self.b.inner)
+            .take_while(|(x, y)| x.name == y.name)
+            .count();
+        (shared >= NEAR_CALLS && (self.one.is_standard() || self.other.is_standard())).then(|| {
+            Site::near(
+                0.8,
+                format!(
+                    "Both fail in {}, reached the same way.",
+                    self.a.inner[0].name
+                ),
+            )
+        })
+    }
+
+    /// One culprit is a near caller of the other: a bad value can fault before or after it is passed.
+    fn by_call(&self) -> Option<Site> {
+        [(self.a, self.b), (self.b, self.a)]
+            .into_iter()
+            .find_map(|(outer, inner)| {
+                let (caller, callee) = (&outer.calls[0], &inner.calls[0].name);
+                let reach = if inner.is_cycle {
+                    inner.calls.len()
+                } else {
+                    NEAR_CALLS
+                };
+                let is_caller = inner
+                    .calls
+                    .iter()
+                    .take(reach)
+                    .skip(1)
+                    .any(|call| self.same(caller, call));
+                (is_caller && caller.name.function != "main").then(|| {
+                    Site::near(
+                        0.6,
+                        format!(
+                            "One fails in {}, the other in {callee}, which it calls.",
+                            caller.name
+                        ),
+                    )
+                })
+            })
+    }
+
+    fn by_receiver(&self) -> Option<Site> {
+        let (x, y) = (&self.one.name, &self.other.name);
+        (self.share_receiver() && self.share_file()).then(|| {
+            Site::near(
+                0.5,
+                format!(
+                    "Both fail in methods of {}: {} and {}.",
+                    x.receiver, x.function, y.function
+                ),
+            )
+        })
+    }
+
+    fn by_cycle(&self) -> Option<Site> {
+        let (a, b) = (&self.a.calls, &self.b.calls);
+        let shared: Vec<_> = a
+            .iter()
+            .filter(|call| b.iter().any(|other| self.same(call, other)))
+            .collect();
+        let share = shared.len() as f64 / a.len().max(b.len()) as f64;
+        let names: Vec<_> = shared
+            .iter()
+            .take(NEAR_CALLS)
+            .map(|call| call.name.to_string())
+            .collect();
+        (!shared.is_empty()).then(|| Site {
+            is_same: share > SAME_CYCLE,
+            credit: share.max(0.5),
+            reason: Some(format!(
+                "Both recurse without end through {}.",
+                names.join(", ")
+            )),
+        })
+    }
+}
