@@ -51,8 +51,12 @@ impl Name {
     fn push(&mut self, segment: &str) {
         if self.function.is_empty() {
             self.function.push_str(segment);
-        } else if !self.is_closure() && self.function == "init" && is_number(segment) {
-            // `init` functions are numbered by the files that a platform's build includes.
+        } else if !self.is_closure()
+            && self.function == "init"
+            && (is_number(segment) || segment == "ializers")
+        {
+            // `init` functions are numbered by the files that a platform's build includes,
+            // and Go 1.12 set variables in `init.ializers`.
         } else if !self.is_closure() && self.receiver.is_empty() && !is_closure_mark(segment) {
             self.receiver = std::mem::replace(&mut self.function, segment.to_owned());
         } else {
@@ -156,7 +160,8 @@ fn split_package(name: &str) -> (&str, &str) {
     }
 }
 
-fn plain_package(path: &str) -> String {
+/// An import path without vendor prefix and major version.
+pub fn plain_package(path: &str) -> String {
     let path = ["/vendor/", "/_workspace/src/"]
         .iter()
         .find_map(|folder| path.rsplit_once(folder))
@@ -217,6 +222,7 @@ mod tests {
             ("b.io/lib.(*T).Run-fm", "b.io/lib.T.Run"),
             ("b.io/lib.glob..func1", "b.io/lib.init.func1"),
             ("b.io/lib.init.0", "b.io/lib.init.3"),
+            ("b.io/lib.init", "b.io/lib.init.ializers"),
             (
                 "gopkg.in/acme/lib.v4/sub.Run",
                 "github.com/acme/lib/v5/sub.Run",

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 use crate::fingerprint::outline::is_generated;
 use crate::fingerprint::{Crash, Role};
 
-use super::call::{Call, Kinship};
+use super::call::Call;
+use super::kinship::Kinship;
 use super::profile::Profile;
 
 /// Frames further down are only counted.

@@ -1,7 +1,7 @@
-//! One frame that counts, and whether two of them are the same code.
+//! One frame that counts.
 
 use crate::fingerprint::Role;
-use crate::fingerprint::name::{Name, file_name};
+use crate::fingerprint::name::{Name, file_name, plain_package};
 use crate::fingerprint::outline::Step;
 
 use super::lists;
@@ -16,11 +16,6 @@ const FORGES: [&str; 7] = [
     "git.sr.ht",
     "golang.org",
 ];
-/// Folders that say where a package is kept, not what it is.
-const LAYOUT_FOLDERS: [&str; 5] = ["pkg", "internal", "src", "lib", "experimental"];
-/// Names at least this alike may be one function, renamed.
-const RENAMED: f64 = 0.6;
-
 #[derive(Debug, Clone)]
 pub struct Call {
     /// The place in the crash's `frames`.
@@ -31,48 +26,13 @@ pub struct Call {
     pub file: String,
     pub folder: String,
     pub line: Option<u32>,
-    /// The repository's import path; empty where nothing shows it, as often in package `main`.
+    /// The package's and the repository's paths; empty where nothing shows them, as often in `main`.
+    pub import_path: String,
     pub repository: String,
     /// The program, for a `main` package under `cmd`.
     pub command: Option<String>,
     pub module: Option<String>,
     pub version: Option<String>,
-}
-
-/// How two calls stand to each other.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kinship {
-    Same,
-    /// One closure, named differently by two builds.
-    Closure,
-    /// One function in two packages: moved, forked or copied to a sibling module.
-    Moved,
-    /// Two closures of one function, or one closure renumbered.
-    Nested,
-    /// One name in two packages that may well exist side by side.
-    Namesake,
-    /// Alike names, by this much, in one package.
-    Renamed(f64),
-    SameFile,
-    None,
-}
-
-impl Kinship {
-    pub fn is_same_code(self) -> bool {
-        matches!(self, Self::Same | Self::Closure | Self::Moved)
-    }
-
-    pub fn credit(self) -> f64 {
-        match self {
-            Self::Same => 1.0,
-            Self::Closure | Self::Moved => 0.9,
-            Self::Nested => 0.8,
-            Self::Namesake => 0.55,
-            Self::Renamed(likeness) => 0.75 * likeness,
-            Self::SameFile => 0.3,
-            Self::None => 0.0,
-        }
-    }
 }
 
 impl Call {
@@ -96,10 +56,10 @@ impl Call {
         let mut folders = path.rsplit(['/', '\\']).skip(1);
         let folder = folders.next().unwrap_or_default();
         let is_main = name.package == "main";
-        let repository = if is_main {
-            repository_in_path(frame.module.as_deref().unwrap_or(path))
+        let import_path = if is_main {
+            main_import_path(path, frame.module.as_deref())
         } else {
-            repository_of(&name.package).to_owned()
+            name.package.clone()
         };
         Self {
             index,
@@ -107,7 +67,8 @@ impl Call {
             file: file_name(path).to_owned(),
             folder: folder.split('@').next().unwrap_or_default().to_owned(),
             line: frame.line,
-            repository,
+            repository: repository_of(&import_path).to_owned(),
+            import_path,
             command: (is_main && folders.next() == Some("cmd")).then(|| folder.to_owned()),
             module: frame.module.clone(),
             version: frame.module_version.clone(),
@@ -130,7 +91,13 @@ impl Call {
     }
 
     pub fn is_in_repository_of(&self, other: &Self) -> bool {
-        (self.is_standard() && other.is_standard()) || self.repository == other.repository
+        if self.is_standard() || other.is_standard() {
+            return self.is_standard() == other.is_standard();
+        }
+        // On a private host an import path does not show where the repository's name ends.
+        let origin = |call: &Self| (call.role, call.version.is_some());
+        let have_files = !self.file.is_empty() && !other.file.is_empty();
+        self.repository == other.repository && (!have_files || origin(self) == origin(other))
     }
 
     pub fn is_accessor(&self) -> bool {
@@ -160,183 +127,12 @@ impl Call {
             && self.name.package == other.name.package
     }
 
-    /// Whether the packages are one, in the same repository or in a fork.
-    pub fn has_package_of(&self, other: &Self, one_program: bool) -> bool {
-        let is_kin = self.is_global() && other.is_global() && self.is_kin_of(other);
-        (one_program && self.name.package == other.name.package)
-            || (is_kin && self.place() == other.place())
-    }
-
     /// The words of the receiver and the function, in lower case.
     pub fn words(&self) -> Vec<String> {
         let mut all = words(&self.name.receiver);
         all.extend(words(&self.name.function));
         all
     }
-
-    /// `one_program` says whether both calls may come from one project.
-    pub fn kinship(&self, other: &Self, one_program: bool) -> Kinship {
-        let comparable = one_program || (self.is_global() && other.is_global());
-        let two_commands =
-            self.command.is_some() && other.command.is_some() && self.command != other.command;
-        if !comparable || two_commands || self.is_standard() != other.is_standard() {
-            return Kinship::None;
-        }
-        let (a, b) = (&self.name, &other.name);
-        let kin = self.is_kin_of(other);
-        let same_package = a.package == b.package && (one_program || kin);
-        let same_file = self.has_file_of(other);
-        let two_files = !same_file && !self.file.is_empty() && !other.file.is_empty();
-        let same_function = a.receiver == b.receiver && a.function == b.function;
-
-        if a.function.is_empty() || b.function.is_empty() {
-            return if same_file {
-                Kinship::SameFile
-            } else {
-                Kinship::None
-            };
-        }
-        if a.package.is_empty() || b.package.is_empty() {
-            let is_same = same_function && a.closure == b.closure && !two_files;
-            return if is_same {
-                Kinship::Same
-            } else {
-                Kinship::None
-            };
-        }
-        // A package has any number of `init` functions, and a project of `main` functions.
-        if same_package
-            && same_function
-            && two_files
-            && matches!(a.function.as_str(), "init" | "main")
-        {
-            return Kinship::None;
-        }
-        if same_package && same_function && a.closure == b.closure {
-            return Kinship::Same;
-        }
-        if same_file && (same_package || self.folder == other.folder) && (one_program || kin) {
-            let inlined =
-                a.is_closure() && b.is_closure() && !same_function && a.maker() == b.maker();
-            if inlined || ((a.is_closure() || b.is_closure()) && self.has_line_of(other)) {
-                return Kinship::Closure;
-            }
-        }
-        if same_package {
-            return if same_function {
-                Kinship::Nested
-            } else {
-                self.kinship_in_package(other)
-            };
-        }
-        let unplaced = self.repository.is_empty() || other.repository.is_empty();
-        let both_own = one_program && self.role == Role::Own && other.role == Role::Own;
-        let may_have_moved = kin || both_own || (one_program && unplaced);
-        if may_have_moved && a.is_closure() == b.is_closure() && self.has_moved_to(other) {
-            Kinship::Moved
-        } else if same_function && (may_have_moved || same_file) && self.words().len() > 1 {
-            Kinship::Namesake
-        } else {
-            Kinship::None
-        }
-    }
-
-    fn kinship_in_package(&self, other: &Self) -> Kinship {
-        if self.is_standard() {
-            return Kinship::None;
-        }
-        let same_file = self.has_file_of(other);
-        let (a, b) = (
-            self.name.function.to_lowercase(),
-            other.name.function.to_lowercase(),
-        );
-        let mut likeness =
-            strsim::sorensen_dice(&a, &b).max(strsim::normalized_levenshtein(&a, &b));
-        if self.name.receiver != other.name.receiver {
-            likeness *= 0.75;
-        }
-        if !same_file {
-            likeness *= 0.75;
-        }
-        match (likeness >= RENAMED, same_file) {
-            (true, _) => Kinship::Renamed(likeness),
-            (false, true) => Kinship::SameFile,
-            (false, false) => Kinship::None,
-        }
-    }
-
-    /// Whether the repositories are one, a fork of one, or siblings such as `cloud` and `cloud-beta`.
-    fn is_kin_of(&self, other: &Self) -> bool {
-        let (a, b) = (file_name(&self.repository), file_name(&other.repository));
-        !a.is_empty() && (a == b || extends(a, b) || extends(b, a))
-    }
-
-    /// Whether two functions in different packages of related repositories are one.
-    fn has_moved_to(&self, other: &Self) -> bool {
-        let (here, there) = (self.place(), other.place());
-        let same_name = self.words() == other.words();
-        let alike = |a: &&str, b: &&str| {
-            a == b || (self.repository != other.repository && (extends(a, b) || extends(b, a)))
-        };
-        let changes = here
-            .iter()
-            .zip(&there)
-            .filter(|(a, b)| !alike(a, b))
-            .count();
-        if here.len() == there.len() && changes == 0 {
-            return same_name && (self.has_file_of(other) || self.words().len() > 1);
-        }
-        // Backends, API versions and services keep like-named functions in folders side by side.
-        let side_by_side =
-            here.len() == there.len() && (changes == 1 || here.last() == there.last());
-        let one_release = self.version.is_some() && self.version == other.version;
-        if side_by_side || one_release {
-            return false;
-        }
-        if same_name {
-            let length = self.words().len();
-            let same_package_name = self.name.package_name() == other.name.package_name();
-            return match (self.has_file_of(other), same_package_name) {
-                (true, true) => true,
-                (true, false) => length >= 3,
-                (false, _) => length >= 3 && self.has_file_like(other),
-            };
-        }
-        // A function that moves into package `ecs` drops the `Ecs` from its name.
-        let paths = words(&format!("{}/{}", self.name.package, other.name.package));
-        let essence = |call: &Self| {
-            let mut words = call.words();
-            words.retain(|word| !paths.contains(word));
-            words
-        };
-        let core = essence(self);
-        core.len() >= 3 && core == essence(other) && self.has_file_like(other)
-    }
-
-    /// The package's path within its repository.
-    fn place(&self) -> Vec<&str> {
-        let package = &self.name.package;
-        let inside = package
-            .strip_prefix(self.repository.as_str())
-            .unwrap_or(package);
-        inside
-            .split('/')
-            .filter(|part| !part.is_empty() && !LAYOUT_FOLDERS.contains(part))
-            .collect()
-    }
-
-    /// Whether the file names share a word, or one is unknown.
-    fn has_file_like(&self, other: &Self) -> bool {
-        let stem = |call: &Self| words(call.file.trim_end_matches(".go"));
-        let (a, b) = (stem(self), stem(other));
-        a.is_empty() || b.is_empty() || a.iter().any(|word| b.contains(word))
-    }
-}
-
-fn extends(longer: &str, shorter: &str) -> bool {
-    longer
-        .strip_prefix(shorter)
-        .is_some_and(|rest| rest.starts_with('-'))
 }
 
 fn repository_of(import_path: &str) -> &str {
@@ -350,23 +146,21 @@ fn repository_of(import_path: &str) -> &str {
     end.map_or(import_path, |(slash, _)| &import_path[..slash])
 }
 
-/// The repository in a GOPATH, module cache or `-trimpath` path.
-fn repository_in_path(path: &str) -> String {
-    let inside = ["/pkg/mod/", "/src/"]
-        .iter()
-        .find_map(|root| path.split_once(root));
-    let import_path = inside.map_or(path, |(_, inside)| inside);
-    let repository = repository_of(import_path.split('@').next().unwrap_or_default());
-    let is_hosted = repository.split_once('/').is_some_and(|(host, _)| {
-        host.contains('.')
-            && host.starts_with(char::is_alphanumeric)
-            && !repository.ends_with(".go")
-    });
-    if is_hosted {
-        repository.to_owned()
-    } else {
-        String::new()
-    }
+/// The import path of a `main` package, where a GOPATH, module cache or `-trimpath` path shows it.
+fn main_import_path(file: &str, module: Option<&str>) -> String {
+    let host = module
+        .and_then(|module| module.split('/').next())
+        .filter(|host| host.contains('.'));
+    let Some(start) = host.and_then(|host| file.find(host)) else {
+        return String::new();
+    };
+    let folder = file[start..]
+        .rsplit_once('/')
+        .map_or("", |(folder, _)| folder);
+    let elements = folder
+        .split('/')
+        .map(|element| element.split('@').next().unwrap_or_default());
+    plain_package(&elements.collect::<Vec<_>>().join("/"))
 }
 
 /// Splits `parseHTTPHeader_v2` into `parse`, `http`, `header`, `v2`.

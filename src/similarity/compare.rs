@@ -66,7 +66,12 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     let agreement = a.wording.agreement(&b.wording);
     let site = site(a, b, one_program);
     let (a_calls, b_calls) = (scored(a), scored(b));
-    let links = link(a_calls, b_calls, one_program);
+    // Without a likeness at the fault, no callers can make two crashes related.
+    let links = if site.credit > 0.0 {
+        link(a_calls, b_calls, one_program)
+    } else {
+        Vec::new()
+    };
     let same_place = site.is_same;
     let same_line = site.credit > 0.0 && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
     let same_address =

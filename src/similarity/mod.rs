@@ -8,6 +8,7 @@ mod blame;
 mod call;
 mod clusters;
 mod compare;
+mod kinship;
 mod lists;
 mod memory;
 mod objections;

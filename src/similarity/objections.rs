@@ -1,10 +1,12 @@
 //! Reasons to keep apart two crashes that fault in the same function.
 
+use crate::fingerprint::Role;
 use crate::fingerprint::message::Gist;
 use crate::trace::Class;
 
 use super::blame::{self, Blame};
-use super::call::{Call, Kinship};
+use super::call::Call;
+use super::kinship::Kinship;
 use super::profile::Profile;
 use super::wording::Agreement;
 
@@ -13,6 +15,9 @@ const CLOSURE_DRIFT: u32 = 25;
 
 /// A line that is this far from another has seldom just moved.
 const FAR_LINES: u32 = 60;
+
+/// A name this long is seldom chosen twice.
+const TELLING_NAME_WORDS: usize = 4;
 
 pub enum Objection {
     /// The crashes disagree.
@@ -43,7 +48,10 @@ impl Pair<'_> {
                 .or_else(|| self.other_closure())
                 .or_else(|| self.other_pointer());
         }
-        objection.map(Conflict).or_else(|| self.other_caller())
+        objection
+            .map(Conflict)
+            .or_else(|| self.other_caller())
+            .or_else(|| self.other_code().map(Doubt))
     }
 
     fn culprits(&self) -> (&Call, &Call) {
@@ -70,6 +78,22 @@ impl Pair<'_> {
     fn callers_differ(&self) -> bool {
         let callers = self.a.calls.get(1).zip(self.b.calls.get(1));
         callers.is_some_and(|(a, b)| !self.same_caller(a, b))
+    }
+
+    /// Two projects can each have an `api/handlers.GetUser`.
+    fn other_code(&self) -> Option<String> {
+        let (a, b) = self.culprits();
+        if self.one_program || a.import_path == b.import_path || a.has_line_of(b) {
+            return None;
+        }
+        let is_dependency = a.role == Role::Dependency || b.role == Role::Dependency;
+        let is_fork = a.has_file_of(b) && (is_dependency || a.words().len() >= TELLING_NAME_WORDS);
+        (!is_fork).then(|| {
+            format!(
+                "Nothing shows that {} and {} are the same code.",
+                a.import_path, b.import_path
+            )
+        })
     }
 
     fn other_message(&self) -> Option<String> {

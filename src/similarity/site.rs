@@ -1,8 +1,11 @@
 //! Whether two crashes fault in one place, or near each other.
 
+use crate::fingerprint::Role;
 use crate::trace::Class;
 
-use super::call::{Call, Kinship};
+use super::blame::Blame;
+use super::call::Call;
+use super::kinship::Kinship;
 use super::profile::Profile;
 
 /// How many of the first calls are near enough to the fault to be its cause.
@@ -60,6 +63,7 @@ pub fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
         Places::by_position,
         Places::by_race,
         Places::by_standard_path,
+        Places::by_client,
         Places::by_call,
         Places::by_receiver,
     ];
@@ -215,6 +219,22 @@ impl Places<'_> {
                     "Both fail in {}, reached the same way.",
                     self.a.inner[0].name
                 ),
+            )
+        })
+    }
+
+    /// One line of the program hands a bad value to a library, which faults in different places.
+    fn by_client(&self) -> Option<Site> {
+        let (a, b) = self.a.client().zip(self.b.client())?;
+        let is_shallow =
+            |profile: &Profile| profile.is_in_library() && profile.blame == Blame::Caller;
+        let line = a
+            .line
+            .filter(|_| is_shallow(self.a) && is_shallow(self.b) && a.has_line_of(b))?;
+        (a.role == Role::Own && self.same(a, b)).then(|| {
+            Site::near(
+                0.7,
+                format!("Both fail in a library call at {}:{line}.", a.file),
             )
         })
     }

@@ -190,3 +190,92 @@ fn misuses_of_the_standard_library_are_not_one_bug() {
     assert_across(Related, &misuse(SHOP), &misuse(BLOG));
     assert_within(Related, &misuse(SHOP), &misuse("~/jobs.refund refund.go:3"));
 }
+
+#[test]
+fn a_cut_stack_can_still_show_that_the_library_is_at_fault() {
+    let unexported = [
+        "lib.(*entry).attach entry.go:9",
+        "lib.(*registry).flush registry.go:40",
+    ];
+    assert_across(Same, &text(NIL, &unexported), &text(NIL, &unexported));
+    let linked = [
+        "reflect.mapnext /usr/local/go/src/runtime/map.go:9",
+        "lib.(*Walker).Step walk.go:4",
+    ];
+    assert_across(
+        Same,
+        &text("fatal error: fault", &linked),
+        &text("fatal error: fault", &linked),
+    );
+    assert_across(Same, &text(NIL, &DEEP[..1]), &called_by(NIL, &DEEP, BLOG));
+}
+
+#[test]
+fn a_message_that_admits_a_bug_blames_the_library() {
+    let frames = ["lib.Sum sum.go:9"];
+    assert_two_callers(
+        Same,
+        "panic: internal error: the window must be even",
+        &frames,
+    );
+    assert_two_callers(Related, "panic: the window must be even", &frames);
+}
+
+#[test]
+fn a_callback_is_the_librarys_own_whoever_runs_it() {
+    assert_two_callers(
+        Same,
+        NIL,
+        &[
+            "lib.(*check).visit check.go:9",
+            "lib.(*check).run check.go:2",
+        ],
+    );
+}
+
+#[test]
+fn a_map_that_an_encoder_walks_is_the_callers() {
+    assert_two_callers(Same, MAP_RACE, &DEEP);
+    assert_two_callers(
+        Related,
+        "fatal error: concurrent map iteration and map write",
+        &DEEP,
+    );
+}
+
+#[test]
+fn repositories_of_one_name_are_not_one_program() {
+    let handler = |owner: &str, line: u32| {
+        text(
+            INDEX,
+            &[
+                &format!("github.com/{owner}/api/web.showUser user.go:{line}"),
+                &format!("github.com/{owner}/api/web.route web.go:3"),
+            ],
+        )
+    };
+    assert_across(Related, &handler("acme", 10), &handler("other", 31));
+}
+
+#[test]
+fn a_private_hosts_library_is_told_from_its_callers() {
+    let misuse = |program: &str| {
+        text(
+            INDEX,
+            &[
+                "git.corp.example/team/kit.Pick /go/pkg/mod/git.corp.example/team/kit@v1.0.0/kit.go:9",
+                &format!("git.corp.example/team/{program}/web.serve /build/web/web.go:3"),
+            ],
+        )
+    };
+    assert_across(Related, &misuse("shop"), &misuse("blog"));
+    let main = |program: &str| {
+        text(
+            INDEX,
+            &[&format!(
+                "main.main git.corp.example/team/{program}/main.go:9"
+            )],
+        )
+    };
+    assert_across(Unrelated, &main("shop"), &main("blog"));
+}

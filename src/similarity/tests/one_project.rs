@@ -260,3 +260,140 @@ fn two_commands_of_one_project_are_two_programs() {
     };
     assert_within(Unrelated, &main("serve", 10), &main("backup", 31));
 }
+
+#[test]
+fn neighbouring_methods_race_on_one_map() {
+    let victim = |method: &str, line: u32| {
+        text(
+            MAP_RACE,
+            &[&format!("~/cart.(*Cache).{method} cache.go:{line}"), PAY],
+        )
+    };
+    assert_within(Same, &victim("store", 20), &victim("find", 45));
+    assert_within(Related, &victim("store", 20), &victim("find", 900));
+}
+
+#[test]
+fn a_data_race_is_one_whichever_access_is_caught() {
+    let race = |first: &str, second: &str| {
+        let access = |name: &str| format!("  main.{name}()\n      /app/{name}.go:9 +0x1d\n");
+        format!(
+            "WARNING: DATA RACE\nWrite at 0x00c000078000 by goroutine 7:\n{}\nPrevious read at 0x00c000078000 by goroutine 6:\n{}",
+            access(first),
+            access(second)
+        )
+    };
+    let (one, other) = (race("fill", "drain"), race("drain", "fill"));
+    assert_eq!(crash(&one).fingerprint, crash(&other).fingerprint);
+    assert_across(Unrelated, &one, &other);
+    assert_within(
+        Same,
+        &one,
+        &(other + "  main.main()\n      /app/main.go:3 +0x1d\n"),
+    );
+}
+
+#[test]
+fn an_unmoved_caller_or_another_address_tells_two_lines_apart() {
+    let at = |line: u32, caller: &str| {
+        text(
+            INDEX,
+            &[
+                &format!("~/cart.total cart.go:{line}"),
+                "~/cart.Sum cart.go:90",
+                caller,
+            ],
+        )
+    };
+    assert_says(
+        &assert_within(Related, &at(10, PAY), &at(30, REFUND)),
+        "has not moved",
+    );
+    let fault = |address: &str, line: u32, caller: &str| {
+        let message = format!(
+            "{NIL}\n[signal SIGSEGV: segmentation violation code=0x1 addr={address} pc=0x1]"
+        );
+        text(&message, &[&format!("~/cart.total cart.go:{line}"), caller])
+    };
+    assert_within(Related, &fault("0x8", 10, PAY), &fault("0x40", 30, REFUND));
+    assert_within(Same, &fault("0x8", 10, PAY), &fault("0x40", 10, REFUND));
+}
+
+#[test]
+fn one_line_that_misuses_a_library_in_two_ways_is_related() {
+    let comparison = assert_within(
+        Related,
+        &text(NIL, &["lib.(*Conn).Send send.go:9", PAY]),
+        &text(
+            NIL,
+            &[
+                "lib.(*Stream).begin stream.go:4",
+                "lib.(*Stream).Open stream.go:1",
+                PAY,
+            ],
+        ),
+    );
+    assert_says(&comparison, "pay.go:12");
+}
+
+#[test]
+fn a_layout_without_packages_matches_the_runtimes() {
+    let logged = "2026/01/02 03:04:05 [Recovery] 2026/01/02 - 03:04:05 panic recovered:
+runtime error: invalid memory address or nil pointer dereference
+/usr/local/go/src/runtime/panic.go:261 (0x44f037)
+\tpanicmem: panic(memoryError)
+/app/cart/cart.go:40 (0x7a1b2c)
+\t(*Cart).sum: return c.total
+/app/web/pay.go:12 (0x7a1b2c)
+\tpay: cart.sum()
+";
+    assert_within(
+        Same,
+        logged,
+        &text(NIL, &["~/cart.(*Cart).sum cart.go:40", PAY]),
+    );
+}
+
+#[test]
+fn a_stack_without_the_programs_frames_is_not_placed() {
+    for (message, frames) in [
+        (
+            "panic: test timed out after 10m0s",
+            [
+                "testing.(*M).startAlarm.func1 testing.go:9",
+                "created by time.goFunc sleep.go:1",
+            ],
+        ),
+        (
+            NIL,
+            [
+                "main.main.func1 main.go:3",
+                "panic /usr/local/go/src/runtime/panic.go:1",
+            ],
+        ),
+    ] {
+        assert!(
+            !profile("acme/shop", &text(message, &frames)).is_placeable(),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_projects_ignored_frames_do_not_count() {
+    let rules = ProjectRules {
+        ignored_frames: vec!["*/trace.*".to_owned()],
+        ..ProjectRules::default()
+    };
+    let seen = |frames: &[&str]| {
+        let mut crash = crash(&text(NIL, frames));
+        rules.apply("acme/shop", &mut crash);
+        Profile::new(&crash, "acme/shop", &rules)
+    };
+    let later = "~/cart.computeOrderTotal cart.go:55";
+    assert_profiles(
+        Same,
+        &seen(&["~/trace.Wrap trace.go:1", TOTAL, PAY]),
+        &seen(&[later, REFUND]),
+    );
+}
