@@ -79,7 +79,13 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     let stack = if a.is_cycle && b.is_cycle {
         site.credit
     } else {
-        stack_likeness(a_calls, b_calls, &links, rarity)
+        // Two victims of one race are one site, whatever their names.
+        let of_site = if site.is_same {
+            site.credit * (1.0 - DECAY)
+        } else {
+            0.0
+        };
+        stack_likeness(a_calls, b_calls, &links, rarity).max(of_site)
     };
 
     let by_stack = SITE_WEIGHT * site.credit

@@ -8,7 +8,9 @@ use super::call::{Call, words};
 /// Folders that say where a package is kept, not what it is.
 const LAYOUT_FOLDERS: [&str; 5] = ["pkg", "internal", "src", "lib", "experimental"];
 /// Names at least this alike may be one function, renamed.
-const RENAMED: f64 = 0.6;
+const RENAMED: f64 = 0.7;
+/// Words at least this alike are one, such as `params` and `parameters`.
+const SAME_WORD: f64 = 0.85;
 
 /// How two calls stand to each other.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -120,12 +122,7 @@ impl Call {
             return Kinship::None;
         }
         let same_file = self.has_file_of(other);
-        let (a, b) = (
-            self.name.function.to_lowercase(),
-            other.name.function.to_lowercase(),
-        );
-        let mut likeness =
-            strsim::sorensen_dice(&a, &b).max(strsim::normalized_levenshtein(&a, &b));
+        let mut likeness = name_likeness(&self.name.function, &other.name.function);
         if self.name.receiver != other.name.receiver {
             likeness *= 0.75;
         }
@@ -227,6 +224,23 @@ impl Call {
         (one_program && self.name.package == other.name.package)
             || (is_kin && self.place() == other.place())
     }
+}
+
+/// The share of two names' words that have a like word in the other.
+fn name_likeness(a: &str, b: &str) -> f64 {
+    let (a, b) = (words(a), words(b));
+    let shared = |these: &[String], those: &[String]| {
+        let is_like = |word: &String, other: &String| {
+            word == other
+                || (word.get(..1) == other.get(..1)
+                    && strsim::jaro_winkler(word, other) >= SAME_WORD)
+        };
+        these
+            .iter()
+            .filter(|word| those.iter().any(|other| is_like(word, other)))
+            .count()
+    };
+    (shared(&a, &b) + shared(&b, &a)) as f64 / (a.len() + b.len()).max(1) as f64
 }
 
 fn extends(longer: &str, shorter: &str) -> bool {

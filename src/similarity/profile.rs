@@ -48,11 +48,18 @@ pub struct LibraryFault {
 impl Profile {
     /// `crash` comes from redacted text and already has `rules` applied. An empty `project` is an
     /// unknown one.
-    pub fn new(crash: &Crash, project: &str, _rules: &ProjectRules) -> Self {
+    pub fn new(crash: &Crash, project: &str, rules: &ProjectRules) -> Self {
         let mut outline = Outline::of(crash);
         let wording = Wording::of(crash);
         let calls: Vec<_> = outline.calls.drain(..).map(Call::new).collect();
         let blame = blame::judge(crash, &outline, &calls, &wording);
+        // An ignored frame has a helper's role, but unlike a helper it is no evidence.
+        let may_be_ignored =
+            |call: &Call| call.role == Role::Handler && !rules.ignored_frames.is_empty();
+        let callee = outline
+            .callee
+            .map(Call::new)
+            .filter(|call| !may_be_ignored(call));
         let inner = if calls.first().is_some_and(Call::is_standard) {
             calls
                 .iter()
@@ -69,7 +76,7 @@ impl Profile {
             wording,
             calls,
             is_cycle: outline.is_cycle,
-            callee: outline.callee.map(Call::new),
+            callee,
             inner,
             other_access: outline.other_access.into_iter().next().map(Call::new),
             release: crash.release_hint.as_ref().map(|hint| hint.version.clone()),
