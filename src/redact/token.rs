@@ -14,6 +14,7 @@ pub const TRIGGERS: &[&str] = &[
     "ghr_",
     "github_pat_",
     "glpat-",
+    "panicle_",
     "glrt-",
     "xox",
     "AKIA",
@@ -68,6 +69,7 @@ const SHAPES: &[Shape] = &[
         Kind::Token,
     ),
     shape(&["glpat-", "glrt-"], "_-.", 20, Kind::Token),
+    shape(&["panicle_"], "_-", 40, Kind::Token),
     shape(
         &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-"],
         "-",
