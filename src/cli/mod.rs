@@ -4,6 +4,7 @@ mod backup;
 mod cluster;
 mod crash_text;
 mod database_args;
+mod demo;
 mod parse;
 mod regroup;
 mod reset_password;
@@ -36,6 +37,8 @@ enum Command {
     Parse(parse::ParseArgs),
     /// Send files or standard input to a server, and show what it makes of them
     Submit(submit::SubmitArgs),
+    /// Run a throwaway instance that is filled with generated crashes
+    Demo(demo::DemoArgs),
     /// Write everything to one file; safe while the server runs
     Backup(backup::BackupArgs),
     /// Load a backup into a new data folder or an empty database
@@ -63,6 +66,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Parse(args) => parse::run(&args),
         Command::Submit(args) => block_on(submit::run(args)),
+        Command::Demo(args) => block_on(demo::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),
         Command::Regroup(args) => block_on(regroup::run(args)),

@@ -72,7 +72,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
     served.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(
+pub(super) async fn serve(
     triage: Triage,
     listen: &str,
     site: Site,

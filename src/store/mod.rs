@@ -1,6 +1,8 @@
 //! All SQL. A function that answers a caller takes the [`ProjectSet`] that the caller may see.
 
 pub mod backup;
+pub mod cluster_facts;
+pub mod cluster_search;
 pub mod clusters;
 pub mod counts;
 pub mod crashes;
@@ -14,10 +16,12 @@ pub mod lock;
 pub mod projects;
 pub mod rates;
 pub mod regroup;
+pub mod report_search;
 pub mod reports;
 pub mod search_words;
 pub mod secret_key;
 pub mod states;
+pub mod totals;
 pub mod users;
 
 pub use ids::{ProjectSet, new_public_id};

@@ -12,6 +12,12 @@ pub fn of_text(text: &str) -> impl Iterator<Item = String> {
     runs(text).map(str::to_lowercase)
 }
 
+/// A `tsquery` for texts in which each of `words` starts a word.
+pub fn as_query(words: &[String]) -> String {
+    let prefix = |word: &String| format!("'{}':*", word.replace(['\'', '\\'], ""));
+    super::column(words, prefix).join(" & ")
+}
+
 /// The words of the message, functions and files, camel-case names also by their later parts.
 pub fn of_crash(crash: &Crash) -> Vec<String> {
     let frames = crash.culprit.iter().chain(&crash.frames);

@@ -13,6 +13,7 @@ use crate::store::groups::Group;
 use crate::store::states::{self, State, Status};
 use crate::store::{self, lock, projects, users};
 
+const MOST_CLUSTERS: usize = 500;
 const LONGEST_NOTE: usize = 10_000;
 
 /// A part that is left out stays as it is.
@@ -48,6 +49,11 @@ impl Triage {
         change: &StateChange,
     ) -> Result<()> {
         caller.require_scope(Action::Triage)?;
+        if !(1..=MOST_CLUSTERS).contains(&clusters.len()) {
+            return Err(Error::invalid(format!(
+                "Choose 1 to {MOST_CLUSTERS} clusters."
+            )));
+        }
         let mut db = lock::begin(&self.pool).await?;
         for id in clusters {
             let cluster = caller.cluster(&mut db, id).await?;

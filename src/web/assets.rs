@@ -10,11 +10,25 @@ use ring::digest::{Context, SHA256};
 use crate::triage::{Error, Result};
 
 /// Name, content type and content.
-const ASSETS: &[(&str, &str, &str)] = &[(
-    "panicle.css",
-    "text/css; charset=utf-8",
-    include_str!("../../static/panicle.css"),
-)];
+const ASSETS: &[(&str, &str, &str)] = &[
+    ("panicle.css", CSS, include_str!("../../static/panicle.css")),
+    (
+        "dashboard.css",
+        CSS,
+        include_str!("../../static/dashboard.css"),
+    ),
+    (
+        "panicle.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../../static/panicle.js"),
+    ),
+    (
+        "icon.svg",
+        "image/svg+xml",
+        include_str!("../../static/icon.svg"),
+    ),
+];
+const CSS: &str = "text/css; charset=utf-8";
 
 /// Goes in each asset's URL, so that browsers may keep them for good.
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {

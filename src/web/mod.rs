@@ -4,6 +4,7 @@ mod api;
 mod assets;
 mod caller;
 mod guard;
+mod markdown;
 mod observe;
 mod pages;
 mod problem;
@@ -17,6 +18,7 @@ use axum::extract::State;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 
+pub use pages::mark_as_demo;
 pub use site::Site;
 
 use crate::triage::{Error, Result, Triage};

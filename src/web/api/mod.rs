@@ -1,7 +1,10 @@
 //! The JSON API, and the OpenAPI document made from its handlers.
 
 mod accounts;
+mod clusters;
+mod dashboard;
 mod decisions;
+mod exports;
 mod projects;
 mod reports;
 
@@ -24,6 +27,9 @@ struct Description;
 pub fn router() -> Router<App> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .merge(reports::routes())
+        .merge(clusters::routes())
+        .merge(dashboard::routes())
+        .merge(exports::routes())
         .merge(decisions::routes())
         .merge(projects::routes())
         .merge(accounts::routes())

@@ -1,7 +1,31 @@
 //! What `base.html` shows around every page.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::triage::Caller;
 use crate::web::assets;
+
+/// Each section's name, path and label.
+const SECTIONS: [(&str, &str, &str); 5] = [
+    ("paste", "/", "Paste"),
+    ("overview", "/overview", "Overview"),
+    ("clusters", "/clusters", "Clusters"),
+    ("dependencies", "/dependencies", "Dependencies"),
+    ("reports", "/reports", "Reports"),
+];
+
+static IS_DEMO: AtomicBool = AtomicBool::new(false);
+
+/// From now on, every page of this process says that its data is generated.
+pub fn mark_as_demo() {
+    IS_DEMO.store(true, Ordering::Relaxed);
+}
+
+pub struct Section {
+    pub path: &'static str,
+    pub label: &'static str,
+    pub is_current: bool,
+}
 
 #[derive(Default)]
 pub struct Layout {
@@ -11,6 +35,7 @@ pub struct Layout {
     pub is_admin: bool,
     /// The first administrator has yet to choose a password.
     pub needs_password: bool,
+    section: &'static str,
 }
 
 impl Layout {
@@ -22,6 +47,7 @@ impl Layout {
             needs_password: caller
                 .user()
                 .is_some_and(|user| user.password_hash.is_none()),
+            section: "",
         }
     }
 
@@ -34,6 +60,23 @@ impl Layout {
             is_visitor: true,
             ..Self::default()
         }
+    }
+
+    /// Marks the section of this name as the current one.
+    pub fn within(self, section: &'static str) -> Self {
+        Self { section, ..self }
+    }
+
+    pub fn sections(&self) -> [Section; SECTIONS.len()] {
+        SECTIONS.map(|(name, path, label)| Section {
+            path,
+            label,
+            is_current: name == self.section,
+        })
+    }
+
+    pub fn is_demo(&self) -> bool {
+        IS_DEMO.load(Ordering::Relaxed)
     }
 
     pub fn asset(&self, name: &str) -> String {

@@ -1,0 +1,210 @@
+//! What is new, what is growing, what came back, and which dependency hurts.
+
+use std::cmp::Reverse;
+
+use chrono::{Days, NaiveDate, NaiveTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+use strum::IntoEnumIterator;
+use utoipa::ToSchema;
+
+use super::cluster_list::{self, ClusterSummary, daily_counts, scope_of};
+use super::cluster_view::latest_first;
+use super::{Action, Caller, Error, Result, Triage};
+use crate::store::cluster_search::{self, Filter, Search, Sort};
+use crate::store::states::Status;
+use crate::store::{ProjectSet, totals};
+use crate::trace::Class;
+
+pub const DEFAULT_DAYS: u32 = 14;
+/// Counting clusters stops here.
+pub const MOST_COUNTED: i64 = 100;
+const MOST_DAYS: u32 = 365;
+const LISTED: usize = 5;
+const MOST_DEPENDENCIES: i64 = 200;
+
+#[derive(Serialize, ToSchema)]
+pub struct Overview {
+    /// The period runs from this day (UTC) to today.
+    pub first_day: NaiveDate,
+    pub crash_count: i64,
+    /// In as many days before the period.
+    pub previous_crash_count: i64,
+    /// Largest first.
+    pub classes: Vec<ClassCounts>,
+    /// First seen in the period.
+    pub new: Shortlist,
+    pub regressed: Shortlist,
+    pub needs_look: Shortlist,
+    /// Unresolved, with more crashes in the last 7 days than in the 7 before.
+    pub growing: Shortlist,
+    /// The largest unresolved clusters that were seen in the period.
+    pub top: Shortlist,
+    /// Unresolved, and in several projects.
+    pub shared: Shortlist,
+    /// Within the 100 largest unresolved clusters of the period.
+    pub dependencies: Vec<Dependency>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ClassCounts {
+    pub class: Class,
+    /// One for each day of the period.
+    pub daily_counts: Vec<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Shortlist {
+    /// How many there are, counted up to 100.
+    pub count: usize,
+    /// The first five.
+    pub clusters: Vec<ClusterSummary>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Dependencies {
+    /// The 200 that crash the most projects, and then clusters.
+    pub dependencies: Vec<Dependency>,
+}
+
+/// A module that culprits are in.
+#[derive(Serialize, ToSchema)]
+pub struct Dependency {
+    pub module: String,
+    pub cluster_count: i64,
+    pub project_count: i64,
+    pub crash_count: i64,
+    /// Latest first.
+    pub versions: Vec<String>,
+}
+
+impl Triage {
+    /// An empty `project` is all that the caller may see.
+    pub async fn overview(&self, caller: &Caller, project: &str, days: u32) -> Result<Overview> {
+        caller.require_scope(Action::Read)?;
+        if !(1..=MOST_DAYS).contains(&days) {
+            return Err(Error::invalid(format!(
+                "The period is from 1 to {MOST_DAYS} days."
+            )));
+        }
+        let (days, today) = (u64::from(days), Utc::now().date_naive());
+        let first_day = today - Days::new(days - 1);
+        let start = Some(first_day.and_time(NaiveTime::MIN).and_utc());
+        let db = &mut *self.db().await?;
+        let (visible, scope) = (caller.visible(), scope_of(db, caller, &[project]).await?);
+
+        let any = Filter::default;
+        let unresolved = || Filter {
+            statuses: vec![Status::Open, Status::Regressed],
+            ..any()
+        };
+        #[rustfmt::skip]
+        let searches = [
+            (Sort::New, Filter { new_since: start, ..any() }),
+            (Sort::Recent, Filter { statuses: vec![Status::Regressed], ..any() }),
+            (Sort::Recent, Filter { needs_look: true, ..any() }),
+            (Sort::Trend, unresolved()),
+            (Sort::Count, Filter { since: start, ..unresolved() }),
+            (Sort::Spread, Filter { is_shared: true, ..unresolved() }),
+        ];
+        let mut lists: [Vec<i64>; 6] = Default::default();
+        for ((sort, filter), list) in searches.iter().zip(&mut lists) {
+            let search = Search {
+                visible: &visible,
+                scope: &scope,
+                filter,
+                sort: *sort,
+                after: None,
+                limit: MOST_COUNTED,
+                today,
+            };
+            let mut found = cluster_search::find(db, search).await?;
+            found.retain(|found| *sort != Sort::Trend || found.position.key > 0);
+            list.extend(found.iter().map(|found| found.cluster_id));
+        }
+        let [new, regressed, needs_look, growing, top, shared] = lists;
+
+        let rows = totals::by_day_and_class(db, &scope, first_day - Days::new(days)).await?;
+        let total = |is_in_period: bool| {
+            let rows = rows
+                .iter()
+                .filter(|row| (row.0 >= first_day) == is_in_period);
+            rows.map(|row| row.2).sum()
+        };
+        Ok(Overview {
+            first_day,
+            crash_count: total(true),
+            previous_crash_count: total(false),
+            classes: by_class(&rows, first_day, days),
+            dependencies: dependencies(db, &scope, Some(&top), LISTED as i64).await?,
+            new: shortlist(db, caller, &scope, &new).await?,
+            regressed: shortlist(db, caller, &scope, &regressed).await?,
+            needs_look: shortlist(db, caller, &scope, &needs_look).await?,
+            growing: shortlist(db, caller, &scope, &growing).await?,
+            top: shortlist(db, caller, &scope, &top).await?,
+            shared: shortlist(db, caller, &scope, &shared).await?,
+        })
+    }
+
+    pub async fn dependencies(&self, caller: &Caller, project: &str) -> Result<Dependencies> {
+        caller.require_scope(Action::Read)?;
+        let db = &mut *self.db().await?;
+        let scope = scope_of(db, caller, &[project]).await?;
+        Ok(Dependencies {
+            dependencies: dependencies(db, &scope, None, MOST_DEPENDENCIES).await?,
+        })
+    }
+}
+
+fn by_class(
+    rows: &[(NaiveDate, String, i64)],
+    first_day: NaiveDate,
+    days: u64,
+) -> Vec<ClassCounts> {
+    let counts_of = |class: Class| {
+        let name: &str = class.into();
+        let own = rows.iter().filter(|row| row.1 == name);
+        ClassCounts {
+            class,
+            daily_counts: daily_counts(own.map(|row| (row.0, row.2)), first_day, days),
+        }
+    };
+    let total = |counts: &ClassCounts| counts.daily_counts.iter().sum::<i64>();
+    let mut classes: Vec<_> = Class::iter().map(counts_of).collect();
+    classes.retain(|counts| total(counts) > 0);
+    classes.sort_by_key(|counts| Reverse(total(counts)));
+    classes
+}
+
+async fn shortlist(
+    db: &mut PgConnection,
+    caller: &Caller,
+    scope: &ProjectSet,
+    clusters: &[i64],
+) -> Result<Shortlist> {
+    let first = &clusters[..clusters.len().min(LISTED)];
+    Ok(Shortlist {
+        count: clusters.len(),
+        clusters: cluster_list::summaries(db, caller, scope, first).await?,
+    })
+}
+
+async fn dependencies(
+    db: &mut PgConnection,
+    scope: &ProjectSet,
+    among: Option<&[i64]>,
+    limit: i64,
+) -> Result<Vec<Dependency>> {
+    let rows = totals::dependencies(db, scope, among, limit).await?;
+    let described = rows.into_iter().map(|mut row| {
+        row.versions.sort_by(|a, b| latest_first(a, b));
+        Dependency {
+            module: row.module,
+            cluster_count: row.cluster_count,
+            project_count: row.project_count,
+            crash_count: row.crash_count,
+            versions: row.versions,
+        }
+    });
+    Ok(described.collect())
+}

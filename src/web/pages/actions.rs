@@ -1,0 +1,210 @@
+//! The forms that triage, merge, split and delete. Each ends on the page that shows its effect.
+
+use askama::Template;
+use axum::Form;
+use axum::extract::{Path, Query, State};
+use axum::response::{Redirect, Response};
+use serde::Deserialize;
+
+use super::cluster::site_phrase;
+use super::words::{CountWords, TextWords};
+use super::{Layout, link, render};
+use crate::store::states::Status;
+use crate::store::to_json;
+use crate::triage::cluster_view::{ClusterView, Variant};
+use crate::triage::decisions::SiteCount;
+use crate::triage::query::ClusterQuery;
+use crate::triage::states::{NewDependencyFix, StateChange};
+use crate::triage::{Caller, Error, Result};
+use crate::web::App;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StateForm {
+    project: String,
+    status: Option<Status>,
+    fixed_in: String,
+    assignee: Option<String>,
+    module: Option<String>,
+    module_fixed_in: String,
+    note: Option<String>,
+}
+
+impl From<StateForm> for StateChange {
+    fn from(form: StateForm) -> Self {
+        let versions = |list: &str| {
+            let versions = list.split([',', ' ']).filter(|it| !it.is_empty());
+            versions.map(str::to_owned).collect()
+        };
+        Self {
+            project: Some(form.project).filter(|name| !name.is_empty()),
+            fixed_in: match form.status {
+                Some(Status::Resolved) => versions(&form.fixed_in),
+                _ => Vec::new(),
+            },
+            status: form.status,
+            assignee: form.assignee,
+            dependency_fix: form.module.map(|module| NewDependencyFix {
+                module,
+                versions: versions(&form.module_fixed_in),
+            }),
+            note: form.note,
+        }
+    }
+}
+
+pub async fn change_state(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<StateForm>,
+) -> Result<Redirect> {
+    let clusters = std::slice::from_ref(&id);
+    (app.triage.change_states(&caller, clusters, &form.into())).await?;
+    Ok(to_cluster(&id))
+}
+
+/// Acts on the ticked clusters, within the list's project if it has one.
+pub async fn bulk(
+    State(app): State<App>,
+    caller: Caller,
+    Query(query): Query<ClusterQuery>,
+    Form(fields): Form<Vec<(String, String)>>,
+) -> Result<Redirect> {
+    let values = |wanted: &'static str| {
+        let named = fields.iter().filter(move |(name, _)| name == wanted);
+        named.map(|(_, value)| value.clone())
+    };
+    let clusters: Vec<_> = values("cluster").collect();
+    let mut form = StateForm {
+        project: query.only_project().unwrap_or_default(),
+        fixed_in: values("fixed_in").collect(),
+        ..StateForm::default()
+    };
+    match values("action").next().unwrap_or_default().as_str() {
+        "merge" => return merge_all(&app, &caller, &clusters).await,
+        "take" => form.assignee = Some(caller.name().to_owned()),
+        status => {
+            let unknown = |_| Error::invalid("Choose what to do with the clusters.");
+            form.status = Some(status.parse().map_err(unknown)?);
+        }
+    }
+    (app.triage.change_states(&caller, &clusters, &form.into())).await?;
+    Ok(Redirect::to(&link("/clusters", &query)))
+}
+
+/// Into the largest. Each merge is a decision of its own, with its own undo.
+async fn merge_all(app: &App, caller: &Caller, ids: &[String]) -> Result<Redirect> {
+    let most = super::PAGE_SIZE as usize;
+    let mut clusters = app
+        .triage
+        .summaries(caller, &ids[..ids.len().min(most)])
+        .await?;
+    clusters.sort_by_key(|cluster| cluster.crash_count);
+    let (Some(largest), false) = (clusters.pop(), clusters.is_empty() || ids.len() > most) else {
+        return Err(Error::invalid(format!(
+            "Choose 2 to {most} clusters to merge."
+        )));
+    };
+    for cluster in clusters {
+        app.triage.merge(caller, &cluster.id, &largest.id).await?;
+    }
+    Ok(to_cluster(&largest.id))
+}
+
+#[derive(Deserialize)]
+pub struct Other {
+    other: String,
+}
+
+pub async fn merge(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<Other>,
+) -> Result<Redirect> {
+    let decision = app.triage.merge(&caller, &id, &form.other).await?;
+    Ok(to_cluster(&decision.cluster_id))
+}
+
+pub async fn not_same(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<Other>,
+) -> Result<Redirect> {
+    let decision = app.triage.not_same(&caller, &id, &form.other).await?;
+    Ok(to_cluster(&decision.cluster_id))
+}
+
+#[derive(Deserialize)]
+pub struct Undo {
+    event: String,
+}
+
+pub async fn undo(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<Undo>,
+) -> Result<Redirect> {
+    app.triage.undo(&caller, &form.event).await?;
+    Ok(to_cluster(&id))
+}
+
+#[derive(Template)]
+#[template(path = "split.html")]
+struct SplitPage<'a> {
+    layout: Layout,
+    view: &'a ClusterView,
+    variant: &'a Variant,
+    sites: Vec<SiteCount>,
+}
+
+pub async fn split_form(
+    State(app): State<App>,
+    caller: Caller,
+    Path(group): Path<String>,
+) -> Result<Response> {
+    let view = app.triage.cluster_of_group(&caller, &group).await?;
+    let variant = view.variants.iter().find(|it| it.group_id == group);
+    render(&SplitPage {
+        layout: Layout::new(&caller).within("clusters"),
+        variant: variant.ok_or(Error::NotFound("group"))?,
+        sites: app.triage.sites(&caller, &group).await?,
+        view: &view,
+    })
+}
+
+#[derive(Deserialize)]
+pub struct Split {
+    /// A site as JSON, or empty for the whole group.
+    site: String,
+}
+
+pub async fn split(
+    State(app): State<App>,
+    caller: Caller,
+    Path(group): Path<String>,
+    Form(form): Form<Split>,
+) -> Result<Redirect> {
+    let site = (!form.site.is_empty()).then(|| serde_json::from_str(&form.site));
+    let site = site.transpose();
+    let site = site.map_err(|_| Error::invalid("Choose one of the listed sites."))?;
+    let decision = app.triage.split(&caller, &group, site).await?;
+    Ok(to_cluster(&decision.cluster_id))
+}
+
+pub async fn delete_report(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Redirect> {
+    app.triage.delete_report(&caller, &id).await?;
+    Ok(Redirect::to("/reports"))
+}
+
+fn to_cluster(id: &str) -> Redirect {
+    let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
+    Redirect::to(&format!("/clusters/{id}"))
+}

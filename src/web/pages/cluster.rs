@@ -1,0 +1,204 @@
+//! One cluster, and two stacks side by side.
+
+use askama::Template;
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Redirect, Response};
+use chrono::{Days, Utc};
+use serde::Deserialize;
+
+use super::charts::{Chart, Series};
+use super::stack::Stack;
+use super::words::{CountWords, TextWords, TimeWords};
+use super::{Layout, render};
+use crate::fingerprint::Frame;
+use crate::similarity::{AlignedRow, Likeness};
+use crate::store::events::EventKind;
+use crate::store::groups::Site;
+use crate::store::states::Status;
+use crate::triage::cluster_list::{ClusterSummary, ProjectState};
+use crate::triage::cluster_view::{ClusterView, VersionCount};
+use crate::triage::side_by_side::{Side, SideBySide};
+use crate::triage::{Caller, Result};
+use crate::web::site::Client;
+use crate::web::{App, markdown};
+
+const MOST_FRAMES: usize = 300;
+const FEWEST_BARS: u64 = 30;
+const MOST_BARS: u64 = 90;
+
+#[derive(Deserialize)]
+pub struct Shown {
+    variant: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "cluster.html")]
+struct ClusterPage<'a> {
+    layout: Layout,
+    view: &'a ClusterView,
+    cluster: &'a ClusterSummary,
+    /// The projects in which the caller may triage it.
+    own: Vec<&'a ProjectState>,
+    assignees: Vec<String>,
+    markdown: String,
+}
+
+impl ClusterPage<'_> {
+    fn stack(&self) -> Stack<'_> {
+        let example = &self.view.example;
+        Stack::of_crash(&example.crash, &example.sources, MOST_FRAMES)
+    }
+
+    fn other_access(&self) -> Stack<'_> {
+        let example = &self.view.example;
+        Stack::plain(
+            &example.crash.other_access,
+            None,
+            &example.sources,
+            MOST_FRAMES,
+        )
+    }
+
+    /// From its first crash to today.
+    fn timeline(&self) -> Chart {
+        let today = Utc::now().date_naive();
+        let age = (today - self.cluster.first_seen.date_naive()).num_days();
+        let days = (age.max(0).unsigned_abs() + 1).max(FEWEST_BARS);
+        let days_per_bar = days.div_ceil(MOST_BARS);
+        let bars = days.div_ceil(days_per_bar);
+        let first_day = today - Days::new(bars * days_per_bar - 1);
+        let mut counts = vec![0; bars as usize];
+        for day in &self.view.timeline {
+            let bar = (day.day - first_day).num_days().max(0).unsigned_abs() / days_per_bar;
+            counts[bar.min(bars - 1) as usize] += day.crash_count;
+        }
+        let series = Series {
+            name: "Crashes",
+            link: None,
+            counts,
+        };
+        Chart::new(first_day, days_per_bar, vec![series])
+    }
+
+    /// Each kind of version that is known, and whether to say what each is a version of.
+    fn versions(&self) -> Vec<(&str, &[VersionCount], bool)> {
+        let view = self.view;
+        let mut kinds = vec![
+            (
+                "Releases",
+                &view.releases[..],
+                self.cluster.projects.len() > 1,
+            ),
+            ("Module versions", &view.module_versions, true),
+            ("Go versions", &view.go_versions, false),
+        ];
+        kinds.retain(|(_, versions, _)| !versions.is_empty());
+        kinds
+    }
+
+    fn is_everywhere(&self, status: &Status) -> bool {
+        (self.own.iter()).all(|project| project.status == *status && !project.needs_look)
+    }
+
+    fn assignee(&self) -> &str {
+        let assignee = self.own.iter().find_map(|it| it.assignee.as_deref());
+        assignee.unwrap_or_default()
+    }
+}
+
+pub fn site_phrase(site: &Site) -> String {
+    match site {
+        Site::Line {
+            release: Some(release),
+            line,
+        } => format!("line {line} in {release}"),
+        Site::Line { line, .. } => format!("line {line}, release unknown"),
+        Site::Caller { caller } => format!("called by {}", caller.split_path().1.clip(200)),
+        Site::EarlierFingerprint { .. } => "placed under earlier rules".to_owned(),
+    }
+}
+
+pub async fn show(
+    State(app): State<App>,
+    caller: Caller,
+    client: Client,
+    Path(id): Path<String>,
+    Query(shown): Query<Shown>,
+) -> Result<Response> {
+    let view = app.triage.cluster(&caller, &id, shown.variant.as_deref());
+    let view = view.await?;
+    let cluster = &view.summary;
+    if cluster.id != id {
+        // Not permanent, since a merge can be undone.
+        return Ok(Redirect::to(&format!("/clusters/{}", cluster.id)).into_response());
+    }
+    render(&ClusterPage {
+        layout: Layout::new(&caller).within("clusters"),
+        own: cluster.projects.iter().filter(|it| it.may_triage).collect(),
+        assignees: app.triage.assignees(&caller, cluster).await?,
+        markdown: markdown::of_cluster(&view, &client.origin),
+        view: &view,
+        cluster,
+    })
+}
+
+#[derive(Deserialize)]
+pub struct Pair {
+    left: String,
+    right: String,
+}
+
+#[derive(Template)]
+#[template(path = "compare.html")]
+struct ComparePage {
+    layout: Layout,
+    pair: SideBySide,
+}
+
+impl ComparePage {
+    fn sides(&self) -> [&Side; 2] {
+        [&self.pair.left, &self.pair.right]
+    }
+
+    /// Each side's frame, and whether it is the culprit.
+    fn cells(&self, row: &AlignedRow) -> [Option<(&Frame, bool)>; 2] {
+        [(&self.pair.left, row.left), (&self.pair.right, row.right)].map(|(side, place)| {
+            Some((
+                side.crash.frames.get(place?)?,
+                place == side.crash.culprit_index,
+            ))
+        })
+    }
+
+    fn kind(&self, row: &AlignedRow) -> &'static str {
+        row.kind.into()
+    }
+
+    fn verdict(&self) -> (&'static str, &'static str) {
+        match self.pair.comparison.likeness {
+            Likeness::Same => ("known", "The same bug"),
+            Likeness::Related => ("similar", "Related"),
+            Likeness::Unrelated => ("insufficient", "Not alike"),
+        }
+    }
+}
+
+pub async fn compare(
+    State(app): State<App>,
+    caller: Caller,
+    Query(pair): Query<Pair>,
+) -> Result<Response> {
+    render(&ComparePage {
+        layout: Layout::new(&caller).within("clusters"),
+        pair: (app
+            .triage
+            .compare(&caller, id_in(&pair.left), id_in(&pair.right)))
+        .await?,
+    })
+}
+
+/// People paste a cluster's whole address.
+fn id_in(address: &str) -> &str {
+    let path = address.trim().split(['?', '#']).next().unwrap_or_default();
+    path.rsplit('/').next().unwrap_or_default()
+}

@@ -1,0 +1,155 @@
+//! The list of clusters. All its state is in the URL.
+
+use askama::Template;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use strum::IntoEnumIterator;
+
+use super::charts::Sparkline;
+use super::words::{CountWords, TextWords, TimeWords};
+use super::{Layout, PAGE_SIZE, link, render};
+use crate::trace::Class;
+use crate::triage::cluster_list::{ClusterList, ClusterSummary};
+use crate::triage::query::ClusterQuery;
+use crate::triage::{Action, Caller, Error, Result};
+use crate::web::App;
+
+/// A value and its label.
+type Choice<'a> = (&'a str, &'a str);
+
+const STATUSES: [Choice; 6] = [
+    ("", "All"),
+    ("unresolved", "Unresolved"),
+    ("regressed", "Regressed"),
+    ("needs_look", "Needs a look"),
+    ("resolved", "Resolved"),
+    ("ignored", "Ignored"),
+];
+const PERIODS: [Choice; 5] = [
+    ("", "Any time"),
+    ("24h", "Last 24 hours"),
+    ("7d", "Last 7 days"),
+    ("30d", "Last 30 days"),
+    ("90d", "Last 90 days"),
+];
+const ORDERS: [Choice; 5] = [
+    ("", "Last seen"),
+    ("new", "First seen"),
+    ("count", "Most crashes"),
+    ("trend", "Growing fastest"),
+    ("spread", "Most projects"),
+];
+
+#[derive(Template)]
+#[template(path = "clusters.html")]
+struct ClustersPage {
+    layout: Layout,
+    query: ClusterQuery,
+    list: ClusterList,
+    projects: Vec<String>,
+    /// What is wrong with the search.
+    mistake: Option<String>,
+}
+
+struct Select<'a> {
+    name: &'a str,
+    label: &'a str,
+    chosen: &'a str,
+    choices: Vec<Choice<'a>>,
+}
+
+impl ClustersPage {
+    fn selects(&self) -> [Select<'_>; 3] {
+        let classes = Class::iter().map(|class| (class.into(), class.title()));
+        let classes = [("", "All classes")].into_iter().chain(classes).collect();
+        let query = &self.query;
+        [
+            ("class", "Class", &query.class, classes),
+            ("since", "Seen", &query.since, PERIODS.to_vec()),
+            ("sort", "Order", &query.sort, ORDERS.to_vec()),
+        ]
+        .map(|(name, label, chosen, mut choices)| {
+            // A value that was typed into the URL outlasts the next search.
+            if !choices.iter().any(|(value, _)| value == chosen) {
+                choices.push((chosen, chosen));
+            }
+            Select {
+                name,
+                label,
+                chosen,
+                choices,
+            }
+        })
+    }
+
+    fn first_page(&self) -> ClusterQuery {
+        ClusterQuery {
+            cursor: String::new(),
+            ..self.query.clone()
+        }
+    }
+
+    fn status_link(&self, status: &str) -> String {
+        let query = ClusterQuery {
+            status: status.to_owned(),
+            ..self.first_page()
+        };
+        link("/clusters", &query)
+    }
+
+    fn page_link(&self, cursor: &str) -> String {
+        let query = ClusterQuery {
+            cursor: cursor.to_owned(),
+            ..self.first_page()
+        };
+        link("/clusters", &query)
+    }
+
+    fn export_link(&self, format: &str) -> String {
+        let path = format!("/api/v1/exports/clusters.{format}");
+        link(&path, &self.first_page())
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.page_link("") != "/clusters"
+    }
+
+    fn may_triage(&self, cluster: &ClusterSummary) -> bool {
+        let chosen = self.query.project.trim();
+        (cluster.projects.iter())
+            .any(|it| it.may_triage && (chosen.is_empty() || it.name == chosen))
+    }
+
+    fn may_triage_any(&self) -> bool {
+        (self.list.clusters.iter()).any(|cluster| self.may_triage(cluster))
+    }
+}
+
+fn assignee(cluster: &ClusterSummary) -> Option<&str> {
+    (cluster.projects.iter()).find_map(|project| project.assignee.as_deref())
+}
+
+pub async fn list(
+    State(app): State<App>,
+    caller: Caller,
+    Query(query): Query<ClusterQuery>,
+) -> Result<Response> {
+    let (status, list, mistake) = match app.triage.clusters(&caller, &query, PAGE_SIZE).await {
+        Ok(list) => (StatusCode::OK, list, None),
+        Err(Error::Invalid(mistake)) => (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            ClusterList::default(),
+            Some(mistake),
+        ),
+        Err(other) => return Err(other),
+    };
+    let page = ClustersPage {
+        layout: Layout::new(&caller).within("clusters"),
+        projects: app.triage.project_names(&caller, Action::Read).await?,
+        query,
+        list,
+        mistake,
+    };
+    Ok((status, render(&page)?).into_response())
+}

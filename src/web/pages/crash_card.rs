@@ -1,0 +1,130 @@
+//! One crash with its verdict and facts, as Check and a report's page show it.
+
+use askama::Template;
+
+use super::stack::Stack;
+use super::words::{CountWords, TextWords, TimeWords};
+use crate::explain::{self, Explanation};
+use crate::fingerprint::{Crash, GoroutineBucket, Role};
+use crate::source_link::Sources;
+use crate::triage::cluster_list::ClusterSummary;
+use crate::triage::report_view::{MatchedCrash, Verdict};
+
+/// A page's crashes share this many frames, and as many again for their other goroutines.
+const FRAMES_PER_PAGE: usize = 2000;
+const FRAMES_PER_BUCKET: usize = 25;
+
+/// What the cards of one page have in common.
+pub struct Context<'a> {
+    pub crash_count: usize,
+    pub clusters: &'a [ClusterSummary],
+    pub repository_url: Option<&'a str>,
+    /// None for a text that is only checked.
+    pub report_id: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "parts/crash_card.html")]
+pub struct CrashCard<'a> {
+    number: usize,
+    context: &'a Context<'a>,
+    matched: &'a MatchedCrash,
+    crash: &'a Crash,
+    group_id: Option<&'a str>,
+    cluster: Option<&'a ClusterSummary>,
+    explanation: Explanation,
+    stack: Stack<'a>,
+    other_access: Stack<'a>,
+    buckets: Vec<(&'a GoroutineBucket, Stack<'a>)>,
+}
+
+impl<'a> CrashCard<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        number: usize,
+        matched: &'a MatchedCrash,
+        group_id: Option<&'a str>,
+    ) -> Self {
+        let crash = &matched.crash;
+        let sources = Sources::new(
+            crash,
+            context.repository_url,
+            matched.release.as_deref(),
+            matched.release_origin,
+        );
+        let frames = (FRAMES_PER_PAGE / context.crash_count.max(1)).max(10);
+        let buckets = crash.goroutines.iter().take(frames / FRAMES_PER_BUCKET);
+        let with_stack = |bucket: &'a GoroutineBucket| {
+            let creator = bucket.created_by.as_ref();
+            let stack = Stack::plain(&bucket.frames, creator, &sources, FRAMES_PER_BUCKET);
+            (bucket, stack)
+        };
+        Self {
+            number,
+            context,
+            matched,
+            crash,
+            group_id,
+            cluster: (context.clusters.iter())
+                .find(|cluster| Some(&cluster.id) == matched.cluster_id.as_ref()),
+            explanation: explain::explain(crash),
+            stack: Stack::of_crash(crash, &sources, frames),
+            other_access: Stack::plain(&crash.other_access, None, &sources, frames),
+            buckets: buckets.map(with_stack).collect(),
+        }
+    }
+
+    fn verdict(&self) -> (&'static str, &'static str) {
+        match self.matched.verdict {
+            Verdict::Known => ("Known", "This crash was seen before."),
+            Verdict::Similar => ("Similar", "Not seen before, but others are like it."),
+            Verdict::New => ("New", "Nothing like it was seen before."),
+            Verdict::Insufficient => ("Too little to tell", "Placing it takes a stack."),
+        }
+    }
+
+    fn goroutine_count(&self) -> usize {
+        let buckets = self.crash.goroutines.iter();
+        buckets.map(|bucket| bucket.count as usize).sum()
+    }
+
+    /// The facts that are plain text, by name.
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let (crash, parts) = (self.crash, &self.crash.message_parts);
+        let number = |value: Option<i64>| value.map(|value| value.to_string());
+        let signal = crash.signal.as_ref().map(|signal| {
+            let values = [
+                ("code", &signal.code),
+                ("addr", &signal.address),
+                ("pc", &signal.pc),
+            ];
+            let values = (values.iter())
+                .filter_map(|(name, value)| Some(format!(" {name}={}", value.as_ref()?)));
+            signal.name.clone() + &values.collect::<String>()
+        });
+        let facts = [
+            ("Has type", parts.have.clone()),
+            ("Wanted type", parts.want.clone()),
+            ("Missing method", parts.missing_method.clone()),
+            ("Index", number(parts.index)),
+            ("Bounds", parts.bounds.clone()),
+            ("Length", number(parts.length)),
+            ("Capacity", number(parts.capacity)),
+            ("Signal", signal),
+            ("Go", crash.go_version.clone()),
+            ("Platform", crash.platform.clone()),
+            ("Copies", (crash.copies > 1).then(|| crash.copies.grouped())),
+            ("Fingerprint", Some(crash.fingerprint.clone())),
+        ];
+        (facts.into_iter())
+            .filter_map(|(name, value)| Some((name, value?)))
+            .collect()
+    }
+}
+
+/// Where a goroutine is, in its innermost frame that is not Go's own.
+fn whereabouts(bucket: &GoroutineBucket) -> &str {
+    let mut frames = bucket.frames.iter();
+    let theirs = frames.find(|frame| matches!(frame.role, Role::Own | Role::Dependency));
+    (theirs.or(bucket.frames.first())).map_or("", |frame| frame.name())
+}

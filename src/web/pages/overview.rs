@@ -1,0 +1,170 @@
+//! The overview, and the ranking of dependencies.
+
+use askama::Template;
+use axum::extract::{Query, State};
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::charts::{Chart, Series, Sparkline};
+use super::words::{CountWords, TextWords};
+use super::{Layout, link, render};
+use crate::triage::overview::{DEFAULT_DAYS, Dependency, MOST_COUNTED, Overview, Shortlist};
+use crate::triage::query::ClusterQuery;
+use crate::triage::{Action, Caller, Result};
+use crate::web::App;
+
+const PERIODS: [u32; 4] = [7, 14, 30, 90];
+/// The stylesheet has a colour for each, and grey for the rest.
+const NAMED_CLASSES: usize = 6;
+
+#[derive(Deserialize)]
+pub struct Scope {
+    #[serde(default)]
+    project: String,
+    days: Option<u32>,
+}
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage {
+    layout: Layout,
+    overview: Overview,
+    project: String,
+    projects: Vec<String>,
+    days: u32,
+}
+
+struct Panel<'a> {
+    title: &'a str,
+    list: &'a Shortlist,
+    link: String,
+    when_empty: &'a str,
+    shows_trend: bool,
+}
+
+impl OverviewPage {
+    fn search(&self, q: &str, status: &str, sort: &str) -> String {
+        let query = ClusterQuery {
+            q: q.to_owned(),
+            status: status.to_owned(),
+            sort: sort.to_owned(),
+            project: self.project.clone(),
+            ..ClusterQuery::default()
+        };
+        link("/clusters", &query)
+    }
+
+    fn since(&self) -> String {
+        format!("since:{}", self.overview.first_day)
+    }
+
+    fn new_link(&self) -> String {
+        self.search(&format!("new:{}", self.overview.first_day), "", "new")
+    }
+
+    fn chart(&self) -> Chart {
+        let classes = &self.overview.classes;
+        let (named, others) = classes.split_at(classes.len().min(NAMED_CLASSES));
+        let mut series: Vec<_> = (named.iter())
+            .map(|counts| Series {
+                name: counts.class.title(),
+                link: Some(self.search(
+                    &format!("class:{} {}", counts.class, self.since()),
+                    "",
+                    "count",
+                )),
+                counts: counts.daily_counts.clone(),
+            })
+            .collect();
+        if !others.is_empty() {
+            let on_day = |day| others.iter().map(|counts| counts.daily_counts[day]).sum();
+            series.push(Series {
+                name: "Other classes",
+                link: None,
+                counts: (0..self.days as usize).map(on_day).collect(),
+            });
+        }
+        Chart::new(self.overview.first_day, 1, series)
+    }
+
+    fn change(&self) -> String {
+        let (now, before) = (
+            self.overview.crash_count,
+            self.overview.previous_crash_count,
+        );
+        match before {
+            0 => format!("none in the {} before", self.days.of("day")),
+            _ => format!(
+                "{:+}% on the {} before",
+                (now - before) * 100 / before,
+                self.days.of("day")
+            ),
+        }
+    }
+
+    #[rustfmt::skip]
+    fn panels(&self) -> [Panel<'_>; 5] {
+        let it = &self.overview;
+        [
+            ("New", &it.new, self.new_link(), "No new cluster in this period."),
+            ("Came back", &it.regressed, self.search("", "regressed", ""), "Nothing that was fixed has come back."),
+            ("Growing", &it.growing, self.search("", "unresolved", "trend"), "Nothing crashes more than it did last week."),
+            ("Most crashes", &it.top, self.search(&self.since(), "unresolved", "count"), "Nothing unresolved crashed in this period."),
+            ("Across projects", &it.shared, self.search("is:shared", "unresolved", "spread"), "No unresolved bug hits more than one project."),
+        ]
+        .map(|(title, list, link, when_empty)| Panel { title, list, link, when_empty, shows_trend: std::ptr::eq(list, &it.growing) })
+    }
+}
+
+fn counted(list: &Shortlist) -> String {
+    let more = list.count as i64 >= MOST_COUNTED;
+    format!("{}{}", list.count, if more { "+" } else { "" })
+}
+
+fn clusters_of(module: &str, project: &str) -> String {
+    let query = ClusterQuery {
+        module: module.to_owned(),
+        project: project.to_owned(),
+        sort: "count".to_owned(),
+        ..ClusterQuery::default()
+    };
+    link("/clusters", &query)
+}
+
+pub async fn show(
+    State(app): State<App>,
+    caller: Caller,
+    Query(scope): Query<Scope>,
+) -> Result<Response> {
+    let days = scope.days.unwrap_or(DEFAULT_DAYS);
+    render(&OverviewPage {
+        layout: Layout::new(&caller).within("overview"),
+        overview: app.triage.overview(&caller, &scope.project, days).await?,
+        projects: app.triage.project_names(&caller, Action::Read).await?,
+        project: scope.project,
+        days,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "dependencies.html")]
+struct DependenciesPage {
+    layout: Layout,
+    dependencies: Vec<Dependency>,
+    project: String,
+    projects: Vec<String>,
+}
+
+pub async fn dependencies(
+    State(app): State<App>,
+    caller: Caller,
+    Query(scope): Query<Scope>,
+) -> Result<Response> {
+    let ranking = app.triage.dependencies(&caller, &scope.project).await?;
+    render(&DependenciesPage {
+        layout: Layout::new(&caller).within("dependencies"),
+        dependencies: ranking.dependencies,
+        projects: app.triage.project_names(&caller, Action::Read).await?,
+        project: scope.project,
+    })
+}

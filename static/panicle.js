@@ -1,0 +1,119 @@
+// @ts-check
+// Conveniences only: every page works without them.
+"use strict";
+
+/**
+ * @template {Element} T
+ * @param {string} selector
+ * @param {new () => T} type
+ * @returns {T[]}
+ */
+function all(selector, type) {
+  return [...document.querySelectorAll(selector)].filter((element) => element instanceof type);
+}
+
+/** @param {HTMLFormElement} form */
+function enhancePasteForm(form) {
+  const [text] = all(".paste textarea", HTMLTextAreaElement);
+  const [file] = all(".paste [type=file]", HTMLInputElement);
+
+  // A text that the server would refuse is better never sent: it could not be given back.
+  const checkSize = () => {
+    const size = file.files?.[0]?.size ?? text.value.length;
+    const limit = Number(form.dataset.maxBytes);
+    text.setCustomValidity(size > limit ? `This is over the limit of ${limit / 2 ** 20} MiB.` : "");
+  };
+  form.addEventListener("input", checkSize);
+
+  for (const button of all("[data-sample]", HTMLButtonElement)) {
+    button.hidden = text.value !== "";
+    text.addEventListener("input", () => (button.hidden = text.value !== ""));
+    button.addEventListener("click", () => {
+      text.value = button.dataset.sample ?? "";
+      button.hidden = true;
+      text.focus();
+    });
+  }
+  document.addEventListener("dragover", (event) => {
+    if (event.dataTransfer?.types.includes("Files")) {
+      event.preventDefault();
+      form.classList.add("dropping");
+    }
+  });
+  document.addEventListener("dragleave", () => form.classList.remove("dropping"));
+  document.addEventListener("drop", (event) => {
+    form.classList.remove("dropping");
+    if (event.dataTransfer?.files.length) {
+      event.preventDefault();
+      const first = new DataTransfer();
+      first.items.add(event.dataTransfer.files[0]);
+      file.files = first.files;
+      checkSize();
+    }
+  });
+  text.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      form.requestSubmit();
+    }
+  });
+}
+
+/** @param {HTMLInputElement} master */
+function enhanceSelection(master) {
+  const boxes = all("[type=checkbox][name=cluster]", HTMLInputElement);
+  const [label] = all("[data-selected]", HTMLElement);
+  master.hidden = false;
+  master.addEventListener("change", () => boxes.forEach((box) => (box.checked = master.checked)));
+  master.form?.addEventListener("change", () => {
+    const count = boxes.filter((box) => box.checked).length;
+    label.textContent = `${count} selected`;
+    master.checked = count === boxes.length;
+    master.indeterminate = count > 0 && !master.checked;
+  });
+}
+
+/**
+ * Without a clipboard, as on plain HTTP, the link opens the text.
+ * @param {HTMLAnchorElement} link
+ */
+function enhanceCopy(link) {
+  const label = link.textContent;
+  link.ariaLive = "polite";
+  link.addEventListener("click", async (event) => {
+    event.preventDefault();
+    try {
+      await navigator.clipboard.writeText(link.dataset.copy ?? "");
+      link.textContent = "Copied";
+      setTimeout(() => (link.textContent = label), 2000);
+    } catch {
+      location.assign(link.href);
+    }
+  });
+}
+
+/**
+ * A choice made with the pointer applies at once. Arrow keys must be free to pass through others.
+ * @param {HTMLElement} control
+ */
+function submitOnChoice(control) {
+  let isByKeyboard = false;
+  control.addEventListener("keydown", () => (isByKeyboard = true));
+  control.addEventListener("pointerdown", () => (isByKeyboard = false));
+  control.addEventListener("change", () => isByKeyboard || control.closest("form")?.requestSubmit());
+}
+
+all("form.paste", HTMLFormElement).forEach(enhancePasteForm);
+all("[data-select-all]", HTMLInputElement).forEach(enhanceSelection);
+all("[data-copy]", HTMLAnchorElement).forEach(enhanceCopy);
+all("[data-submit]", HTMLElement).forEach(submitOnChoice);
+
+document.addEventListener("keydown", (event) => {
+  const [search] = all("[type=search]", HTMLInputElement);
+  if (event.key === "/" && search && !document.activeElement?.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+  if (event.key === "Escape") {
+    all(".menu[open]", HTMLDetailsElement).forEach((menu) => (menu.open = false));
+  }
+});
