@@ -7,7 +7,6 @@ use super::{Finding, Kind};
 
 /// The start of each prefix in [`SHAPES`].
 pub const TRIGGERS: &[&str] = &[
-    "panicle_",
     "ghp_",
     "gho_",
     "ghu_",
@@ -62,7 +61,6 @@ const fn shape(
 }
 
 const SHAPES: &[Shape] = &[
-    shape(&["panicle_"], "_-", 40, Kind::Token),
     // GitHub, GitLab, Slack
     shape(
         &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
