@@ -64,7 +64,7 @@ impl Comparison {
 pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
     let one_program = a.may_share_program_with(b);
     let agreement = a.wording.agreement(&b.wording);
-    let site = site(a, b, one_program);
+    let site = site(a, b, one_program, rarity);
     let (a_calls, b_calls) = (scored(a), scored(b));
     // Without a likeness at the fault, no callers can make two crashes related.
     let links = if site.credit > 0.0 {

@@ -137,7 +137,7 @@ impl Call {
     }
 
     /// Whether the repositories are one, a fork of one, or siblings such as `cloud` and `cloud-beta`.
-    fn is_kin_of(&self, other: &Self) -> bool {
+    pub fn is_kin_of(&self, other: &Self) -> bool {
         let (a, b) = (file_name(&self.repository), file_name(&other.repository));
         !a.is_empty() && (a == b || extends(a, b) || extends(b, a))
     }

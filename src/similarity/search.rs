@@ -45,6 +45,14 @@ impl Rarity {
         self.of_key(call_key(call))
     }
 
+    /// How rare the culprit's name is among the culprits of its project.
+    pub(super) fn of_culprit_name(&self, profile: &Profile) -> f64 {
+        let culprit = profile.calls.first();
+        culprit.map_or(1.0, |culprit| {
+            self.of_key(own_function_key(&profile.project, culprit))
+        })
+    }
+
     pub(super) fn is_common_message(&self, profile: &Profile) -> bool {
         self.groups_by_key
             .get(&message_key(profile))
@@ -79,7 +87,7 @@ impl Profile {
             keys.push((hash(&["fingerprint", &self.fingerprint]), 8.0));
             keys.push((hash(&["site", class, &name.package, &function]), 4.0));
             keys.push((hash(&["function", &function, &culprit.file]), 2.0));
-            keys.push((hash(&["own function", project, &function]), 2.0));
+            keys.push((own_function_key(project, culprit), 2.0));
             let callers = [
                 self.calls.get(1),
                 self.client(),
@@ -164,6 +172,10 @@ fn call_key(call: &Call) -> i64 {
         &call.name.receiver,
         &call.name.function,
     ])
+}
+
+fn own_function_key(project: &str, culprit: &Call) -> i64 {
+    hash(&["own function", project, &culprit.words().concat()])
 }
 
 fn message_key(profile: &Profile) -> i64 {

@@ -7,6 +7,7 @@ use super::blame::Blame;
 use super::call::Call;
 use super::kinship::Kinship;
 use super::profile::Profile;
+use super::search::Rarity;
 
 /// How many of the first calls are near enough to the fault to be its cause.
 const NEAR_CALLS: usize = 3;
@@ -43,7 +44,7 @@ impl Site {
 }
 
 /// The best of the ways in which the two places are alike.
-pub fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
+pub fn site(a: &Profile, b: &Profile, one_program: bool, rarity: &Rarity) -> Site {
     let (Some(one), Some(other)) = (a.calls.first(), b.calls.first()) else {
         return Site::default();
     };
@@ -53,6 +54,7 @@ pub fn site(a: &Profile, b: &Profile, one_program: bool) -> Site {
         one,
         other,
         one_program,
+        name_rarity: rarity.of_culprit_name(a),
         kinship: one.kinship(other, one_program),
     };
     if a.is_cycle && b.is_cycle {
@@ -90,6 +92,7 @@ struct Places<'a> {
     other: &'a Call,
     kinship: Kinship,
     one_program: bool,
+    name_rarity: f64,
 }
 
 impl Places<'_> {
@@ -110,6 +113,14 @@ impl Places<'_> {
             && one.has_package_of(other, self.one_program)
     }
 
+    /// Every operator has a `Reconcile`. A copied library also has the callers' names in common.
+    fn may_be_copies(&self) -> bool {
+        let callers = self.a.calls.get(1).zip(self.b.calls.get(1));
+        self.one_program
+            || self.one.is_kin_of(self.other)
+            || callers.is_some_and(|(a, b)| a.kinship(b, false) == Kinship::Namesake)
+    }
+
     fn by_name(&self) -> Option<Site> {
         let (x, y, credit) = (&self.one.name, &self.other.name, self.kinship.credit());
         let packages = || format!("{}, in {} and in {}", x.function, x.package, y.package);
@@ -121,8 +132,9 @@ impl Places<'_> {
             ),
             Kinship::Moved => Site::same(credit, format!("Both fail in {}.", packages())),
             Kinship::Nested => Site::same(credit, format!("Both fail within {}.", x.function)),
+            Kinship::Namesake if !self.may_be_copies() => return None,
             Kinship::Namesake => Site::near(
-                credit,
+                credit * self.name_rarity,
                 format!("They fail in functions named {}.", packages()),
             ),
             Kinship::Renamed(_) => Site::near(

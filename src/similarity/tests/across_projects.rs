@@ -279,3 +279,12 @@ fn a_private_hosts_library_is_told_from_its_callers() {
     };
     assert_across(Unrelated, &main("shop"), &main("blog"));
 }
+
+#[test]
+fn a_name_that_a_framework_asks_for_relates_nothing() {
+    let reconcile = |program: &str| {
+        let own = format!("github.com/{program}/ctl.(*Reconciler).Reconcile controller.go:9");
+        text(NIL, &[&own, "lib.(*Worker).run worker.go:1"])
+    };
+    assert_across(Unrelated, &reconcile("acme/shop"), &reconcile("other/blog"));
+}

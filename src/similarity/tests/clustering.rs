@@ -1,5 +1,14 @@
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use strum::IntoEnumIterator;
+
 use super::*;
+use crate::fingerprint::{Frame, Role};
 use crate::similarity::{MemoryIndex, RowKind, align};
+use crate::trace::Class;
 
 const PAY: &str = "~/web.pay pay.go:12";
 const REFUND: &str = "~/jobs.refund refund.go:70";
@@ -78,6 +87,11 @@ fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
     assert!(groups.iter().all(|&group| index.cluster_of(group) == group));
     let twin = index.add(&reconcile(3, 25, REFUND)).unwrap();
     assert_eq!(index.cluster_of(twin), groups[3]);
+    let related = index.related(&reconcile(3, 25, REFUND), Some(groups[3]));
+    assert!(
+        related.is_empty(),
+        "a common name relates nothing: {related:?}"
+    );
 }
 
 #[test]
@@ -89,11 +103,10 @@ fn keys_are_few_and_never_change() {
         &[GETTER, PAY],
     ));
     let template = huge.frames[1].clone();
-    huge.frames
-        .extend((0..100_000).map(|number| fingerprint::Frame {
-            function: Some(format!("main.step{number}")),
-            ..template.clone()
-        }));
+    huge.frames.extend((0..100_000).map(|number| Frame {
+        function: Some(format!("main.step{number}")),
+        ..template.clone()
+    }));
     let profile = Profile::new(&huge, "acme/shop", &ProjectRules::default());
     assert!(profile.keys().len() <= 24);
     assert_eq!(align(&profile, &profile).len(), huge.frames.len());
@@ -134,4 +147,93 @@ fn alignment_shows_every_frame_once_and_says_what_counted() {
             (None, Some(3), RowKind::Ignored, true),
         ]
     );
+}
+
+/// Names, files and messages made of the signs that the rules split on.
+fn odd_crash() -> impl Strategy<Value = Crash> {
+    let piece = select(
+        &[
+            "a",
+            "É計",
+            ".",
+            "/",
+            "(*T)",
+            "[",
+            "]",
+            "func1",
+            "init",
+            "main",
+            "v2",
+            "%2e",
+            "·",
+            "-fm",
+            "@v1",
+            "\"",
+            "'",
+            "\\",
+            " ",
+            ":",
+            "=",
+            "github.com/",
+            "/vendor/",
+            "Get",
+        ][..],
+    );
+    let odd = move || vec(piece.clone(), 0..7).prop_map(|pieces| pieces.concat());
+    let role = select(
+        &[
+            Role::Own,
+            Role::Dependency,
+            Role::StandardLibrary,
+            Role::Runtime,
+            Role::Handler,
+        ][..],
+    );
+    let frame = (
+        option::of(odd()),
+        option::of(odd()),
+        option::of(odd()),
+        role,
+    )
+        .prop_map(|(function, file, module, role)| Frame {
+            function,
+            file,
+            module,
+            role,
+            line: Some(1),
+            ..Frame::default()
+        });
+    let class = select(Class::iter().collect::<Vec<_>>());
+    (class, option::of(odd()), vec(frame, 0..6), 0..3_usize).prop_map(
+        |(class, message, frames, place)| {
+            let culprit = frames.get(place).cloned();
+            let mut crash = Crash {
+                class,
+                message,
+                culprit_index: culprit.as_ref().map(|_| place),
+                culprit,
+                frames,
+                ..Crash::default()
+            };
+            crash.fingerprint = fingerprint::fingerprint(&crash);
+            crash
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(400) })]
+
+    #[test]
+    fn any_two_crashes_get_a_score_and_a_whole_alignment(a in odd_crash(), b in odd_crash()) {
+        let [one, other] = [&a, &b].map(|crash| Profile::new(crash, "shop", &ProjectRules::default()));
+        prop_assert!(one.keys().len() <= 24);
+        prop_assert!((0.0..=1.0).contains(&compare(&one, &other, &Rarity::default()).score));
+        let with_itself = compare(&one, &one, &Rarity::default());
+        prop_assert!(with_itself.score <= 1.0);
+        prop_assert_eq!(with_itself.likeness == Likeness::Same, one.is_placeable());
+        let rows = align(&one, &other);
+        prop_assert!(rows.iter().filter_map(|row| row.left).eq(0..a.frames.len()));
+        prop_assert!(rows.iter().filter_map(|row| row.right).eq(0..b.frames.len()));
+    }
 }
