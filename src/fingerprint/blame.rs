@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::place::{is_major_version, is_standard, split_name, without_vendor};
 use super::{Crash, Frame, ProjectRules, ReleaseHint, ReleaseOrigin, Role};
-use crate::trace::{Class, entries, starts_panic};
+use crate::trace::{Class, FOREIGN_FUNCTION, entries, starts_panic};
 
 static HELPERS: LazyLock<Vec<&str>> =
     LazyLock::new(|| entries(include_str!("helpers.txt")).collect());
@@ -214,7 +214,7 @@ impl Owner {
 
     fn role(&self, frame: &Frame) -> Role {
         let package = frame.package.as_deref().unwrap_or("");
-        if is_standard(frame) {
+        if is_standard(frame) || frame.function.as_deref() == Some(FOREIGN_FUNCTION) {
             let is_runtime = matches!(package, "runtime" | "")
                 || package.starts_with("internal/runtime/")
                 || package.starts_with("runtime/internal/");

@@ -11,6 +11,8 @@ pub mod outline;
 mod place;
 mod project_rules;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod toolchain;
 
 pub use crash::{Crash, Frame, GoroutineBucket, Reading, ReleaseHint, ReleaseOrigin, Role};

@@ -124,8 +124,12 @@ pub fn find_known(line: &str) -> Option<usize> {
                 "integer overflow",
                 "floating point error",
             ];
-            known_at_start(&line[at..]).is_some_and(|known| known.class != Class::RuntimeOther)
-                || is_go.iter().any(|words| rest.starts_with(words))
+            known_at_start(&line[at..]).is_some_and(|known| {
+                !matches!(
+                    known.class,
+                    Class::RuntimeOther | Class::StackOverflow | Class::OutOfMemory | Class::Signal
+                )
+            }) || is_go.iter().any(|words| rest.starts_with(words))
         });
     static ANYWHERE: LazyLock<aho_corasick::AhoCorasick> = LazyLock::new(|| {
         let words = WORDINGS

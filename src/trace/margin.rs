@@ -26,6 +26,11 @@ impl Margin {
         self.prefix.is_empty() && self.suffix.is_empty()
     }
 
+    /// Whether a logger wrote the prefix, as opposed to indentation or a quote mark.
+    pub fn is_stamp(&self) -> bool {
+        self.prefix.contains(char::is_alphanumeric)
+    }
+
     /// Where the line's own text starts, if it has this prefix.
     pub fn body_start(&self, line: &str) -> Option<usize> {
         matched_length(self.prefix.chars(), line.chars())

@@ -13,12 +13,14 @@ mod line;
 mod margin;
 mod model;
 mod notes;
+mod order;
 mod scan;
 mod unwrap;
 
 pub use class::Class;
 pub use decode::{DecodeError, decode, decode_stream};
 pub use facts::{LineSpan, MessageParts, Note, Panic, Signal};
+pub use line::FOREIGN_FUNCTION;
 pub use model::{Call, Stack, Standing, Trace, clip, entries, starts_panic};
 use model::{Lines, Source};
 pub use notes::{notes, speaks_of_other_runtime};

@@ -59,24 +59,25 @@ pub struct Source {
     pub last: u32,
 }
 
-/// A set of lines of the text, as ordered runs.
+/// A set of lines of the text, as runs.
 #[derive(Debug, Clone, Default)]
-pub struct Lines(Vec<LineSpan>);
+pub struct Lines(Vec<Source>);
+
+impl Source {
+    /// Grows to hold `next`, if only blank lines lie between the two.
+    fn reach(&mut self, next: Self) -> bool {
+        let touches = self.first <= next.first && next.gap <= self.last.saturating_add(1);
+        if touches {
+            self.last = self.last.max(next.last);
+        }
+        touches
+    }
+}
 
 impl Lines {
     pub fn add(&mut self, source: Source) {
-        match self.0.last_mut() {
-            Some(run) if run.first <= source.first && source.gap <= run.last.saturating_add(1) => {
-                run.last = run.last.max(source.last);
-            }
-            Some(_) => self.0.push(LineSpan {
-                first: source.first,
-                last: source.last,
-            }),
-            None => self.0.push(LineSpan {
-                first: source.gap,
-                last: source.last,
-            }),
+        if !self.0.last_mut().is_some_and(|run| run.reach(source)) {
+            self.0.push(source);
         }
     }
 
@@ -92,41 +93,38 @@ impl Lines {
         self.0.iter().map(|run| run.first).min().unwrap_or(0)
     }
 
-    pub fn keep_first_line(&mut self) {
-        self.0.truncate(1);
-        for run in &mut self.0 {
-            run.last = run.first;
-        }
-    }
-
     pub fn into_spans(mut self) -> Vec<LineSpan> {
         self.0.sort_by_key(|run| run.first);
-        self.0.dedup_by(|next, run| {
-            let touches = next.first <= run.last.saturating_add(1);
-            if touches {
-                run.last = run.last.max(next.last);
-            }
-            touches
-        });
+        self.0.dedup_by(|next, run| run.reach(*next));
         self.0
+            .iter()
+            .map(|run| LineSpan {
+                first: run.first,
+                last: run.last,
+            })
+            .collect()
     }
 }
 
 /// Whether a frame is the runtime starting a panic. Whatever lies above it ran afterwards.
 pub fn starts_panic(function: Option<&str>, file: Option<&str>) -> bool {
-    let in_runtime = |names: &[&str]| {
-        file.and_then(|file| file.rsplit_once('/'))
-            .is_some_and(|(folder, name)| folder.ends_with("runtime") && names.contains(&name))
+    let is_in_runtime = file.is_some_and(|file| {
+        file.ends_with("runtime/panic.go") || file.ends_with("runtime/panic.c")
+    });
+    let Some(function) = function else {
+        return is_in_runtime;
     };
-    match function {
-        Some("panic" | "runtime.gopanic" | "runtime.panic" | "runtime_panic" | "__go_panic") => {
-            true
-        }
-        Some("runtime.sigpanic" | "runtime.panicmem" | "runtime.panicmemAddr") => true,
-        Some("gopanic" | "sigpanic" | "panicmem" | "panicmemAddr") => true,
-        Some(_) => false,
-        None => in_runtime(&["panic.go", "panic.c"]),
-    }
+    // gin and Lambda leave the package out; gccgo writes the runtime in C.
+    let qualified = ["runtime.", "runtime_", "__go_"]
+        .iter()
+        .find_map(|package| function.strip_prefix(package));
+    let name = qualified.unwrap_or(function);
+    matches!(
+        name,
+        "panic" | "gopanic" | "sigpanic" | "panicmem" | "panicmemAddr"
+    ) || (qualified.is_some() || is_in_runtime)
+        && (name.starts_with("goPanic")
+            || name.starts_with("panic") && !name.starts_with("panicCheck"))
 }
 
 /// At most `limit` bytes of a text, ending on a whole character.

@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use super::assemble::Assembler;
-use super::line::{self, Found, Headline, HeadlineKind, Token};
-use super::unwrap::{Line, Unwrapper};
+use super::order::Orderer;
+use super::unwrap::{self, Line, Unwrapper};
 use super::{Source, Trace};
 
 /// Words of which every crash has at least one near its start.
@@ -44,7 +43,7 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub struct Scanner {
     unwrapper: Unwrapper,
-    assembler: Assembler,
+    orderer: Orderer,
     /// Lines read so far.
     number: u32,
     /// The last line that was not blank.
@@ -60,18 +59,20 @@ impl Scanner {
             if self.budget == 0 {
                 text = self.skip_to_landmark(text);
             }
-            let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
-            self.take(&text[..end]);
-            text = text.get(end + 1..).unwrap_or("");
-            if !self.assembler.traces.is_empty() {
-                self.assembler.traces.drain(..).for_each(&mut *found);
+            text = self.take_first_line(text);
+            if !self.orderer.assembler.traces.is_empty() {
+                self.orderer
+                    .assembler
+                    .traces
+                    .drain(..)
+                    .for_each(&mut *found);
             }
         }
     }
 
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
-        self.assembler.finish();
-        self.assembler.traces.into_iter().for_each(found);
+        self.orderer.finish();
+        self.orderer.assembler.traces.into_iter().for_each(found);
     }
 
     fn skip_to_landmark<'a>(&mut self, text: &'a str) -> &'a str {
@@ -82,7 +83,7 @@ impl Scanner {
             .nth(LOOK_BACK)
             .map_or(0, |newline| newline + 1);
         if start > 0 {
-            self.assembler.finish();
+            self.orderer.finish();
             let skipped = memchr::memchr_iter(b'\n', &text.as_bytes()[..start]).count();
             self.number = self
                 .number
@@ -93,66 +94,52 @@ impl Scanner {
         &text[start..]
     }
 
-    fn take(&mut self, text: &str) {
+    /// Reads one line, or the several that a wrap made of one, and gives the rest.
+    fn take_first_line<'a>(&mut self, text: &'a str) -> &'a str {
+        let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
+        let (line, mut rest) = (&text[..end], text.get(end + 1..).unwrap_or(""));
+        let line = line.strip_suffix('\r').unwrap_or(line);
         self.number = self.number.saturating_add(1);
-        let text = text.strip_suffix('\r').unwrap_or(text);
-        // The brackets of indented JSON say as little as a blank line.
-        if text
-            .bytes()
-            .all(|byte| matches!(byte, b' ' | b'\t' | b'{' | b'}' | b','))
-        {
-            self.budget = self.budget.saturating_sub(1);
-            return self.assembler.blank();
+        self.budget = self.budget.saturating_sub(1);
+        if says_nothing(line) {
+            self.orderer.blank();
+            return rest;
         }
-        let source = Source {
+        let mut source = Source {
             gap: self.last_filled.saturating_add(1),
             first: self.number,
             last: self.number,
         };
-        self.last_filled = self.number;
-        if self.assembler.take_plain(text, source) {
-            self.budget = LOOK_AHEAD;
-            return;
-        }
-        let mut is_used = false;
-        self.unwrapper.peel(
-            Line {
+        let mut is_used = self.orderer.take_plain(line, source);
+        if !is_used {
+            let rejoined = unwrap::rejoin(text);
+            if let Some(rejoined) = &rejoined {
+                self.number = self.number.saturating_add(rejoined.lines - 1);
+                (source.last, rest) = (self.number, &text[rejoined.length..]);
+            }
+            let text = rejoined.as_ref().map_or(line, |rejoined| &rejoined.text);
+            let line = Line {
                 text,
                 source,
+                repaired: rejoined.is_some(),
                 ..Line::default()
-            },
-            &mut |line| {
-                is_used |= self.assembler.take(line, &token_of(line));
-            },
-        );
-        self.budget = if is_used {
-            LOOK_AHEAD
-        } else {
-            self.budget.saturating_sub(1)
-        };
+            };
+            self.unwrapper
+                .peel(line, &mut |line| is_used |= self.orderer.take(line));
+        }
+        self.last_filled = self.number;
+        if is_used {
+            self.budget = LOOK_AHEAD;
+        }
+        rest
     }
 }
 
-fn token_of<'a>(line: &Line<'a>) -> Found<'a> {
-    let found = line::read(line.text);
-    let is_record = line.is_record || line.text.trim_start().starts_with("\"errorMessage\"");
-    if !is_record
-        || matches!(&found.token, Token::Headline(headline) if headline.kind != HeadlineKind::Mention)
-    {
-        return found;
-    }
-    // Whatever a record says, its error is the message of the stack that it holds.
-    let token = match line::field_value(line.text) {
-        Some(value) => Token::Headline(Headline {
-            kind: HeadlineKind::Mention,
-            value,
-        }),
-        None if matches!(found.token, Token::Headline(_)) => found.token,
-        None => Token::Text,
-    };
-    Found {
-        token,
-        start: 0,
-        end: line.text.len(),
-    }
+/// Whether a line is blank, a bracket of indented JSON, or the time that a log viewer puts
+/// above each line.
+fn says_nothing(line: &str) -> bool {
+    let is_in_time = |byte: u8| byte.is_ascii_digit() || b":-/.+TZ \t".contains(&byte);
+    line.bytes()
+        .all(|byte| matches!(byte, b' ' | b'\t' | b'{' | b'}' | b','))
+        || line.bytes().all(is_in_time) && line.matches(':').count() >= 2
 }

@@ -1,18 +1,10 @@
 //! A crash whose stacks are still arriving.
 
-use super::frames::{Buckets, Frames};
+use super::frames::Buckets;
 use super::heading::Heading;
+use super::open_stack::OpenStack;
 use crate::trace::line::{HeadlineKind, StackKind};
 use crate::trace::{Class, Lines, Stack, Standing, Trace};
-
-/// A stack that has been read to its end.
-pub struct Finished<'a> {
-    pub kind: StackKind,
-    /// `None` when it had no `goroutine` line.
-    pub id: Option<u64>,
-    pub frames: &'a Frames,
-    pub lines: &'a Lines,
-}
 
 #[derive(Debug, Default)]
 pub struct Draft {
@@ -28,7 +20,10 @@ pub struct Draft {
 #[derive(Debug)]
 struct MainStack {
     id: Option<u64>,
+    kind: StackKind,
     shows_panic: bool,
+    was_logged: bool,
+    is_runtime_layout: bool,
     lines: Lines,
 }
 
@@ -48,6 +43,14 @@ impl Draft {
         self.main.is_some()
     }
 
+    pub fn lacks_message(&self) -> bool {
+        self.has_main()
+            && self
+                .heading
+                .as_ref()
+                .is_none_or(|heading| heading.first_message().is_empty())
+    }
+
     pub fn has_system(&self) -> bool {
         self.system.is_some()
     }
@@ -64,23 +67,29 @@ impl Draft {
     pub fn may_be_in_message(&self) -> bool {
         self.main
             .as_ref()
-            .is_some_and(|main| main.id.is_none() && !main.shows_panic)
+            .is_some_and(|main| !main.is_runtime_layout && !main.shows_panic)
             && self.heading.as_ref().is_some_and(Heading::is_printed)
     }
 
-    pub fn add(&mut self, stack: &Finished) {
+    /// Whether the stack so far is one that a handler put in the message of a second panic.
+    pub fn was_passed_on(&self) -> bool {
+        self.main.as_ref().is_some_and(|main| main.was_logged)
+            && self.heading.as_ref().is_some_and(Heading::is_firm)
+    }
+
+    pub fn add(&mut self, stack: &OpenStack) {
         match stack.kind {
             StackKind::System if self.system.is_none() => {
                 self.system = Some((stack.frames.to_stack(), stack.lines.clone()))
             }
             StackKind::PreviousAccess => {
                 self.trace.other_access = stack.frames.to_stack().calls;
-                self.trace.lines.append(stack.lines);
+                self.trace.lines.append(&stack.lines);
             }
             StackKind::Creation if !self.saw_race_creation => {
                 self.saw_race_creation = true;
                 self.trace.stack.created_by = stack.frames.to_stack().calls.into_iter().next();
-                self.trace.lines.append(stack.lines);
+                self.trace.lines.append(&stack.lines);
             }
             StackKind::System | StackKind::Creation | StackKind::Context => {}
             _ if self.main.is_none() || stack.id.is_some() && self.may_be_in_message() => {
@@ -89,18 +98,25 @@ impl Draft {
                     !stack.frames.is_complete() && !may_end_anywhere(&self.trace.stack, stack.kind);
                 self.main = Some(MainStack {
                     id: stack.id,
+                    kind: stack.kind,
                     shows_panic: stack.frames.shows_panic(),
+                    was_logged: stack.frames.was_logged(),
+                    is_runtime_layout: stack.is_runtime_layout(),
                     lines: stack.lines.clone(),
                 });
             }
             _ => {
-                self.others.add(stack.frames);
+                // Without a message, only a second goroutine shows that this is a dump.
+                if self.heading.is_none() && !self.has_others() {
+                    self.trace.lines.append(&stack.lines);
+                }
+                self.others.add(&stack.frames, stack.count);
                 self.note_stuck_test(stack);
             }
         }
     }
 
-    fn note_stuck_test(&mut self, stack: &Finished) {
+    fn note_stuck_test(&mut self, stack: &OpenStack) {
         let timed_out = self
             .heading
             .as_ref()
@@ -125,7 +141,7 @@ impl Draft {
             && !stack.frames.functions().any(only_waits)
         {
             self.trace.stuck_test = stack.frames.to_stack().calls.into_iter().nth(test);
-            self.trace.lines.append(stack.lines);
+            self.trace.lines.append(&stack.lines);
         }
     }
 
@@ -141,6 +157,9 @@ impl Draft {
         let (has_header, shows_panic) = main
             .as_ref()
             .map_or((false, false), |main| (main.id.is_some(), main.shows_panic));
+        let (was_logged, is_race) = main.as_ref().map_or((false, false), |main| {
+            (main.was_logged, main.kind == StackKind::Access)
+        });
         match (main, system) {
             (Some(main), None) => trace.lines.append(&main.lines),
             (Some(main), Some(_)) if !trace.stack.calls.is_empty() => {
@@ -159,13 +178,14 @@ impl Draft {
             .and_then(|call| call.function.as_deref())
             .unwrap_or("");
         let has_handler = shows_panic && !top.ends_with("panic");
-        let was_logged = top.starts_with("runtime/debug.");
+
         let is_profile = top.starts_with("runtime/pprof.writeGoroutine");
         let is_running = trace.stack.state.starts_with("run") || trace.stack.state.is_empty();
         let heading = heading.filter(|heading| match heading.kind() {
             HeadlineKind::Mention => {
                 shows_panic || was_logged && !heading.first_message().is_empty()
             }
+            HeadlineKind::Field => shows_panic,
             HeadlineKind::RuntimeMessage => !is_profile,
             _ => true,
         });
@@ -176,6 +196,7 @@ impl Draft {
             None if trace.stack.calls.is_empty() => return,
             Some(heading) => heading.describe(&mut trace, has_handler || was_logged),
             None if is_profile => trace.class = Class::GoroutineDump,
+            None if is_race => trace.class = Class::DataRace,
             None if shows_panic => {}
             // Someone asked for this stack, and it shows no panic.
             None if was_logged && !trace.stack.cut => return,

@@ -133,9 +133,24 @@ impl Frames {
             .filter_map(|slot| self.get(&slot.function))
     }
 
+    /// Whether a program asked for this stack, as recover handlers do.
+    pub fn was_logged(&self) -> bool {
+        self.functions()
+            .next()
+            .is_some_and(|top| top.starts_with("runtime/debug."))
+    }
+
     pub fn shows_panic(&self) -> bool {
         self.slots
             .iter()
+            .any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
+    }
+
+    /// Whether something ran on top of a panic, as a recover handler does.
+    pub fn shows_handler(&self) -> bool {
+        self.slots
+            .iter()
+            .skip(1)
             .any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
     }
 
@@ -181,8 +196,8 @@ pub struct Buckets {
 }
 
 impl Buckets {
-    pub fn add(&mut self, frames: &Frames) {
-        self.total = self.total.saturating_add(1);
+    pub fn add(&mut self, frames: &Frames, count: u32) {
+        self.total = self.total.saturating_add(count);
         self.key.clear();
         self.key.extend_from_slice(frames.text.as_bytes());
         self.key.extend(
@@ -192,10 +207,10 @@ impl Buckets {
                 .flat_map(|slot| slot.line.unwrap_or(0).to_le_bytes()),
         );
         if let Some(&at) = self.index.get(&self.key) {
-            self.buckets[at].0 += 1;
+            self.buckets[at].0 = self.buckets[at].0.saturating_add(count);
         } else if self.buckets.len() < MOST_DISTINCT {
             self.index.insert(self.key.clone(), self.buckets.len());
-            self.buckets.push((1, frames.clone()));
+            self.buckets.push((count, frames.clone()));
         }
     }
 

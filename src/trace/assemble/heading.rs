@@ -1,8 +1,10 @@
 //! What is printed above a stack: the chain of panics and the signal.
 
+use super::open_stack::OpenStack;
 use crate::trace::classify::{self, Known};
-use crate::trace::line::{Headline, HeadlineKind};
+use crate::trace::line::{self, Headline, HeadlineKind};
 use crate::trace::margin::{self, Margin};
+use crate::trace::unwrap::quoted_at;
 use crate::trace::{Class, Lines, Panic, Signal, Source, Standing, Trace, clip};
 
 /// Bytes kept of one message.
@@ -17,6 +19,7 @@ struct Link {
     message: String,
     /// The lines after the first, which are the message's own only if a stack follows.
     continuation: String,
+    source: Source,
     lines: Lines,
     /// Whether only nearness says that it belongs to the chain.
     is_loose: bool,
@@ -39,6 +42,8 @@ pub struct Heading {
     indent: usize,
     /// The last message and its continuation as they were one line ago.
     before_last_line: Option<(String, String)>,
+    /// Whether it came right after a stack, whose message it may be.
+    pub follows_stack: bool,
     pub plugin_version: Option<String>,
 }
 
@@ -58,6 +63,7 @@ impl Link {
             kind: headline.kind,
             message,
             continuation: String::new(),
+            source,
             lines,
             is_loose,
         }
@@ -98,6 +104,7 @@ impl Heading {
             distance: 0,
             indent: indentation(setting.prefix),
             before_last_line: None,
+            follows_stack: false,
             plugin_version: None,
         }
     }
@@ -120,6 +127,37 @@ impl Heading {
         heading
     }
 
+    /// The heading of a handler that prints the panic's value with no words of its own.
+    pub fn of_line_above(text: &str, source: Source) -> Option<Self> {
+        let is_time = |word: &str| {
+            word.contains(['/', ':']) && word.starts_with(|c: char| c.is_ascii_digit())
+        };
+        let mut bare = text.trim();
+        while let Some((_, rest)) = bare
+            .split_once([' ', '\t'])
+            .filter(|(word, _)| is_time(word))
+        {
+            bare = rest.trim_start();
+        }
+        let is_value = bare.starts_with(char::is_alphanumeric)
+            && !bare.ends_with([':', '.', '=', '<', '"', '{'])
+            && !bare.contains("$ ")
+            && !bare.to_ascii_lowercase().ends_with("trace");
+        let value = line::field_value(text).or(is_value.then_some(bare.into()))?;
+        let setting = Setting {
+            prefix: "",
+            source,
+            after_blank: false,
+        };
+        Some(Self::new(
+            &Headline {
+                kind: HeadlineKind::Field,
+                value,
+            },
+            &setting,
+        ))
+    }
+
     pub fn kind(&self) -> HeadlineKind {
         self.chain[0].kind
     }
@@ -133,6 +171,13 @@ impl Heading {
         self.is_printed() && !self.in_prose
     }
 
+    /// Whether it only speaks of a panic, and says nothing about one.
+    pub fn is_empty(&self) -> bool {
+        self.kind() == HeadlineKind::Mention
+            && self.first_message().is_empty()
+            && self.signal.is_none()
+    }
+
     pub fn first_message(&self) -> &str {
         &self.chain[0].message
     }
@@ -141,7 +186,9 @@ impl Heading {
     pub fn reaches(&self) -> bool {
         match self.kind() {
             HeadlineKind::Mention => self.distance <= 1,
-            HeadlineKind::RuntimeMessage | HeadlineKind::FatalLog => self.distance <= 8,
+            HeadlineKind::RuntimeMessage | HeadlineKind::Logged | HeadlineKind::Field => {
+                self.distance <= 8
+            }
             _ => self.distance <= REACH,
         }
     }
@@ -220,7 +267,7 @@ impl Heading {
             || headline.kind == HeadlineKind::Mention && first.kind != HeadlineKind::Mention;
         if is_better || (self.awaits_value && is_known(&headline.value)) {
             first.message = clip(&headline.value, LONGEST_MESSAGE).to_owned();
-            first.lines.add(source);
+
             self.awaits_value = false;
         } else if !says_nothing_new {
             return false;
@@ -263,9 +310,16 @@ impl Heading {
         };
         self.before_last_line = Some((last.message.clone(), last.continuation.clone()));
         if self.awaits_value {
-            if text.contains(char::is_alphanumeric) && !text.ends_with(':') && !text.contains("```")
+            if text.contains(char::is_alphanumeric)
+                && !text.ends_with(':')
+                && !text.ends_with("...")
             {
-                last.message = clip(text, LONGEST_MESSAGE).to_owned();
+                let unquoted = quoted_at(text, 0).filter(|string| string.end == text.len());
+                last.message = clip(
+                    unquoted.as_ref().map_or(text, |string| &string.text),
+                    LONGEST_MESSAGE,
+                )
+                .to_owned();
                 self.lines.add(source);
             }
         } else if self.is_open
@@ -284,9 +338,14 @@ impl Heading {
         self.is_open = false;
     }
 
-    /// Removes a suffix that only the stack's header revealed.
+    /// Removes a margin that only the stack revealed.
     pub fn trim(&mut self, margin: &Margin) {
         for link in &mut self.chain {
+            if self.awaits_value {
+                link.message = link.message[margin.body_start(&link.message).unwrap_or(0)..]
+                    .trim_start()
+                    .to_owned();
+            }
             link.message
                 .truncate(margin.without_suffix(&link.message).len());
             let lines: Vec<_> = link
@@ -299,8 +358,11 @@ impl Heading {
     }
 
     /// Whether it makes a crash of a stack that any logger could have printed.
-    pub fn vouches_for_any_stack(&self) -> bool {
+    pub fn vouches_for(&self, stack: &OpenStack) -> bool {
         match self.kind() {
+            _ if stack.has_addresses => true,
+            // A recovered panic that became an error, logged with the logger's own stack.
+            HeadlineKind::Panic if self.chain.len() == 1 && self.chain[0].is_recovered() => false,
             HeadlineKind::Panic
             | HeadlineKind::Handler
             | HeadlineKind::Signal
@@ -309,7 +371,7 @@ impl Heading {
                 self.first_message().starts_with("runtime error")
                     || self.is_printed() && classify::known_at_start(self.first_message()).is_some()
             }
-            HeadlineKind::FatalLog | HeadlineKind::Mention => false,
+            HeadlineKind::Logged | HeadlineKind::Field | HeadlineKind::Mention => false,
         }
     }
 
@@ -341,7 +403,7 @@ impl Heading {
                 known || !self.awaits_value && !self.in_prose && is_plausible_value(message)
             }
             HeadlineKind::RuntimeMessage => message.starts_with("runtime error") && !self.in_prose,
-            HeadlineKind::FatalLog | HeadlineKind::Mention => false,
+            HeadlineKind::Logged | HeadlineKind::Field | HeadlineKind::Mention => false,
         };
         if is_crash {
             let mut trace = Trace::default();
@@ -357,7 +419,8 @@ impl Heading {
                 .filter(|link| !without_recovered(&link.continuation).1)
             {
                 link.continuation.clear();
-                link.lines.keep_first_line();
+                link.lines.clear();
+                link.lines.add(link.source);
             }
             self.describe(&mut trace, false);
             traces.push(trace);
@@ -414,8 +477,15 @@ fn rejoined(text: &str) -> Option<String> {
         .filter(|(first, _)| first.starts_with("interface conversion: "))?;
     let second = rest.trim_start().lines().next()?;
     let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some())
-        && !first.ends_with("interface");
-    (!is_whole).then(|| format!("{first} {second}"))
+        && !first.ends_with("interface")
+        && first.matches(['[', '{']).count() == first.matches([']', '}']).count();
+    let was_at_space = [",", " is", " not", "interface", "{}"]
+        .iter()
+        .any(|word| first.ends_with(word))
+        && !second.starts_with(',')
+        || second.starts_with("is ")
+        || second.starts_with("not ");
+    (!is_whole).then(|| [first, second].join(if was_at_space { " " } else { "" }))
 }
 
 fn recognise(text: &str, kind: HeadlineKind, may_be_wrapped: bool) -> Option<Known<'_>> {
@@ -442,7 +512,7 @@ fn without_closers(text: &str) -> &str {
         .unwrap_or(text)
 }
 
-/// Whether a line starts with a date or a time, as other writers' lines do.
+/// Whether a line is another writer's: it has a time, or is a line number or a test's progress.
 fn looks_logged(text: &str) -> bool {
     let start = clip(text, 32).as_bytes();
     let has_time = start.windows(8).any(|time| {
@@ -454,10 +524,18 @@ fn looks_logged(text: &str) -> bool {
             }
         })
     });
+    let starts = [
+        "{\"",
+        "level=",
+        "exit status ",
+        "=== RUN",
+        "=== CONT",
+        "--- FAIL",
+        "--- PASS",
+    ];
     has_time
-        || text.starts_with("{\"")
-        || text.starts_with("exit status ")
-        || text.starts_with("level=")
+        || starts.iter().any(|start| text.starts_with(start))
+        || text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Rules out settings, templates and source code that say `panic:`.

@@ -1,6 +1,7 @@
 //! Lines that mean nothing alone: a bare name, half of a wrapped line, a lone location.
 
 use crate::trace::line::{self, Location, Name};
+use crate::trace::unwrap::Line;
 use crate::trace::{Source, clip};
 
 /// No terminal or mail program wraps lines shorter than this.
@@ -16,6 +17,8 @@ pub struct Loose {
     pub name: Option<BareName>,
     /// A location that becomes a frame if another follows.
     pub location: Option<(Location<'static>, Source)>,
+    /// The last line and the one before it, either of which may be a message.
+    pub lines: [Option<(String, Source)>; 2],
 }
 
 #[derive(Debug)]
@@ -24,9 +27,11 @@ pub struct Fragment {
     pub source: Source,
     /// Whether it is already made of several lines.
     pub is_joined: bool,
+    /// The name that it would be the location of.
+    pub name_above: Option<BareName>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct BareName {
     pub name: Name<'static>,
     pub source: Source,
@@ -36,11 +41,15 @@ pub struct BareName {
 
 impl Fragment {
     pub fn is_path(&self) -> bool {
-        let text = self.text.as_bytes();
-        matches!(text, [b'/', ..] | [_, b':', b'/', ..])
-            || self.text.contains('@')
-            || self.text.trim_end_matches(':').ends_with(".go")
+        is_path(&self.text)
     }
+}
+
+/// Whether text is the start of a file's path, and not of a function's name.
+pub fn is_path(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'/', ..] | [_, b':', b'/', ..])
+        || text.contains("@v")
+        || text.trim_end_matches(':').ends_with(".go")
 }
 
 impl Loose {
@@ -49,19 +58,28 @@ impl Loose {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.fragment.is_none() && self.name.is_none() && self.location.is_none()
+        self.lines[0].is_none()
+            && self.fragment.is_none()
+            && self.name.is_none()
+            && self.location.is_none()
     }
 
-    /// Remembers a line that is no landmark. `width` is its length with its margin.
-    pub fn note(
-        &mut self,
-        body: &str,
-        width: usize,
-        source: Source,
-        repaired: bool,
-        is_unfinished: bool,
-    ) {
+    /// Remembers a line that is no landmark. `body` is the line without its margin.
+    pub fn note(&mut self, body: &str, line: &Line) {
+        let (
+            width,
+            Line {
+                source,
+                repaired,
+                is_unfinished,
+                ..
+            },
+        ) = (line.text.len(), *line);
         self.location = None;
+        self.lines = [
+            Some((clip(body, LONGEST_FRAGMENT).to_owned(), source)),
+            self.lines[0].take(),
+        ];
         let text = body.trim_start();
         let is_word = !text.contains(char::is_whitespace) && text.len() < LONGEST_FRAGMENT;
         let earlier = self
@@ -76,11 +94,13 @@ impl Loose {
                     ..earlier.source
                 },
                 is_joined: true,
+                name_above: earlier.name_above,
             },
             _ => Fragment {
                 text: tail(text, LONGEST_FRAGMENT).to_owned(),
                 source,
                 is_joined: false,
+                name_above: self.name.clone(),
             },
         };
         match bare_name(&whole.text) {

@@ -33,6 +33,11 @@ impl Assembler {
         }
     }
 
+    /// Whether a frame would be the next of a stack whose header has been seen.
+    pub fn is_in_headed_stack(&self) -> bool {
+        self.lanes.iter().any(Lane::expects_frame)
+    }
+
     /// Takes a line of a clean dump, or declines it.
     pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
         let Some(lane) = self.lanes.last_mut() else {
@@ -57,10 +62,12 @@ impl Assembler {
             }
             _ => self.lane_of_landmark(line, found),
         };
-        let Some(lane) = self.lanes.get_mut(at) else {
-            return false;
+        let is_foreign = found.token == Token::Text && self.lanes[at].awaits_stack() && {
+            self.name_writer(line, line.text.len());
+            !self.writer.starts_with(&self.lanes[at].writer)
         };
-        let is_used = lane.take(line, found);
+        let lane = &mut self.lanes[at];
+        let is_used = lane.take(line, found, is_foreign);
         self.traces.append(&mut lane.traces);
         if is_used {
             self.lanes[at..].rotate_left(1);

@@ -5,7 +5,7 @@ use crate::trace::line::{self, Location, LocationStyle, Name, StackKind};
 use crate::trace::{Lines, Source};
 
 /// Lines of other writers that may interrupt a stack.
-const MOST_INTERRUPTIONS: u32 = 30;
+pub const MOST_INTERRUPTIONS: u32 = 30;
 
 /// How a stack prints its frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -43,6 +43,10 @@ pub struct OpenStack {
     pub distance: u32,
     /// Whether any location has the runtime's `+0x1d`.
     pub has_offsets: bool,
+    /// Whether any location has the ` (0x42a6e9)` that only recover handlers print.
+    pub has_addresses: bool,
+    /// How many goroutines share it, in a profile.
+    pub count: u32,
     /// Whether the last name came after an interruption, and so needs a location to count.
     is_doubtful: bool,
 }
@@ -53,25 +57,32 @@ impl OpenStack {
         self.lines.clear();
         (self.kind, self.id, self.layout, self.awaited) =
             (kind, id, Layout::Undecided, Awaited::Nothing);
-        (self.distance, self.has_offsets, self.is_doubtful) = (0, false, false);
+        (self.distance, self.count) = (0, 1);
+        (self.has_offsets, self.has_addresses, self.is_doubtful) = (false, false, false);
     }
 
     pub fn has_header(&self) -> bool {
         self.id.is_some()
     }
 
+    pub fn is_runtime_layout(&self) -> bool {
+        self.has_header() || self.has_offsets && self.layout == Layout::Runtime
+    }
+
     /// Whether a frame in `layout` would be this stack's next.
-    pub fn continues_with(&self, layout: Layout) -> bool {
+    pub fn continues_with(&self, layout: Layout, after_blank: bool) -> bool {
         let is_over = self.frames.has_creator()
             || match self.frames.last_function() {
                 Some("runtime.goexit") => true,
-                Some("main.main") => self.distance > 0,
+                Some("main.main") => self.distance > 0 || after_blank,
                 _ => false,
             };
         let reach = match (self.layout, layout) {
             (Layout::Undecided | Layout::Runtime, Layout::Runtime) => MOST_INTERRUPTIONS,
+            (Layout::Named, Layout::Runtime) if self.has_offsets => MOST_INTERRUPTIONS,
             (Layout::Undecided, _) => 3,
             (Layout::Named, Layout::Named) | (Layout::Located, Layout::Located) => 3,
+            (Layout::Runtime, Layout::Named) if self.frames.is_complete() => return false,
             (Layout::Runtime, Layout::Named) | (Layout::Named, Layout::Runtime) => 1,
             (Layout::Runtime | Layout::Named, _) => {
                 return self.distance <= 1 && self.has_offsets && !is_over;
@@ -115,7 +126,7 @@ impl OpenStack {
             self.layout = Layout::Located;
         }
         if location.style == LocationStyle::Address {
-            self.awaited = Awaited::SourceLine;
+            (self.awaited, self.has_addresses) = (Awaited::SourceLine, true);
         }
     }
 
@@ -153,7 +164,9 @@ impl OpenStack {
     /// Appends the rest of a name that a wrap broke after `created by`.
     pub fn extend_name(&mut self, rest: &str, source: Source) {
         let name = format!("{}{rest}", self.frames.last_function().unwrap_or(""));
-        self.frames.name_last(&name, true);
+        if name.len() <= line::LONGEST_NAME {
+            self.frames.name_last(&name, true);
+        }
         self.took(source);
     }
 
@@ -161,6 +174,10 @@ impl OpenStack {
         if std::mem::take(&mut self.is_doubtful) {
             self.frames.pop();
         }
+    }
+
+    pub fn pass_line(&mut self) {
+        self.distance = self.distance.saturating_add(1);
     }
 
     pub fn took(&mut self, source: Source) {

@@ -10,8 +10,11 @@ use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
 use super::{Found, Name, Token};
+use crate::trace::clip;
 
-const LONGEST_NAME: usize = 1024;
+/// What the runtime prints for a C frame that it cannot name.
+pub const FOREIGN_FUNCTION: &str = "non-Go function";
+pub const LONGEST_NAME: usize = 1024;
 
 /// The runtime's own form, `pkg.(*T).Method(0x1, {0x2})`, with nothing to undo. The fast path.
 pub fn plain_call(line: &str) -> Option<&str> {
@@ -84,15 +87,34 @@ pub fn argument_list_end(line: &str, open: usize) -> Option<usize> {
 }
 
 pub fn find(line: &str) -> Option<Found<'_>> {
+    if let Some(start) = line.find(FOREIGN_FUNCTION) {
+        let name = Name {
+            text: FOREIGN_FUNCTION.into(),
+            repaired: false,
+        };
+        return Some(Found::new(Token::Call(name), start, line.len()));
+    }
     let (open, end) = memchr::memrchr_iter(b'(', line.as_bytes())
         .find_map(|open| Some((open, argument_list_end(line, open)?)))?;
     let start = name_start(&line[..open]);
     let mut name = repair(&line[start..open])?;
     let has_words = line[open..end].contains("0x");
-    let is_alone = !line[end..].contains(char::is_alphanumeric);
+
     let is_qualified = name.text.contains('.') || name.text == "panic";
     name.repaired |= !line[..end].ends_with(')');
-    (is_qualified && (has_words || is_alone)).then(|| Found::new(Token::Call(name), start, end))
+    (is_qualified && (has_words || !goes_on_in_prose(&line[end..])))
+        .then(|| Found::new(Token::Call(name), start, end))
+}
+
+/// Whether words follow that are no logger's column or field.
+fn goes_on_in_prose(rest: &str) -> bool {
+    let is_column = ["\t", "  ", " |"].iter().any(|gap| rest.starts_with(gap))
+        || rest.starts_with(',') && !rest.starts_with(", ");
+    let is_field = rest
+        .split(' ')
+        .nth(1)
+        .is_some_and(|word| word.len() > 2 && word.contains('='));
+    rest.contains(char::is_alphanumeric) && !is_column && !is_field
 }
 
 pub fn find_creator(line: &str) -> Option<Found<'_>> {
@@ -118,7 +140,7 @@ pub fn bare_name(line: &str) -> Option<(usize, Name<'_>)> {
     let arguments = memchr::memchr_iter(b'(', text.as_bytes()).find(|&open| {
         text[..open].ends_with(|c: char| c.is_alphanumeric() || c == ']')
             && text.ends_with(')')
-            && !super::super::clip(&text[open..], 256).contains("):")
+            && !clip(&text[open..], 256).contains("):")
     });
     let text = &text[..arguments.unwrap_or(text.len())];
     let start = name_start(text);
@@ -167,7 +189,9 @@ fn name_start(text: &str) -> usize {
         let is_generated = c == ':'
             && (before.ends_with("type") || before.ends_with("go"))
             && text[start..].starts_with(['.', '(']);
-        if c.is_alphanumeric() || is_symbol || is_generated {
+        let opens_chopped_receiver =
+            c == '(' && before.ends_with('.') && text[start..].starts_with('*');
+        if c.is_alphanumeric() || is_symbol || is_generated || opens_chopped_receiver {
             start -= c.len_utf8();
         } else if let Some(open) = group_start(before, c, &text[start..]) {
             start = floor + open;

@@ -1,13 +1,14 @@
 //! The lines that open a stack.
 
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_while};
+use nom::bytes::complete::{tag, take_till, take_while_m_n};
 use nom::character::complete::{char, digit1, space0, u64 as number};
 use nom::combinator::{opt, value};
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
 use super::{Found, Token};
+use crate::trace::clip;
 
 /// What a stack belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -31,14 +32,18 @@ pub enum StackKind {
 pub struct Header<'a> {
     pub kind: StackKind,
     pub id: u64,
+    /// How many goroutines share the stack, in a profile.
+    pub count: u32,
     /// Such as `chan receive`, without the waiting time.
     pub state: &'a str,
 }
 
 /// Parses `goroutine 1 gp=0x1 m=0 [running, 2 minutes]:` at the start of the input.
 pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
-    let scheduling = take_while(|c: char| c.is_ascii_alphanumeric() || c == '=' || c == ' ');
-    let state = take_till(|c| matches!(c, ',' | ']' | '{' | '"' | '\t'));
+    let scheduling = take_while_m_n(0, 96, |c: char| {
+        c.is_ascii_alphanumeric() || c == '=' || c == ' '
+    });
+    let state = take_while_m_n(0, 64, |c| !matches!(c, ',' | ']' | '{' | '"' | '\t'));
     let parsed: IResult<_, _> = (
         tag("goroutine"),
         space0,
@@ -55,12 +60,10 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
         return None;
     }
     // Labels are quoted and may hold `]:` themselves.
-    let labels_end = super::super::clip(rest, 4096)
-        .find("\"}]")
-        .filter(|_| state.ends_with("labels:") || rest.starts_with(','));
-    let close = labels_end
-        .map(|at| at + 2)
-        .or_else(|| super::super::clip(rest, 256).find(']'));
+    let close = clip(rest, 256).find(']');
+    let has_labels = close.is_some_and(|close| rest[..close].contains("{\""));
+    let labels_end = || Some(clip(rest, 1024).find("\"}]")? + 2);
+    let close = has_labels.then(labels_end).flatten().or(close);
     let rest = close.map_or("", |at| &rest[at + 1..]);
     let header = Header {
         kind: if id == 0 {
@@ -69,6 +72,7 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
             StackKind::Goroutine
         },
         id,
+        count: 1,
         state: state.trim_end_matches("labels:").trim_end(),
     };
     Some((rest.strip_prefix(':').unwrap_or(rest), header))
@@ -87,11 +91,25 @@ pub fn find(line: &str) -> Option<Found<'_>> {
             return found(start, rest, header);
         }
     }
-    let opening = |kind, id| Header {
+    let opening = |kind| Header {
         kind,
-        id,
+        id: 0,
+        count: 1,
         state: "",
     };
+    // `11 @ 0x43a000 0x43b000`, in a goroutine profile
+    if let Some((count, _)) = line.split_once(" @ 0x")
+        && let Ok(count) = count.trim_start().parse()
+    {
+        return found(
+            0,
+            "",
+            Header {
+                count,
+                ..opening(StackKind::Goroutine)
+            },
+        );
+    }
     if line.contains("oroutine") {
         for word in [
             "Previous ",
@@ -104,7 +122,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
             if let Some(start) = line.find(word)
                 && let Ok((rest, kind)) = race_or_ancestor(&line[start..])
             {
-                return found(start, rest, opening(kind, 0));
+                return found(start, rest, opening(kind));
             }
         }
     }
@@ -113,7 +131,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
         .iter()
         .find_map(|words| line.find(words))
     {
-        return found(start, "", opening(StackKind::Access, 0));
+        return found(start, "", opening(StackKind::Access));
     }
     let labels = [
         ("runtime stack:", StackKind::System),
@@ -121,7 +139,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
     ];
     labels.into_iter().find_map(|(label, kind)| {
         let start = line.find(label)?;
-        found(start, &line[start + label.len()..], opening(kind, 0))
+        found(start, &line[start + label.len()..], opening(kind))
     })
 }
 

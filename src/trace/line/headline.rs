@@ -20,15 +20,17 @@ pub enum HeadlineKind {
     Panic,
     /// `fatal error: …`
     Fatal,
-    /// `SIGSEGV: …` or a Windows exception.
+    /// `SIGSEGV: …`, a Windows exception, or the first line of a goroutine profile.
     Signal,
     Race,
     /// A recover handler whose wording is listed in `handler_phrases.txt`.
     Handler,
     /// Any other line that holds one of the runtime's messages.
     RuntimeMessage,
-    /// klog's `F0102 …`, which dumps the goroutines and exits.
-    FatalLog,
+    /// A logger's last words: `PANIC: …`, or klog's `F0102 …` above a dump of the goroutines.
+    Logged,
+    /// The error in a record that also holds a stack.
+    Field,
     /// Any other line that speaks of a panic.
     Mention,
 }
@@ -86,7 +88,9 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
         }
         let value = after.trim_start();
         if let Some(prefix) = before.strip_suffix("panic") {
-            let is_glued = prefix.ends_with(|c: char| c.is_lowercase() || matches!(c, '_' | '/'));
+            let is_glued = prefix
+                .trim_end_matches('_')
+                .ends_with(|c: char| c.is_lowercase() || c == '/');
             if prefix.ends_with("Observed a ") {
                 return None;
             } else if !is_glued
@@ -109,6 +113,13 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
             .filter(|_| value.starts_with("DATA RACE"))
         {
             return headline(HeadlineKind::Race, "DATA RACE", prefix.len(), line);
+        } else if let Some(prefix) = before.strip_suffix("goroutine profile") {
+            return headline(
+                HeadlineKind::Signal,
+                &line[prefix.len()..],
+                prefix.len(),
+                line,
+            );
         } else if before.ends_with(|c: char| c.is_ascii_uppercase()) {
             let name = before
                 .rsplit(|c: char| !c.is_ascii_uppercase())
@@ -178,15 +189,15 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<
             })
         )
     });
-    let text = clip(line, 64 * 1024);
-    let lower = text.to_ascii_lowercase();
+    let lower = line.to_ascii_lowercase();
     let mention = mention_end(&lower)
-        .filter(|_| !ends_in_location && !text.trim_start().chars().all(char::is_alphanumeric));
-    let phrase = mention.and_then(|_| {
+        .filter(|_| !ends_in_location && !line.trim_start().chars().all(char::is_alphanumeric));
+    let may_have_phrase = !ends_in_location && (lower.contains("panic") || mention.is_some());
+    let phrase = may_have_phrase.then_some(()).and_then(|()| {
         entries(include_str!("handler_phrases.txt"))
             .find_map(|phrase| Some((lower.find(phrase)?, phrase.len())))
     });
-    if let Some(start) = classify::find_known(text) {
+    if let Some(start) = classify::find_known(line) {
         let kind = if mention.is_some() {
             HeadlineKind::Handler
         } else {
@@ -194,21 +205,32 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<
         };
         return headline(
             kind,
-            known_value(text, start),
+            known_value(line, start),
             phrase.map_or(start, |(at, _)| at.min(start)),
             line,
         );
     }
     if let Some((start, length)) = phrase {
-        let value = field_value(text).unwrap_or_else(|| value_after(&text[start + length..], true));
+        let value = field_value(line).unwrap_or_else(|| value_after(&line[start + length..], true));
         return headline(HeadlineKind::Handler, value, start, line);
     }
-    if let Some((start, value)) = fatal_log(text) {
-        return headline(HeadlineKind::FatalLog, value, start, line);
+    if let Some((start, value)) = fatal_log(line) {
+        return headline(HeadlineKind::Logged, value, start, line);
     }
     let end = mention?;
-    let value = field_value(text).unwrap_or_else(|| value_after(&text[end..], false));
-    headline(HeadlineKind::Mention, value, 0, line)
+    let value = field_value(line).unwrap_or_else(|| value_after(&line[end..], false));
+    let is_label =
+        lower[..end].ends_with("panic") && line[end..].starts_with(':') && !value.is_empty();
+    headline(
+        if is_label {
+            HeadlineKind::Logged
+        } else {
+            HeadlineKind::Mention
+        },
+        value,
+        0,
+        line,
+    )
 }
 
 /// The runtime's message that starts at `start`, up to the end of any string that holds it.
@@ -266,6 +288,11 @@ fn value_after(rest: &str, follows_directly: bool) -> Cow<'_, str> {
         }
         None => "",
     };
+    // Delve prints its type first.
+    let value = value
+        .strip_prefix("interface {}(")
+        .and_then(|typed| typed.split_once(") "))
+        .map_or(value, |(_, value)| value);
     // Kubernetes prints the value twice: `%#v (%v)`.
     if let Some(string) = quoted_at(value, 0)
         .filter(|string| value[string.end..].is_empty() || value[string.end..].starts_with(" ("))

@@ -11,13 +11,18 @@ mod location;
 use std::borrow::Cow;
 
 pub use call::{
-    argument_list_end, bare_name, name_beside, plain_call, plain_creator, source_line_name,
+    FOREIGN_FUNCTION, LONGEST_NAME, argument_list_end, bare_name, name_beside, plain_call,
+    plain_creator, source_line_name,
 };
 pub use header::{Header, StackKind, goroutine_header};
 pub use headline::{Headline, HeadlineKind, field_value};
 pub use location::{Location, LocationStyle, location_ends, plain_location};
 
-use super::Signal;
+use super::unwrap::Line;
+use super::{Signal, clip};
+
+/// Bytes of one line that are read.
+const LONGEST_LINE: usize = 64 * 1024;
 
 /// What a line is.
 #[derive(Debug, Clone, PartialEq)]
@@ -71,8 +76,30 @@ impl<'a> Found<'a> {
     }
 }
 
+/// Reads a line that has come out of its wrappers.
+pub fn read_unwrapped<'a>(line: &Line<'a>) -> Found<'a> {
+    let found = read(line.text);
+    let is_lambda = clip(line.text, 256).contains("errorMessage");
+    let is_settled =
+        matches!(&found.token, Token::Headline(headline) if headline.kind != HeadlineKind::Mention);
+    if !(line.is_record || is_lambda) || is_settled {
+        return found;
+    }
+    // Whatever a record says, its error is the message of the stack that it holds.
+    let token = match field_value(clip(line.text, LONGEST_LINE)) {
+        Some(value) => Token::Headline(Headline {
+            kind: HeadlineKind::Field,
+            value,
+        }),
+        None if matches!(found.token, Token::Headline(_)) => found.token,
+        None => Token::Text,
+    };
+    Found::new(token, 0, line.text.len())
+}
+
 /// Reads a line that has no trailing white space.
 pub fn read(line: &str) -> Found<'_> {
+    let line = clip(line, LONGEST_LINE);
     if let Some(found) = header::find(line)
         .or_else(|| headline::find_printed(line))
         .or_else(|| headline::find_signal(line))

@@ -1,5 +1,6 @@
 //! Breaks up a line that holds several lines of a trace.
 
+use crate::trace::clip;
 use crate::trace::line::{self, LocationStyle};
 
 /// Where the lines of a flattened trace start, in order. Empty for an ordinary line.
@@ -15,7 +16,10 @@ pub fn breaks(text: &str) -> Vec<usize> {
             breaks.push(start);
         }
         has_header = true;
-        if crate::trace::clip(rest, 2048).contains('(') && rest.contains('.') {
+        if clip(rest, 512)
+            .split_once('(')
+            .is_some_and(|(name, _)| name.contains('.') || name.ends_with("panic"))
+        {
             breaks.push(text.len() - rest.len());
         }
     }
@@ -54,7 +58,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
         for start in memchr::memmem::find_iter(text.as_bytes(), "created by ") {
             let name = start + "created by ".len();
             let after = &text[name..];
-            let after = crate::trace::clip(after, 1024)
+            let after = clip(after, 1024)
                 .find([' ', '\t'])
                 .map_or("", |space| &after[space..]);
             let after = after.strip_prefix(" in goroutine ").map_or(after, |id| {

@@ -2,7 +2,7 @@
 
 use super::Line;
 use super::strings::quoted_at;
-use crate::trace::Source;
+use crate::trace::{Source, clip};
 
 /// The frame whose fields are arriving, on one line or on several.
 #[derive(Debug, Default)]
@@ -38,15 +38,20 @@ impl FrameList {
         if !text.contains(['"', '\'']) {
             return false;
         }
-        let list = [
+        let openings = [
             "\"stackTrace\"",
             "'stackTrace'",
-            "\"stack\":[{",
-            "\"frames\":[{",
-        ]
-        .iter()
-        .find_map(|key| text.find(key).filter(|&at| !text[..at].ends_with('\\')));
-        let is_list = list.is_some_and(|at| text[at..].contains('['));
+            "[{\"path\":",
+            "[{\"func\":",
+            "[{\"function\":",
+            "[{\"file\":",
+        ];
+        let list = openings
+            .iter()
+            .find_map(|opening| text.find(opening).filter(|&at| !text[..at].ends_with('\\')));
+        let is_list = list.is_some_and(|at| {
+            text[at..].contains('[') && (text[at..].contains(".go") || text.ends_with('['))
+        });
         let mut fields = fields(&text[list.unwrap_or(0)..]).peekable();
         let is_own_line = |text: &str| {
             text.trim_end_matches([',', '}', ']', ' '])
@@ -125,7 +130,7 @@ fn fields(text: &str) -> impl Iterator<Item = (Field, String)> {
             key.strip_suffix(name)
                 .is_some_and(|before| before.ends_with(['"', '\'']))
         })?;
-        let value = crate::trace::clip(&text[colon + 1..], 1024).trim_start();
+        let value = clip(&text[colon + 1..], 1024).trim_start();
         let digits = || {
             value[..value
                 .find(|c: char| !c.is_ascii_digit())

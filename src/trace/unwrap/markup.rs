@@ -12,7 +12,7 @@ fn pattern(source: &str) -> Regex {
 /// Colour codes, also with the escape character spelt out, replaced or lost.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?:\x1b|\^\[|#033|\\033|\\x1[bB]|\\u001[bB]|\\e|␛|←|\x{fffd}|ESC)\[[0-9;?]*[A-Za-z]",
+        r"(?:\x1b|\^\[|#033|\\+(?:033|x1[bB]|u001[bB]|e)|␛|←|\x{fffd}|ESC)\[[0-9;?]*[A-Za-z]",
         r"|\x1b\][^\x07\x1b]{0,512}(?:\x07|\x1b\\)|\x1b\(B|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,5}m",
     ))
 });
@@ -58,17 +58,27 @@ fn apply(text: &mut Cow<str>, change: impl FnOnce(&str) -> Cow<str>) -> bool {
     true
 }
 
+/// The line without colour codes, if it has any.
+pub fn without_colours(line: &str) -> Option<String> {
+    let bytes = line.as_bytes();
+    let is_code = |at: usize| {
+        bytes[at] == 0x1b
+            || bytes[at + 1..]
+                .iter()
+                .take(24)
+                .find(|byte| !byte.is_ascii_digit() && **byte != b';')
+                == Some(&b'm')
+    };
+    if !memchr::memchr2_iter(0x1b, b'[', bytes).any(is_code) {
+        return None;
+    }
+    let plain = COLOUR.replace_all(line, "");
+    (plain.len() < line.len()).then(|| plain.into_owned())
+}
+
 pub fn clean(line: &str) -> Cleaned<'_> {
     let mut text = Cow::Borrowed(line);
     let has = |text: &str, byte: u8| memchr::memchr(byte, text.as_bytes()).is_some();
-    let is_colour = |(at, _): (usize, _)| {
-        line[at + 1..]
-            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
-            .starts_with('m')
-    };
-    if has(line, 0x1b) || line.match_indices('[').any(is_colour) {
-        apply(&mut text, |text| COLOUR.replace_all(text, ""));
-    }
     if !text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
         apply(&mut text, |text| {
             text.chars()
@@ -138,7 +148,19 @@ pub fn clean(line: &str) -> Cleaned<'_> {
     if has(&text, b'*') || has(&text, b'_') {
         repaired |= apply(&mut text, without_emphasis);
     }
+    // A pager marks where it chopped a line.
+    if text.len() >= 60 && text.ends_with('>') && !text.ends_with("->") && !has(&text, b'<') {
+        text.to_mut().pop();
+        repaired = true;
+    }
     Cleaned { text, repaired }
+}
+
+/// Whether HTML has replaced a line's quotes, so that its strings show only once it is cleaned.
+pub fn hides_quotes(line: &str) -> bool {
+    ["quot;", "#34;", "#39;", "#x27;", "apos;"]
+        .iter()
+        .any(|entity| line.contains(entity))
 }
 
 fn plain_character(c: char) -> Option<char> {

@@ -7,14 +7,18 @@ mod flat;
 mod frame_list;
 mod markup;
 mod record;
+mod rewrap;
 mod strings;
 
+pub use rewrap::rejoin;
 pub use strings::quoted_at;
 
 use super::Source;
 
 /// How many wrappers may lie around a trace. What is nested deeper is read as it stands.
-pub const DEEPEST: usize = 8;
+const DEEPEST: usize = 12;
+/// Each wrapper that comes off makes a copy, so one around more bytes than this counts fourfold.
+const HUGE: usize = 1024 * 1024;
 
 /// One line of a trace, perhaps still behind a logger's prefix.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,6 +27,8 @@ pub struct Line<'a> {
     /// The rest of the record that held it, which may name its writer.
     pub context: &'a str,
     pub source: Source,
+    /// How many records lie around it.
+    pub nesting: usize,
     pub repaired: bool,
     /// Whether it is the end of a string that a wrap may have cut.
     pub is_unfinished: bool,
@@ -53,7 +59,7 @@ impl Unwrapper {
         while let Some(text) = pieces.next() {
             let is_unfinished = line.is_unfinished && pieces.peek().is_none();
             self.peel_at(
-                depth + 1,
+                depth + if text.len() > HUGE { 4 } else { 1 },
                 Line {
                     text,
                     is_unfinished,
@@ -72,10 +78,13 @@ impl Unwrapper {
         if depth >= DEEPEST || line.text.is_empty() {
             return emit(&line);
         }
+        if let Some(text) = markup::without_colours(line.text) {
+            return self.peel_lines(depth, &text, line, emit);
+        }
         if self.frame_list.take(&line, emit) {
             return;
         }
-        if let Some(record) = self.records[depth].open(line.text) {
+        if let Some(record) = self.records[line.nesting].open(line.text) {
             if let Some(fields) = &record.fields {
                 emit(&Line {
                     text: &markup::clean(fields).text,
@@ -92,6 +101,7 @@ impl Unwrapper {
                     Line {
                         context: &context,
                         is_unfinished,
+                        nesting: line.nesting + 1,
                         ..line
                     },
                     emit,
@@ -99,8 +109,8 @@ impl Unwrapper {
             }
             return;
         }
-        if record::has_bare_escapes(line.text) {
-            let text = strings::unescape(line.text, None);
+        if record::has_bare_escapes(line.text) && !markup::hides_quotes(line.text) {
+            let text = strings::unescape(line.text, false);
             return self.peel_lines(
                 depth,
                 &text,

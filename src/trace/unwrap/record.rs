@@ -1,10 +1,14 @@
 //! Finds the strings that hold a trace in a structured record, whatever its syntax.
 
 use super::strings::{Quoted, quoted_at, string_end};
+use crate::trace::margin::Margin;
 use crate::trace::{classify, clip};
 
 /// Strings that are read from one line.
 const MOST_STRINGS: usize = 200_000;
+
+/// Records in a row that are read as the one before was.
+const LONGEST_MEMORY: u32 = 12;
 
 /// A record, split into the trace and the rest.
 pub struct Record<'a> {
@@ -15,10 +19,15 @@ pub struct Record<'a> {
     pub strings: Vec<Quoted<'a>>,
 }
 
-/// What came just before the last string that held one line of a trace, such as `"log":`.
+/// Where the last record held its one line of a trace.
 #[derive(Debug, Default)]
 pub struct Memory {
-    opening: Option<String>,
+    /// Such as `log":`; empty in a list or a table.
+    key: String,
+    /// All the text up to the string's opening quote.
+    column: Margin,
+    /// How many more records with no landmark are read in the same way.
+    trust: u32,
 }
 
 /// Whether text shows any sign of a trace.
@@ -27,7 +36,9 @@ fn holds_trace(text: &str) -> bool {
         text.contains("(0x")
             || text.contains("({")
             || text.contains("(...)")
-            || text.contains("()") && text.contains('.') && !text.trim_end().contains(' ')
+            || text.split_once("()").is_some_and(|(name, rest)| {
+                name.contains('.') && !rest.starts_with([' ', ':', '.'])
+            })
     };
     [
         "panic: ",
@@ -39,6 +50,7 @@ fn holds_trace(text: &str) -> bool {
         "created by ",
         "DATA RACE",
         "PC=0x",
+        "Exception 0x",
         "panic serving",
     ]
     .iter()
@@ -49,7 +61,9 @@ fn holds_trace(text: &str) -> bool {
                 || text.starts_with("\\t")
                 || text.starts_with('\t')
                 || text.starts_with('/'))
-        || text.starts_with("SIG") && classify::known_at_start(text).is_some()
+        || text
+            .find("SIG")
+            .is_some_and(|at| classify::known_at_start(&text[at..]).is_some())
 }
 
 /// Whether a line is escaped text with no quotes around it, or has lost the opening one.
@@ -95,73 +109,50 @@ fn opening(line: &str, open: usize) -> Option<&str> {
     )
 }
 
+/// A table's cell has no escapes of its own, so any that it shows are left for the next layer.
+fn string_at(line: &str, open: usize, end: usize, is_list: bool) -> Option<Quoted<'_>> {
+    let cell = line[open..end]
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
+    match cell.filter(|cell| {
+        !is_list && line[..open].ends_with(',') && !cell.contains('"') && has_bare_escapes(cell)
+    }) {
+        Some(cell) => Some(Quoted {
+            text: cell.into(),
+            end,
+            is_closed: true,
+        }),
+        None => quoted_at(line, open),
+    }
+}
+
 impl Memory {
     pub fn open<'a>(&mut self, line: &'a str) -> Option<Record<'a>> {
-        let mut spans: Vec<(usize, usize)> = Vec::new();
-        let mut at = 0;
-        // The end of the last string read, while a list of lines may go on.
-        let mut list_end = None;
-        let mut remembered = None;
-        while let Some(step) = memchr::memchr2(b'"', b'\'', &line.as_bytes()[at..]) {
-            let open = at + step;
-            // What follows a message or a frame on a plain line is part of it.
-            let outside = &line[at..open];
-            if spans.is_empty()
-                && (outside.contains("panic: ")
-                    || outside.contains("fatal error: ")
-                    || outside.contains("\\n"))
-                && !line[open..].contains("\\n")
-                || spans.is_empty() && outside.contains("\\n")
-            {
-                return None;
-            }
-            let Some(key) = opening(line, open) else {
-                at = open + 1;
-                continue;
-            };
-            let (end, is_closed) = string_end(line, open)?;
-            let content = &line[open + 1..end - usize::from(is_closed)];
-            let is_next_in_list = list_end
-                .is_some_and(|last| matches!(line[last..open].trim_matches([' ', 'u', 'b']), ","))
-                && !line[end..].starts_with(':');
-            let is_whole_line = at == 0
-                && line[..open].trim().is_empty()
-                && matches!(line[end..].trim(), "" | ",")
-                && is_closed;
-            let is_as_before = self
-                .opening
-                .as_deref()
-                .is_some_and(|known| known == key && (!key.is_empty() || is_whole_line));
-            let is_trace = holds_trace(content)
-                && (is_closed || content.contains("\\n") || !line[open..].starts_with('\''));
-            if (is_trace || is_next_in_list || is_as_before) && spans.len() < MOST_STRINGS {
-                let is_in_list = is_next_in_list
-                    || line[..open]
-                        .trim_end_matches([' ', 'u', 'b'])
-                        .ends_with(['[', ','])
-                        && line[..open].rfind('[').is_some();
-                list_end = is_in_list.then_some(end);
-                spans.push((open, end));
-                remembered = remembered.or(Some(key));
-            }
-            at = if is_closed || is_trace { end } else { open + 1 };
-            if !is_closed && !is_trace {
-                break;
-            }
-        }
+        memchr::memchr2(b'"', b'\'', line.as_bytes())?;
+        let Spans {
+            spans,
+            has_landmark,
+            is_list,
+        } = self.find_strings(line)?;
         let &(first, _) = spans.first()?;
         let mut strings: Vec<_> = spans
             .iter()
-            .filter_map(|&(open, _)| quoted_at(line, open))
+            .filter_map(|&(open, end)| string_at(line, open, end, is_list))
             .collect();
         let is_stack = |string: &Quoted| {
             string.text.trim_end().contains('\n')
                 || !string.is_closed && string.text.starts_with("goroutine ")
         };
         let holds_stack = strings.iter().any(is_stack);
-        self.opening = remembered
-            .filter(|_| !holds_stack)
-            .map(|key| clip(key, 64).to_owned());
+
+        self.trust = match (holds_stack, has_landmark) {
+            (true, _) => 0,
+            (false, true) => LONGEST_MEMORY,
+            (false, false) => self.trust.saturating_sub(1),
+        };
+        self.key = clip(opening(line, first).unwrap_or(""), 64).to_owned();
+        self.column.learn(&line[..=first], "");
+
         let fields = holds_stack.then(|| {
             let ends = [0].into_iter().chain(spans.iter().map(|&(_, end)| end));
             let starts = spans.iter().map(|&(open, _)| open).chain([line.len()]);
@@ -171,7 +162,7 @@ impl Memory {
                 .join("\"\"")
         });
         // A message in a later field still belongs above the stack.
-        if holds_stack && list_end.is_none() {
+        if holds_stack && !is_list {
             strings.sort_by_key(is_stack);
         }
         Some(Record {
@@ -180,4 +171,76 @@ impl Memory {
             strings,
         })
     }
+
+    /// `None` when the line is no record, and its quotes are part of a message or a trace.
+    fn find_strings(&self, line: &str) -> Option<Spans> {
+        let mut found = Spans::default();
+        let last_break = memchr::memmem::rfind(line.as_bytes(), b"\\n");
+        let remembers = self.trust > 0 && classify::find_known(line).is_none();
+        let column = self.column.body_start(line);
+        let (mut at, mut is_in_list) = (0, false);
+        // The items of the present list that came before its first landmark.
+        let mut earlier_items = Vec::new();
+        while let Some(step) = memchr::memchr2(b'"', b'\'', &line.as_bytes()[at..]) {
+            let (open, outside) = (at + step, &line[at..at + step]);
+            let follows_message = (outside.contains("panic: ")
+                || outside.contains("fatal error: "))
+                && last_break.is_none_or(|at| at < open);
+            if found.spans.is_empty() && (follows_message || outside.contains("\\n")) {
+                return None;
+            }
+            if let Some(mark) = outside.rfind(['[', ']', ':']) {
+                is_in_list = outside[mark..].starts_with('[');
+                earlier_items.clear();
+            }
+            let Some(key) = opening(line, open) else {
+                at = open + 1;
+                continue;
+            };
+            let (end, is_closed) = string_end(line, open)?;
+            let content = &line[open + 1..end - usize::from(is_closed)];
+            let is_apostrophe =
+                !is_closed && line[open..].starts_with('\'') && !content.contains("\\n");
+            let is_trace = !is_apostrophe && holds_trace(content);
+            let is_next_in_list = is_in_list
+                && found.spans.last().is_some_and(|&(_, last)| last == at)
+                && !line[end..].starts_with(':');
+            let is_alone = || {
+                at == 0
+                    && outside.trim().is_empty()
+                    && is_closed
+                    && matches!(line[end..].trim(), "" | "," | "+")
+            };
+            let is_as_before = remembers
+                && found.spans.is_empty()
+                && is_closed
+                && (if key.is_empty() {
+                    column == Some(open + 1) && !line[end..].starts_with(':') || is_alone()
+                } else {
+                    key == self.key
+                });
+            if (is_trace || is_next_in_list || is_as_before) && found.spans.len() < MOST_STRINGS {
+                found.spans.append(&mut earlier_items);
+                found.spans.push((open, end));
+                found.has_landmark |= is_trace;
+                found.is_list |= is_next_in_list;
+            } else if is_in_list
+                && earlier_items.len() < MOST_STRINGS
+                && line[end..].starts_with(',')
+            {
+                earlier_items.push((open, end));
+            }
+            at = end;
+        }
+        Some(found)
+    }
+}
+
+#[derive(Default)]
+struct Spans {
+    /// Where each string that holds part of a trace opens and ends.
+    spans: Vec<(usize, usize)>,
+    has_landmark: bool,
+    /// Whether they are the items of a list of lines.
+    is_list: bool,
 }

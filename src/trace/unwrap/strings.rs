@@ -11,6 +11,21 @@ pub struct Quoted<'a> {
     pub is_closed: bool,
 }
 
+/// Whether a string doubles its quotes, as CSV does. A backslash then means nothing.
+fn doubles_quotes(content: &[u8], quote: u8) -> bool {
+    let Some(first) = memchr::memchr(quote, content) else {
+        return false;
+    };
+    // In JSON, `\""` is an escaped quote and the closing one.
+    let is_escaped = first > 0 && content[first - 1] == b'\\';
+    content.get(first + 1) == Some(&quote)
+        && !(is_escaped
+            && matches!(
+                content.get(first + 2),
+                None | Some(b',' | b'}' | b']' | b' ')
+            ))
+}
+
 /// Where the string that opens at `open` ends, and whether it is closed.
 pub fn string_end(line: &str, open: usize) -> Option<(usize, bool)> {
     let bytes = line.as_bytes();
@@ -18,17 +33,20 @@ pub fn string_end(line: &str, open: usize) -> Option<(usize, bool)> {
         .get(open)
         .filter(|byte| matches!(byte, b'"' | b'\''))?;
     let mut at = open + 1;
+    let escape = if doubles_quotes(&bytes[at..], quote) {
+        quote
+    } else {
+        b'\\'
+    };
     while let Some(step) = bytes
         .get(at..)
-        .and_then(|rest| memchr::memchr2(quote, b'\\', rest))
+        .and_then(|rest| memchr::memchr2(quote, escape, rest))
     {
         at += step;
-        // A backslash escapes anything; CSV doubles its quotes.
-        if bytes[at] == b'\\' || bytes.get(at + 1) == Some(&quote) {
-            at += 2;
-        } else {
+        if bytes[at] == quote && (escape != quote || bytes.get(at + 1) != Some(&quote)) {
             return Some((at + 1, true));
         }
+        at += 2;
     }
     Some((line.len(), false))
 }
@@ -36,10 +54,14 @@ pub fn string_end(line: &str, open: usize) -> Option<(usize, bool)> {
 /// Reads the string that opens at `open`, if one does.
 pub fn quoted_at(line: &str, open: usize) -> Option<Quoted<'_>> {
     let (end, is_closed) = string_end(line, open)?;
-    let text = unescape(
+    let (quote, content) = (
+        &line[open..=open],
         &line[open + 1..end - usize::from(is_closed)],
-        Some(line.as_bytes()[open]),
     );
+    let text = match doubles_quotes(&line.as_bytes()[open + 1..], line.as_bytes()[open]) {
+        true => content.replace(&quote.repeat(2), quote).into(),
+        false => unescape(content, quote == "\""),
+    };
     Some(Quoted {
         text,
         end,
@@ -47,33 +69,22 @@ pub fn quoted_at(line: &str, open: usize) -> Option<Quoted<'_>> {
     })
 }
 
-/// Undoes one level of escapes. Unknown ones stay as they are.
-pub fn unescape(text: &str, quote: Option<u8>) -> Cow<'_, str> {
-    let next_special = |text: &str| memchr::memchr2(b'\\', quote.unwrap_or(b'\\'), text.as_bytes());
-    if next_special(text).is_none() {
+/// Undoes one level of escapes. Unknown ones stay as they are, and so does `\'` between double
+/// quotes, where it belongs to a string further in.
+pub fn unescape(text: &str, is_double_quoted: bool) -> Cow<'_, str> {
+    if !text.contains('\\') {
         return text.into();
     }
     let mut plain = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some(at) = next_special(rest) {
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
         plain.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let first = rest.as_bytes()[0];
-        let (c, length) = match first {
-            b'\\' => escape(rest).unwrap_or(('\\', 1)),
-            _ => (
-                char::from(first),
-                if rest.as_bytes().get(1) == Some(&first) {
-                    2
-                } else {
-                    1
-                },
-            ),
-        };
+        let known = escape(&rest[at..]).filter(|&found| !(is_double_quoted && found == ('\'', 2)));
+        let (c, length) = known.unwrap_or(('\\', 1));
         if c != '\0' {
             plain.push(c);
         }
-        rest = &rest[length..];
+        rest = &rest[at + length..];
     }
     plain.push_str(rest);
     plain.into()

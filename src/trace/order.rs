@@ -1,0 +1,160 @@
+//! Turns a trace the right way up when a log viewer listed the newest line first.
+//!
+//! Frames that arrive with no header before them are held back. They were upside down if a header
+//! follows the name of a function, and no name follows that header.
+
+use super::Source;
+use super::assemble::Assembler;
+use super::line::{self, HeadlineKind, LocationStyle, StackKind, Token};
+use super::unwrap::Line;
+
+const MOST_HELD_BYTES: usize = 4 * 1024 * 1024;
+/// What one held line costs beyond its text.
+const LINE_OVERHEAD: usize = 80;
+/// Lines with no part of a trace after which the held ones are let go.
+const PATIENCE: u32 = 12;
+
+#[derive(Debug)]
+struct Held {
+    text: String,
+    context: String,
+    line: Line<'static>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Last {
+    #[default]
+    Nothing,
+    Location,
+    Name,
+    Header,
+    Headline,
+}
+
+/// The assembler, behind a stage that puts lines in order.
+#[derive(Debug, Default)]
+pub struct Orderer {
+    pub assembler: Assembler,
+    held: Vec<Held>,
+    held_bytes: usize,
+    /// How many of the held lines reach to the last one that is part of a trace.
+    trace_length: usize,
+    last: Last,
+    saw_location: bool,
+    is_upside_down: bool,
+    idle_lines: u32,
+}
+
+impl Orderer {
+    /// Takes a line of a clean dump, or declines it.
+    pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
+        self.held.is_empty() && self.assembler.take_plain(text, source)
+    }
+
+    pub fn blank(&mut self) {
+        match self.held.is_empty() {
+            true => self.assembler.blank(),
+            false => self.hold(&Line::default()),
+        }
+    }
+
+    /// Takes any line, and says whether it may belong to a crash.
+    pub fn take(&mut self, line: &Line) -> bool {
+        let found = line::read_unwrapped(line);
+        let kind = match &found.token {
+            Token::Location(location) if location.style != LocationStyle::Trailed => Last::Location,
+            Token::Call(_) | Token::Creator(_) => Last::Name,
+            Token::Header(header) if header.kind != StackKind::Label => Last::Header,
+            Token::Headline(headline) if headline.kind < HeadlineKind::Mention => Last::Headline,
+            Token::Signal(_) => Last::Headline,
+            _ => Last::Nothing,
+        };
+        match (self.last, kind) {
+            (Last::Name, Last::Header) if self.saw_location => self.is_upside_down = true,
+            (Last::Header, Last::Name) => {
+                self.is_upside_down = false;
+                self.release();
+            }
+            (Last::Header | Last::Headline, Last::Headline) => {}
+            (_, Last::Header | Last::Headline) if !self.is_upside_down && !self.held.is_empty() => {
+                self.release()
+            }
+            (Last::Headline, Last::Location | Last::Name | Last::Header) => self.release(),
+            _ => {}
+        }
+        let is_stray = matches!(
+            found.token,
+            Token::Location(_) | Token::Call(_) | Token::Creator(_)
+        ) && !self.assembler.is_in_headed_stack();
+        if self.held.is_empty() && !is_stray {
+            return self.assembler.take(line, &found);
+        }
+        if kind == Last::Nothing {
+            self.idle_lines += 1;
+        } else {
+            (self.last, self.idle_lines, self.trace_length) = (kind, 0, self.held.len() + 1);
+        }
+        self.saw_location |= matches!(found.token, Token::Location(_));
+        self.hold(line);
+        kind != Last::Nothing
+    }
+
+    fn hold(&mut self, line: &Line) {
+        self.held_bytes += line.text.len() + line.context.len() + LINE_OVERHEAD;
+        let (text, context) = (line.text.to_owned(), line.context.to_owned());
+        self.held.push(Held {
+            text,
+            context,
+            line: Line {
+                text: "",
+                context: "",
+                ..*line
+            },
+        });
+        if self.idle_lines > PATIENCE || self.held_bytes > MOST_HELD_BYTES {
+            self.release();
+        }
+    }
+
+    fn release(&mut self) {
+        let mut held = std::mem::take(&mut self.held);
+        let turned = if self.is_upside_down {
+            self.trace_length
+        } else {
+            0
+        };
+        held[..turned].reverse();
+        for (
+            at,
+            Held {
+                text,
+                context,
+                line,
+            },
+        ) in held.iter().enumerate()
+        {
+            let line = Line {
+                text,
+                context,
+                ..*line
+            };
+            match text.is_empty() {
+                true => self.assembler.blank(),
+                false => _ = self.assembler.take(&line, &line::read_unwrapped(&line)),
+            }
+            if at + 1 == turned {
+                self.assembler.finish();
+            }
+        }
+        *self = Self {
+            assembler: std::mem::take(&mut self.assembler),
+            ..Self::default()
+        };
+    }
+
+    /// Ends every crash that is still open.
+    pub fn finish(&mut self) {
+        self.release();
+        self.assembler.finish();
+    }
+}

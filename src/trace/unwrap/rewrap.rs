@@ -1,0 +1,93 @@
+//! Rejoins an escaped trace that a terminal or an editor wrapped, at any character.
+
+use super::record::has_bare_escapes;
+
+const NARROWEST: usize = 60;
+/// Lines of one width within which the first escaped line break must come.
+const PROBED_LINES: usize = 8;
+const LONGEST_JOINED: usize = 1024 * 1024;
+
+/// Several lines of a text as one.
+pub struct Rejoined {
+    pub text: String,
+    pub lines: u32,
+    /// How many bytes of the text they took.
+    pub length: usize,
+}
+
+/// Joins the lines at the start of `text`, if they are one wrapped line.
+pub fn rejoin(text: &str) -> Option<Rejoined> {
+    let lines = || {
+        text.split_inclusive('\n')
+            .map(|whole| (whole.trim_end_matches(['\r', '\n']), whole.len()))
+    };
+    let (first, _) = lines()
+        .next()
+        .filter(|(first, _)| (NARROWEST..LONGEST_JOINED).contains(&first.len()))?;
+    let has_width = |line: &str| {
+        line.len().abs_diff(first.len()) < 16 && line.chars().count() == first.chars().count()
+    };
+    let is_escaped = |line: &str| line.contains("\\n");
+    let mut full_lines = lines()
+        .take(PROBED_LINES)
+        .map(|(line, _)| line)
+        .take_while(|line| has_width(line));
+    if !full_lines.any(is_escaped) {
+        return None;
+    }
+    let is_hard_wrap = lines().nth(1).is_some_and(|(second, _)| has_width(second));
+    let mut joined = Rejoined {
+        text: String::new(),
+        lines: 0,
+        length: 0,
+    };
+    let mut rest = lines();
+    let mut previous = "";
+    while let Some((line, length)) = rest.next().filter(|_| joined.length < LONGEST_JOINED) {
+        let is_closed = previous.ends_with("\"}")
+            || previous.ends_with("\"]")
+            || previous.ends_with("\",")
+            || previous.ends_with("\\n\"");
+        let escapes_go_on = || {
+            is_escaped(line)
+                || line.starts_with('n') && previous.ends_with('\\')
+                || rest
+                    .clone()
+                    .next()
+                    .is_some_and(|(next, _)| is_escaped(next) && !starts_alike(next, first))
+        };
+        let continues = !line.is_empty()
+            && !line.starts_with("```")
+            && !starts_alike(line, first)
+            && (is_hard_wrap && has_width(previous) || !is_closed && escapes_go_on());
+        if joined.lines > 0 && !continues {
+            break;
+        }
+        // Wrapping between words eats the space, and leaves lines of unequal width.
+        let was_at_space = !is_hard_wrap
+            && ["created", "by", "in", "panic:", "error:"]
+                .iter()
+                .any(|word| {
+                    previous.rsplit([' ', '"']).next().is_some_and(|last| {
+                        last.trim_start_matches("\\n") == *word
+                            || last.ends_with(&format!("\\n{word}"))
+                    })
+                });
+        joined
+            .text
+            .extend([if was_at_space { " " } else { "" }, line]);
+        (joined.lines, joined.length, previous) = (joined.lines + 1, joined.length + length, line);
+    }
+    (joined.lines > 1 && has_bare_escapes(&joined.text)).then_some(joined)
+}
+
+/// Whether two lines start as two records of one log would.
+fn starts_alike(one: &str, other: &str) -> bool {
+    let shape = |byte: u8| if byte.is_ascii_digit() { b'0' } else { byte };
+    one.len() >= 6
+        && one
+            .bytes()
+            .zip(other.bytes())
+            .take(6)
+            .all(|(a, b)| shape(a) == shape(b))
+}
