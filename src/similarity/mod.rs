@@ -19,7 +19,7 @@ mod site;
 mod tests;
 mod wording;
 
-pub use align::{AlignedRow, RowKind, align};
+pub use align::{AlignedRow, align};
 pub use clusters::{Candidate, ClusterMatch, MEMBERS_PER_CLUSTER, homes, rank};
 pub use compare::{Comparison, Likeness, compare};
 pub use memory::MemoryIndex;

@@ -7,7 +7,8 @@ use strum::IntoEnumIterator;
 
 use super::*;
 use crate::fingerprint::{Frame, Role};
-use crate::similarity::{MemoryIndex, RowKind, align};
+use crate::similarity::align::RowKind;
+use crate::similarity::{MemoryIndex, align};
 use crate::trace::Class;
 
 const PAY: &str = "~/web.pay pay.go:12";
