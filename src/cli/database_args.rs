@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use crate::store::database::{Database, DatabaseSettings};
+use crate::store::secret_key::SecretKey;
 use crate::triage::{Limits, Triage};
 
 #[derive(clap::Args)]
@@ -42,6 +43,10 @@ impl DatabaseArgs {
         };
         database.stop().await;
         outcome
+    }
+
+    pub fn secret_key(&self) -> anyhow::Result<SecretKey> {
+        SecretKey::load_or_create(&self.settings()?.data_dir)
     }
 
     pub fn settings(&self) -> anyhow::Result<DatabaseSettings> {

@@ -8,6 +8,8 @@ use indicatif::ProgressBar;
 use super::serve::serve;
 use super::signals::stop_requested;
 use crate::store::database::{Database, DatabaseSettings};
+use crate::store::secret_key::SecretKey;
+use crate::tracker::{Polling, Trackers};
 use crate::triage::{Limits, Triage};
 use crate::web::{self, Site};
 
@@ -32,6 +34,7 @@ pub async fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
         data_dir: folder.path().to_owned(),
         url: None,
     };
+    let key = SecretKey::load_or_create(&settings.data_dir)?;
     let database = Database::start(&settings).await?;
     web::mark_as_demo();
     let triage = Triage::new(database.pool().clone(), limits, None);
@@ -46,7 +49,10 @@ pub async fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
     };
     progress.finish_and_clear();
     let outcome = match filled {
-        Some(Ok(())) => serve(triage, &args.listen, Site::default(), stop).await,
+        Some(Ok(())) => {
+            let trackers = Trackers::new(triage.clone(), key, None, &Polling::default());
+            serve(triage, trackers, &args.listen, Site::default(), stop).await
+        }
         Some(Err(error)) => Err(error).context("cannot fill the demo"),
         None => Ok(()),
     };

@@ -5,6 +5,7 @@ mod cluster;
 mod crash_text;
 mod database_args;
 mod demo;
+mod import;
 mod parse;
 mod regroup;
 mod reset_password;
@@ -39,6 +40,8 @@ enum Command {
     Submit(submit::SubmitArgs),
     /// Run a throwaway instance that is filled with generated crashes
     Demo(demo::DemoArgs),
+    /// Import a tracker's issues, or the output of `gh issue list --json`; safe while the server runs
+    Import(import::ImportArgs),
     /// Write everything to one file; safe while the server runs
     Backup(backup::BackupArgs),
     /// Load a backup into a new data folder or an empty database
@@ -67,6 +70,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Parse(args) => parse::run(&args),
         Command::Submit(args) => block_on(submit::run(args)),
         Command::Demo(args) => block_on(demo::run(args)),
+        Command::Import(args) => block_on(import::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),
         Command::Regroup(args) => block_on(regroup::run(args)),

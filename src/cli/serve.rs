@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::serve::ListenerExt;
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::database_args::DatabaseArgs;
 use super::signals::{stop_requested, with_drain_limit};
 use crate::store::database::Database;
+use crate::tracker::{Polling, Trackers};
 use crate::triage::{Limits, Triage};
 use crate::web::{self, Site};
 
@@ -44,6 +46,9 @@ pub struct ServeArgs {
 
     #[command(flatten)]
     limits: Limits,
+
+    #[command(flatten)]
+    polling: Polling,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -67,13 +72,19 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
         .filter(|token| !token.is_empty());
     let drain_limit = Duration::from_secs(args.limits.request_timeout);
     let triage = Triage::new(database.pool().clone(), args.limits, admin_token);
-    let served = with_drain_limit(drain_limit, serve(triage, &args.listen, args.site, stop)).await;
+    let served = with_drain_limit(drain_limit, async {
+        let (key, origin) = (args.database.secret_key()?, args.site.public_origin());
+        let trackers = Trackers::new(triage.clone(), key, origin, &args.polling);
+        serve(triage, trackers, &args.listen, args.site, stop).await
+    })
+    .await;
     database.stop().await;
     served.map(|()| ExitCode::SUCCESS)
 }
 
 pub(super) async fn serve(
     triage: Triage,
+    trackers: Trackers,
     listen: &str,
     site: Site,
     stop: impl Future<Output = ()> + Send + 'static,
@@ -84,10 +95,12 @@ pub(super) async fn serve(
     announce(&triage, &site, listener.local_addr()?).await?;
     tokio::spawn(triage.clone().keep_house());
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let service = web::router(triage, site).into_make_service_with_connect_info::<SocketAddr>();
-    Ok(axum::serve(listener, service)
-        .with_graceful_shutdown(stop)
-        .await?)
+    let service = web::router(triage, trackers.clone(), site)
+        .into_make_service_with_connect_info::<SocketAddr>();
+    let stop = stop.shared();
+    let server = axum::serve(listener, service).with_graceful_shutdown(stop.clone());
+    let (served, ()) = tokio::join!(server.into_future(), trackers.work(stop));
+    Ok(served?)
 }
 
 async fn announce(triage: &Triage, site: &Site, address: SocketAddr) -> anyhow::Result<()> {

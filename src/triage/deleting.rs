@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::moving::delete_crashes;
 use super::{Action, Caller, Error, Result, Triage};
-use crate::store::{crashes, lock, projects, reports};
+use crate::store::{crashes, issue_texts, lock, projects, reports};
 use crate::trace::LineSpan;
 
 /// Few enough that arriving reports do not wait long for the lock.
@@ -18,7 +18,12 @@ impl Triage {
             .await?
             .ok_or(Error::NotFound("report"))?;
         caller.require(Action::Manage, report.project_id)?;
+        let issue = issue_texts::issue_of_report(&mut db, report.id).await?;
         delete_reports(&mut db, &[report.id]).await?;
+        if let Some(issue) = issue {
+            // A quotation of the deleted crash now counts in its place.
+            super::issues::recount(&mut db, report.project_id, issue).await?;
+        }
         Ok(db.commit().await?)
     }
 

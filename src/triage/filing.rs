@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use chrono::{DateTime, SubsecRound, Utc};
 use sqlx::PgConnection;
 
+use super::announce::{self, Arrived, Audience};
 use super::authenticate::{SecretHash, hash_secret};
 use super::intake::{Digest, Room, redact_in_place};
 use super::placing::{self, Incoming, Placed};
-use super::{Error, Result, states, validate};
+use super::{Error, Result, validate};
 use crate::redact::Removal;
 use crate::store::crashes::{self, NewCrash};
 use crate::store::groups::{self, Group};
@@ -76,6 +77,8 @@ pub struct Filing {
     pub redactions: Vec<Removal>,
     pub notes: Vec<Note>,
     pub crashes: Vec<Incoming>,
+    /// False leaves counting, regressions and announcements to the caller.
+    pub is_counted: bool,
     pub room: Room,
 }
 
@@ -101,6 +104,7 @@ impl Filing {
                 .is_some()
                 .then(|| hash_secret(&text)),
             crashes: reading.crashes.into_iter().map(incoming).collect(),
+            is_counted: true,
             notes: reading.notes,
             project,
             details,
@@ -179,20 +183,20 @@ pub async fn file(
     for (filing, filed) in filings.iter().zip(&outcomes) {
         let Some(filed) = filed else { continue };
         for (position, (crash, placed)) in (0..).zip(filing.crashes.iter().zip(&filed.placed)) {
-            if let Some(group) = placed.group.as_ref().filter(|group| group.has_fix) {
-                states::note_crash(
-                    db,
+            if let Some(group) = placed.group.as_ref().filter(|_| filing.is_counted) {
+                let arrived = Arrived {
                     group,
-                    crash.columns.release.as_deref(),
-                    filing.occurred_at,
-                )
-                .await?;
+                    is_first_in_project: placed.is_first_in_project,
+                    release: crash.columns.release.as_deref(),
+                    occurred_at: filing.occurred_at,
+                };
+                announce::arrival(db, &arrived, Audience::Everyone).await?;
             }
             new_crashes.push(NewCrash {
                 report_id: filed.report_id,
                 position,
                 group_id: placed.group.as_ref().map(|group| group.id),
-                counted: true,
+                counted: filing.is_counted,
                 occurred_at: filing.occurred_at,
                 arrival: placed.arrival.clone(),
                 columns: &crash.columns,

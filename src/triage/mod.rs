@@ -4,6 +4,7 @@
 pub mod access;
 pub mod accounts;
 pub mod advice;
+mod announce;
 mod authenticate;
 mod batch;
 pub mod cluster_list;
@@ -14,6 +15,7 @@ mod error;
 pub mod filing;
 mod history;
 pub mod intake;
+pub mod issues;
 mod limits;
 pub mod matching;
 mod moving;
@@ -30,6 +32,8 @@ pub mod report_view;
 pub mod side_by_side;
 pub mod states;
 pub mod submit;
+pub mod tasks;
+pub mod trackers;
 mod undo;
 mod upkeep;
 pub mod validate;
@@ -70,6 +74,11 @@ impl Triage {
 
     pub async fn is_ready(&self) -> bool {
         crate::store::database::is_ready(&self.pool).await
+    }
+
+    /// For the job queue, which keeps its own books.
+    pub fn pool(&self) -> &PgPool {
+        &self.pool
     }
 
     /// Never ask for a second while holding one: under load the pool would starve.

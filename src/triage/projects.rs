@@ -121,7 +121,12 @@ impl Triage {
         project.visitors_may_submit = change
             .visitors_may_submit
             .unwrap_or(project.visitors_may_submit);
-        projects::save_settings(&mut *self.db().await?, &project).await?;
+        let mut db = self.pool.begin().await?;
+        if project.is_public {
+            super::issues::withdraw_confidential(&mut db, project.id).await?;
+        }
+        projects::save_settings(&mut db, &project).await?;
+        db.commit().await?;
         if project.name != before.name {
             self.show_renamed(&before, &project).await?;
         }

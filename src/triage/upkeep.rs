@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Result, Triage};
-use crate::store::{credentials, rates};
+use crate::store::{credentials, jobs, rates};
 
 const INTERVAL: Duration = Duration::from_secs(600);
 
@@ -22,6 +22,7 @@ impl Triage {
         self.allowances.remove_expired();
         rates::remove_expired(&mut *self.db().await?).await?;
         credentials::remove_expired(&mut *self.db().await?).await?;
+        jobs::prune(&mut *self.db().await?).await?;
         self.drop_old_texts().await
     }
 }

@@ -4,6 +4,7 @@ mod api;
 mod assets;
 mod caller;
 mod guard;
+mod hooks;
 mod markdown;
 mod observe;
 mod pages;
@@ -21,19 +22,22 @@ use axum::routing::get;
 pub use pages::mark_as_demo;
 pub use site::Site;
 
+use crate::tracker::Trackers;
 use crate::triage::{Error, Result, Triage};
 
 #[derive(Clone)]
 struct App {
     triage: Triage,
+    trackers: Trackers,
     site: Arc<Site>,
     metrics: Arc<observe::Metrics>,
 }
 
 /// Serve it with `ConnectInfo<SocketAddr>`.
-pub fn router(triage: Triage, site: Site) -> Router {
+pub fn router(triage: Triage, trackers: Trackers, site: Site) -> Router {
     let app = App {
         triage,
+        trackers,
         site: Arc::new(site),
         metrics: Arc::default(),
     };
@@ -43,6 +47,7 @@ pub fn router(triage: Triage, site: Site) -> Router {
         .route("/metrics", get(observe::metrics))
         .route("/static/{name}", get(assets::serve))
         .merge(api::router())
+        .merge(hooks::router())
         .merge(pages::router())
         .fallback(async || Error::NotFound("address"))
         .layer(from_fn_with_state(app.clone(), guard::guard_request))

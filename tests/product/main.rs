@@ -12,3 +12,4 @@ mod limits;
 mod regroup;
 mod reports;
 mod submit;
+mod trackers;

@@ -5,8 +5,10 @@ mod clusters;
 mod dashboard;
 mod decisions;
 mod exports;
+mod issues;
 mod projects;
 mod reports;
+mod trackers;
 
 use axum::Router;
 use axum::body::Bytes;
@@ -33,6 +35,8 @@ pub fn router() -> Router<App> {
         .merge(decisions::routes())
         .merge(projects::routes())
         .merge(accounts::routes())
+        .merge(trackers::routes())
+        .merge(issues::routes())
         .split_for_parts();
     add_common_parts(&mut description);
     let document = Bytes::from(crate::store::to_json(&description));

@@ -17,6 +17,7 @@ use crate::store::groups::Site;
 use crate::store::states::Status;
 use crate::triage::cluster_list::{ClusterSummary, ProjectState};
 use crate::triage::cluster_view::{ClusterView, VersionCount};
+use crate::triage::issues::links::ClusterIssues;
 use crate::triage::side_by_side::{Side, SideBySide};
 use crate::triage::{Caller, Result};
 use crate::web::site::Client;
@@ -40,6 +41,7 @@ struct ClusterPage<'a> {
     /// The projects in which the caller may triage it.
     own: Vec<&'a ProjectState>,
     assignees: Vec<String>,
+    issues: ClusterIssues,
     markdown: String,
 }
 
@@ -133,6 +135,7 @@ pub async fn show(
         return Ok(Redirect::to(&format!("/clusters/{}", cluster.id)).into_response());
     }
     render(&ClusterPage {
+        issues: app.triage.issues_of_cluster(&caller, &id).await?,
         layout: Layout::new(&caller).within("clusters"),
         own: cluster.projects.iter().filter(|it| it.may_triage).collect(),
         assignees: app.triage.assignees(&caller, cluster).await?,

@@ -3,6 +3,7 @@
 mod actions;
 mod charts;
 mod cluster;
+mod cluster_issues;
 mod clusters;
 mod crash_card;
 mod excerpt;
@@ -51,6 +52,7 @@ pub fn router() -> Router<App> {
         .route("/reports/{id}/raw", get(reports::raw))
         .route("/reports/{id}/delete", post(actions::delete_report))
         .merge(settings::router())
+        .merge(cluster_issues::router())
 }
 
 fn render(page: &impl Template) -> Result<Response> {

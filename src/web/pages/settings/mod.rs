@@ -4,6 +4,8 @@ mod account;
 mod people;
 mod project;
 mod sign_in;
+mod tracker;
+mod trackers;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -22,6 +24,8 @@ pub fn router() -> Router<App> {
         .merge(account::router())
         .merge(people::router())
         .merge(project::router())
+        .merge(tracker::router())
+        .merge(trackers::router())
 }
 
 /// What a page says, at its top, about the form that was just sent.

@@ -1,0 +1,201 @@
+//! A cluster's issues: seeing them, linking one, and filing one.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{closing, mirror};
+use crate::fingerprint::Crash;
+use crate::store::issue_links::{self, LinkedIssue};
+use crate::store::issues::{self, IssueState};
+use crate::store::jobs::{self, JobView};
+use crate::store::trackers::{self, Mode, Tracker};
+use crate::store::{self, ProjectSet, clusters, groups, lock, projects};
+use crate::triage::tasks::Task;
+use crate::triage::{Action, Caller, Error, Result, Triage};
+
+#[derive(Serialize, ToSchema)]
+pub struct ClusterIssues {
+    pub cluster_id: String,
+    /// Oldest first.
+    pub issues: Vec<LinkedIssue>,
+    /// The trackers in which the caller may file or link an issue for this cluster.
+    pub trackers: Vec<TrackerChoice>,
+}
+
+impl ClusterIssues {
+    pub fn may_change(&self, issue: &LinkedIssue) -> bool {
+        self.trackers
+            .iter()
+            .any(|tracker| tracker.id == issue.tracker)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TrackerChoice {
+    pub id: String,
+    pub repository: String,
+    pub is_connected: bool,
+    /// An issue that is on its way there.
+    pub filing: Option<JobView>,
+}
+
+/// A cluster as one tracker's project has it.
+pub struct Target {
+    pub tracker: Tracker,
+    pub cluster_id: i64,
+    /// The project's oldest group there.
+    pub group: i64,
+}
+
+/// What a new issue is filled in with.
+pub struct Subject {
+    pub cluster_id: String,
+    pub crash: Crash,
+    pub release: Option<String>,
+    pub first_seen: DateTime<Utc>,
+}
+
+/// Issues of one bug, of which at least one is open.
+#[derive(Serialize, ToSchema)]
+pub struct Duplicates {
+    pub cluster_id: String,
+    /// Oldest first.
+    pub issues: Vec<LinkedIssue>,
+}
+
+impl Triage {
+    pub async fn issues_of_cluster(&self, caller: &Caller, id: &str) -> Result<ClusterIssues> {
+        let db = &mut *self.db().await?;
+        let cluster = caller.cluster(db, id).await?;
+        let triaged = caller.projects_for(Action::Triage);
+        let own = groups::of_cluster(db, cluster.id, &triaged).await?;
+        let projects = ProjectSet::of(own.iter().map(|group| group.project_id));
+        let mut choices = Vec::new();
+        for tracker in trackers::list(db, &projects).await? {
+            let lead = own
+                .iter()
+                .find(|group| group.project_id == tracker.project_id);
+            let task = Task::FileIssue {
+                group: lead.map_or(0, |group| group.id),
+            };
+            choices.push(TrackerChoice {
+                filing: jobs::by_key(db, &task.key(tracker.id)).await?,
+                repository: tracker.name().to_owned(),
+                is_connected: tracker.is_connected,
+                id: tracker.public_id,
+            });
+        }
+        Ok(ClusterIssues {
+            issues: issue_links::of_cluster(db, cluster.id, &caller.visible()).await?,
+            cluster_id: cluster.public_id,
+            trackers: choices,
+        })
+    }
+
+    /// Checks that the caller may tie this cluster to issues of this tracker.
+    pub async fn target(&self, caller: &Caller, cluster: &str, tracker: &str) -> Result<Target> {
+        let tracker = self.tracker(caller, tracker, Action::Triage).await?;
+        let db = &mut *self.db().await?;
+        let cluster = caller.cluster(db, cluster).await?;
+        let own = groups::of_cluster(db, cluster.id, &ProjectSet::of([tracker.project_id])).await?;
+        let lead = own.first();
+        let lead = lead
+            .ok_or_else(|| Error::invalid("The tracker's project has no crash in this cluster."))?;
+        Ok(Target {
+            group: lead.id,
+            cluster_id: cluster.id,
+            tracker,
+        })
+    }
+
+    /// False if there is no such issue to show.
+    pub async fn link_issue(&self, tracker: &Tracker, group: i64, number: i64) -> Result<bool> {
+        let mut db = lock::begin(&self.pool).await?;
+        let project = projects::by_id(&mut db, tracker.project_id).await?;
+        let is_public = project.is_none_or(|project| project.is_public);
+        let issue = (issues::by_number(&mut db, tracker.id, number).await?)
+            .filter(|issue| issue.gone_at.is_none() && !(issue.facts.is_confidential && is_public));
+        let (Some(issue), Some(group)) = (issue, groups::by_id(&mut db, group).await?) else {
+            return Ok(false);
+        };
+        issue_links::add(&mut db, issue.id, group.id).await?;
+        closing::resolve_if_done(&mut db, group.project_id, group.cluster_id, None).await?;
+        mirror::queue_answers(&mut db, tracker, issue.id, &[group.cluster_id]).await?;
+        db.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn unlink_issue(&self, target: &Target, number: i64) -> Result<()> {
+        let mut db = lock::begin(&self.pool).await?;
+        let issue = issues::by_number(&mut db, target.tracker.id, number).await?;
+        let issue = issue.ok_or(Error::NotFound("link"))?;
+        if !issue_links::remove(&mut db, issue.id, target.cluster_id).await? {
+            return Err(Error::NotFound("link"));
+        }
+        mirror::queue_answers(&mut db, &target.tracker, issue.id, &[target.cluster_id]).await?;
+        Ok(db.commit().await?)
+    }
+
+    /// Queues the filing. Asking twice before it is done files one issue.
+    pub async fn file_issue(&self, target: &Target) -> Result<()> {
+        if target.tracker.mode != Mode::Comment {
+            return Err(Error::conflict(
+                "panicle files issues only in a tracker whose mode is `comment`.",
+            ));
+        }
+        self.subject(target.group).await?;
+        let task = Task::FileIssue {
+            group: target.group,
+        };
+        Ok(task.queue(&mut *self.db().await?, &target.tracker).await?)
+    }
+
+    /// Made from the group's own project alone.
+    pub async fn subject(&self, group: i64) -> Result<Subject> {
+        let db = &mut *self.db().await?;
+        let group = groups::by_id(db, group)
+            .await?
+            .ok_or(Error::NotFound("cluster"))?;
+        let project = projects::by_id(db, group.project_id).await?;
+        let project = project.ok_or(Error::NotFound("project"))?;
+        let specimen =
+            issue_links::specimen(db, group.cluster_id, &ProjectSet::of([project.id])).await?;
+        let specimen =
+            specimen.ok_or_else(|| Error::conflict("Only confidential issues hold this crash."))?;
+        Ok(Subject {
+            cluster_id: group.cluster_public_id,
+            crash: project.view(store::from_json(&specimen.detail)?),
+            release: specimen.release,
+            first_seen: specimen.occurred_at,
+        })
+    }
+
+    /// The open issues that duplicate each other or a closed one, most open issues first.
+    pub async fn duplicate_issues(
+        &self,
+        caller: &Caller,
+        tracker: &str,
+    ) -> Result<Vec<Duplicates>> {
+        let tracker = self.tracker(caller, tracker, Action::Triage).await?;
+        let db = &mut *self.db().await?;
+        let linked = issue_links::of_tracker(db, tracker.id).await?;
+        let open = |issues: &[LinkedIssue]| {
+            issues
+                .iter()
+                .filter(|issue| issue.state == IssueState::Open)
+                .count()
+        };
+        let mut found = Vec::new();
+        for issues in linked.chunk_by(|one, other| one.cluster_id == other.cluster_id) {
+            if issues.len() > 1 && open(issues) > 0 {
+                found.push(Duplicates {
+                    cluster_id: clusters::by_id(db, issues[0].cluster_id).await?.public_id,
+                    issues: issues.to_vec(),
+                });
+            }
+        }
+        found.sort_by_key(|duplicates| std::cmp::Reverse(open(&duplicates.issues)));
+        Ok(found)
+    }
+}

@@ -1,0 +1,35 @@
+//! Where trackers send their webhooks. The signature stands in for a caller.
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+
+use super::{App, upload};
+use crate::tracker::LARGEST_WEBHOOK_BYTES;
+use crate::triage::{Error, Result};
+
+pub fn router() -> Router<App> {
+    Router::new().route("/hooks/{id}", post(receive))
+}
+
+async fn receive(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, &'static str)> {
+    let tracker = app.trackers.webhook_receiver(&id).await?;
+    let (chunks, length) = (body.into_data_stream(), upload::declared_length(&headers));
+    let upload =
+        match upload::collect(&app.triage.intake, chunks, length, LARGEST_WEBHOOK_BYTES).await {
+            Err(Error::TooLarge(_)) => Err(Error::TooLarge("A webhook is at most 25 MiB.".into())),
+            other => other,
+        };
+    Ok(if app.trackers.receive(tracker, headers, upload?).await? {
+        (StatusCode::ACCEPTED, "queued\n")
+    } else {
+        (StatusCode::OK, "nothing to do\n")
+    })
+}

@@ -1,0 +1,312 @@
+//! Connecting: rights, credentials and bad input.
+
+use std::process::Command;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
+
+use super::*;
+use crate::harness::scratch_dir;
+
+/// A token with every scope, of a new user with `role` in the project, if any.
+async fn member(rig: &Rig, role: Option<&str>) -> String {
+    let name = role.unwrap_or("stranger");
+    let query = "WITH made AS (INSERT INTO users (public_id, name) VALUES ($1, $1) RETURNING id),
+        joined AS (INSERT INTO memberships SELECT made.id, p.id, $2 FROM made, projects p WHERE $2 IS NOT NULL)
+        INSERT INTO api_tokens (public_id, secret_hash, user_id, name, scopes)
+        SELECT $1, sha256(convert_to($1, 'UTF8')), id, $1, '{manage}' FROM made";
+    sqlx::query(query)
+        .bind(name)
+        .bind(role)
+        .execute(&rig.pool)
+        .await
+        .unwrap();
+    name.to_owned()
+}
+
+#[tokio::test]
+async fn each_route_needs_its_role() {
+    let rig = Rig::with_history(Flavour::Github, "read").await;
+    let stored = rig.submit("Add", "v1.0.0").await;
+    let cluster = format!(
+        "/clusters/{}",
+        stored["crashes"][0]["cluster_id"].as_str().unwrap()
+    );
+    let (id, job) = (rig.field("id"), rig.view("").await["sync"]["id"].take());
+    let mut connection = rig.connection("read");
+    connection["repository"] = json!("acme/other");
+    let webhook = json!({"url": format!("{}/receiver", rig.fake.url)});
+    let none = || json!({});
+    // The least of viewer, triager, owner and administrator that may call it.
+    let routes = [
+        (1, Method::GET, format!("/api/v1{cluster}/issues"), none()),
+        (
+            2,
+            Method::GET,
+            format!("/api/v1{cluster}/issue-draft?tracker={id}"),
+            none(),
+        ),
+        (
+            2,
+            Method::GET,
+            format!("{cluster}/issues/new?tracker={id}"),
+            none(),
+        ),
+        (
+            2,
+            Method::PUT,
+            format!("/api/v1{cluster}/issues/{id}/1"),
+            none(),
+        ),
+        (2, Method::GET, rig.path("/duplicates"), none()),
+        (3, Method::GET, rig.path(""), none()),
+        (3, Method::PATCH, rig.path(""), none()),
+        (3, Method::GET, rig.path("/comments"), none()),
+        (3, Method::POST, rig.path("/test"), none()),
+        (3, Method::POST, rig.path("/poll"), none()),
+        (3, Method::POST, rig.path("/import"), none()),
+        (
+            3,
+            Method::GET,
+            format!("/api/v1/trackers?project={PROJECT}"),
+            none(),
+        ),
+        (3, Method::GET, rig.project_path("/jobs"), none()),
+        (3, Method::DELETE, rig.project_path("/webhook"), none()),
+        (
+            3,
+            Method::POST,
+            format!("/api/v1/jobs/{}/retry", job.as_str().unwrap()),
+            none(),
+        ),
+        (
+            3,
+            Method::GET,
+            format!("/projects/{}/trackers", rig.field("project_id")),
+            none(),
+        ),
+        (3, Method::GET, format!("/trackers/{id}"), none()),
+        (3, Method::GET, format!("/trackers/{id}/import"), none()),
+        (4, Method::PUT, rig.project_path("/webhook"), webhook),
+        (4, Method::POST, "/api/v1/trackers".into(), connection),
+    ];
+    let mut tokens = Vec::new();
+    for role in [None, Some("viewer"), Some("triager"), Some("owner")] {
+        tokens.push(member(&rig, role).await);
+    }
+    tokens.push(rig.server.admin_token.clone());
+    for (least, method, path, body) in routes {
+        for (rank, token) in tokens.iter().enumerate() {
+            let request = rig
+                .server
+                .anonymous(method.clone(), &path)
+                .bearer_auth(token)
+                .json(&body);
+            let status = request.send().await.unwrap().status().as_u16();
+            let expected = match rank {
+                _ if rank >= least => 200..=204,
+                0 if path != "/api/v1/trackers" => 404..=404,
+                _ => 403..=403,
+            };
+            assert!(
+                expected.contains(&status),
+                "{token} got {status} from {method} {path}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn bad_settings_are_refused_by_name_and_leave_nothing() {
+    let rig = Rig::start(Flavour::Github).await;
+    for (field, value, cause) in [
+        ("repository", json!("acme/../admin"), "owner/name"),
+        ("repository", json!("acme/shop?x"), "owner/name"),
+        ("api_url", json!("ftp://127.0.0.1/"), "https://"),
+        ("kind", json!("jira"), "kind"),
+        ("mode", json!("loud"), "dry_run"),
+        ("token", json!("two words"), "token"),
+        ("token", Value::Null, "needs a token"),
+        ("posts_per_hour", json!(0), "cap"),
+        (
+            "github_app",
+            json!({"app_id": "1", "private_key": "no key"}),
+            "PEM",
+        ),
+    ] {
+        let mut connection = rig.connection("comment");
+        connection[field] = value;
+        let problem = json(
+            rig.server.post_json("/api/v1/trackers", &connection).await,
+            422,
+        )
+        .await;
+        assert!(
+            problem["detail"].as_str().unwrap().contains(cause),
+            "{problem}"
+        );
+    }
+    assert_eq!(number(&rig.pool, "SELECT count(*) FROM projects").await, 0);
+}
+
+#[tokio::test]
+async fn the_page_connects_and_tests_and_never_shows_a_credential_again() {
+    let mut rig = Rig::start(Flavour::Github).await;
+    rig.world().open_long_ago(&report("Add"));
+    let project = rig.server.submit(PROJECT, "no crash").await["project_id"].take();
+    let send = async |rig: &Rig, path: &str, form: Value| {
+        let response = rig
+            .server
+            .request(Method::POST, path)
+            .form(&form)
+            .send()
+            .await
+            .unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    };
+    let form = json!({"action": "connect", "kind": "github", "repository": REPOSITORY, "mode": "dry_run",
+                      "api_url": rig.world().api_url(), "token": "a-wrong-token", "app_id": "", "private_key": ""});
+    let path = format!("/projects/{}/trackers", project.as_str().unwrap());
+    let (status, page) = send(&rig, &path, form.clone()).await;
+    assert!(
+        status == 200
+            && page.contains("not shown again")
+            && page.contains("http://panicle.test/hooks/")
+    );
+    assert_eq!(send(&rig, &path, form).await.0, 409);
+    rig.settle().await;
+    rig.tracker = rig.server.get_json("/api/v1/trackers").await["trackers"][0].take();
+
+    let path = format!("/trackers/{}", rig.field("id"));
+    assert!(
+        send(&rig, &path, json!({"action": "test"}))
+            .await
+            .1
+            .contains("401 Unauthorized")
+    );
+    let settings = json!({"action": "settings", "token": TOKEN, "webhook_secret": SECRET, "posts_per_hour": "9"});
+    let (_, saved) = send(&rig, &path, settings).await;
+    assert!(
+        send(&rig, &path, json!({"action": "test"}))
+            .await
+            .1
+            .contains("The connection works")
+    );
+    rig.settle().await;
+    assert_eq!(
+        rig.crash_count("Add").await,
+        1,
+        "a new token resumes the import"
+    );
+
+    let stored = "SELECT encode(credential || webhook_secret, 'escape') FROM trackers";
+    let stored: String = sqlx::query_scalar(stored)
+        .fetch_one(&rig.pool)
+        .await
+        .unwrap();
+    for text in [
+        saved,
+        stored,
+        rig.view("").await.to_string(),
+        rig.server.log(),
+    ] {
+        assert!(!text.contains(TOKEN) && !text.contains(SECRET), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn disconnecting_keeps_the_reports_and_deleting_the_project_keeps_nothing() {
+    let mut rig = Rig::with_history(Flavour::Github, "comment").await;
+    rig.open(&report("Add")).await;
+    rig.act(Method::DELETE, &rig.path(""), json!({})).await;
+    assert_eq!(rig.send(&rig.event("edited", 1, None)).await, 404);
+    assert_eq!(
+        number(
+            &rig.pool,
+            "SELECT count(credential) + (SELECT count(*) FROM jobs) FROM trackers"
+        )
+        .await,
+        0
+    );
+
+    rig.connect("comment").await;
+    rig.announce("opened", 2).await;
+    assert_eq!((rig.reports().await, rig.world().writes()), (2, 1));
+
+    rig.act(Method::DELETE, &rig.project_path(""), json!({}))
+        .await;
+    assert_eq!(
+        number(
+            &rig.pool,
+            "SELECT (SELECT count(*) FROM issues) + count(*) FROM jobs"
+        )
+        .await,
+        0
+    );
+}
+
+#[tokio::test]
+async fn a_github_app_signs_in_with_its_key() {
+    let key = scratch_dir().join("key.pem");
+    let openssl = |args: &[&str]| {
+        let output = Command::new("openssl")
+            .args(args)
+            .arg(&key)
+            .output()
+            .expect("this test needs openssl");
+        assert!(output.status.success(), "{output:?}");
+        output.stdout
+    };
+    openssl(&[
+        "genpkey",
+        "-algorithm",
+        "RSA",
+        "-pkeyopt",
+        "rsa_keygen_bits:2048",
+        "-out",
+    ]);
+    let public_key = openssl(&["rsa", "-RSAPublicKey_out", "-outform", "DER", "-in"]);
+    // GitHub hands out the older of the two forms.
+    let older_form = Command::new("openssl")
+        .args(["rsa", "-traditional", "-in"])
+        .arg(&key)
+        .output()
+        .unwrap();
+    let pem = if older_form.status.success() {
+        older_form.stdout
+    } else {
+        std::fs::read(&key).unwrap()
+    };
+
+    let mut rig = Rig::start(Flavour::Github).await;
+    rig.world().open_long_ago(&report("Add"));
+    let mut connection = rig.connection("read");
+    connection["token"] = Value::Null;
+    connection["github_app"] =
+        json!({"app_id": "4242", "private_key": String::from_utf8(pem).unwrap()});
+    rig.begin(&connection).await;
+    rig.settle().await;
+    assert_eq!(
+        (rig.reports().await, rig.world().count("access_tokens")),
+        (1, 1)
+    );
+
+    let header = rig.world().requests[0].headers["authorization"]
+        .to_str()
+        .unwrap()
+        .to_owned();
+    let (signed, signature) = header
+        .strip_prefix("Bearer ")
+        .unwrap()
+        .rsplit_once('.')
+        .unwrap();
+    let decode = |part| URL_SAFE_NO_PAD.decode(part).unwrap();
+    let verifier = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, public_key);
+    verifier
+        .verify(signed.as_bytes(), &decode(signature))
+        .unwrap();
+    let claims: Value = serde_json::from_slice(&decode(signed.split_once('.').unwrap().1)).unwrap();
+    assert_eq!(claims["iss"], "4242");
+    assert!(claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap() <= 600);
+}
