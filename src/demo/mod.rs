@@ -115,6 +115,11 @@ impl Demo<'_> {
             })
             .await?;
         }
+        // The largest bug's function failing in another way, which makes a related cluster.
+        let mut sibling = today(0);
+        let message = ..sibling.text.find("\n\n").unwrap_or(0);
+        (sibling.text).replace_range(message, "panic: runtime error: integer divide by zero");
+        self.submit(sibling).await?;
         let text = NOT_A_CRASH.to_owned();
         self.submit(GeneratedCrash { text, ..today(0) }).await?;
         Ok(())

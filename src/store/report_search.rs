@@ -83,17 +83,20 @@ impl Search<'_> {
             None => sql.push(format_args!(" ORDER BY id + 0 DESC LIMIT {MOST_GROUPS}")),
         };
         sql.push(
-            ") AS g, LATERAL (SELECT DISTINCT occurred_at, report_id FROM crashes WHERE group_id = g.id",
+            ") AS g, LATERAL (SELECT occurred_at, report_id FROM crashes own WHERE group_id = g.id
+                 AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
+                                 AND group_id + 0 = own.group_id AND id + 0 < own.id OFFSET 0)",
         );
         if let Some((moment, _)) = self.after {
             sql.push(" AND occurred_at <= ").push_bind(moment);
         }
         self.after_position(sql, "occurred_at, report_id");
-        let latest = format!(
-            "ORDER BY occurred_at DESC, report_id DESC LIMIT {}",
+        // A limit that it cannot read makes the planner walk the index, as a large group needs.
+        sql.push(format_args!(
+            " ORDER BY occurred_at DESC FETCH FIRST (SELECT {0}) ROWS WITH TIES) AS c
+             ORDER BY occurred_at DESC, report_id DESC LIMIT {0}) AS latest)",
             self.limit
-        );
-        sql.push(format_args!(" {latest}) AS c {latest}) AS latest)"));
+        ));
     }
 
     fn through_texts(&self, sql: &mut Sql) {

@@ -34,7 +34,7 @@ pub struct ClusterView {
     /// The latest crash of the first variant.
     pub example: Example,
     pub explanation: Explanation,
-    /// The chosen or oldest group, and then the largest; at most 30.
+    /// The chosen group, or else one with a whole stack, and then the largest; at most 30.
     pub variants: Vec<Variant>,
     pub variant_count: i64,
     /// The days (UTC) that had crashes, oldest first.
@@ -74,7 +74,7 @@ pub struct Variant {
     pub class: Class,
     pub message: Option<String>,
     pub culprit: Option<Frame>,
-    /// The function that called the culprit.
+    /// The function that called the culprit, or that called into its dependency.
     pub caller: Option<String>,
     pub crash_count: i64,
     pub site: Option<Site>,
@@ -146,6 +146,11 @@ impl Triage {
                 crash,
                 profile,
             });
+        }
+        if variant.is_none()
+            && let Some(whole) = seen.iter().position(|it| !it.crash.cut)
+        {
+            seen[..=whole].rotate_right(1);
         }
         let lead = seen.first().ok_or_else(gone)?;
         let (project, group) = (&projects[&lead.member.project_id], lead.member.id);
@@ -250,7 +255,6 @@ fn variant_of(
     rarity: &Rarity,
 ) -> Variant {
     let Seen { member, crash, .. } = &all[place];
-    let below_culprit = crash.culprit_index.map(|culprit| culprit + 1);
     Variant {
         group_id: member.public_id.clone(),
         project: projects[&member.project_id].name.clone(),
@@ -258,7 +262,7 @@ fn variant_of(
         class: crash.class,
         message: crash.message.clone(),
         culprit: crash.culprit.clone(),
-        caller: below_culprit.and_then(|place| crash.frames.get(place)?.function.clone()),
+        caller: caller_in(crash),
         crash_count: member.crash_count,
         site: member.site.as_ref().map(|site| site.0.clone()),
         reasons: match place {
@@ -267,6 +271,17 @@ fn variant_of(
         },
         may_triage: caller.may(super::Action::Triage, member.project_id),
     }
+}
+
+fn caller_in(crash: &Crash) -> Option<String> {
+    let (culprit, below) = crash.frames.get(crash.culprit_index?..)?.split_first()?;
+    let is_outside = |frame: &&Frame| {
+        culprit.role == Role::Dependency
+            && matches!(frame.role, Role::Own | Role::Dependency)
+            && frame.module != culprit.module
+    };
+    let caller = below.iter().find(is_outside).or(below.first());
+    caller?.function.clone()
 }
 
 fn reasons_for(variant: &Seen, first: &Seen, rarity: &Rarity) -> Vec<String> {

@@ -20,7 +20,7 @@ pub const DEFAULT_DAYS: u32 = 14;
 /// Counting clusters stops here.
 pub const MOST_COUNTED: i64 = 100;
 const MOST_DAYS: u32 = 365;
-const LISTED: usize = 5;
+pub const LISTED: usize = 5;
 const MOST_DEPENDENCIES: i64 = 200;
 
 #[derive(Serialize, ToSchema)]
@@ -59,6 +59,8 @@ pub struct Shortlist {
     pub count: usize,
     /// The first five.
     pub clusters: Vec<ClusterSummary>,
+    #[serde(skip)]
+    ids: Vec<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -90,41 +92,79 @@ impl Triage {
         let (days, today) = (u64::from(days), Utc::now().date_naive());
         let first_day = today - Days::new(days - 1);
         let start = Some(first_day.and_time(NaiveTime::MIN).and_utc());
-        let db = &mut *self.db().await?;
-        let (visible, scope) = (caller.visible(), scope_of(db, caller, &[project]).await?);
+        let scope = &scope_of(&mut *self.db().await?, caller, &[project]).await?;
+        let visible = &caller.visible();
 
         let any = Filter::default;
-        let unresolved = || Filter {
-            statuses: vec![Status::Open, Status::Regressed],
+        let with = |statuses: &[Status]| Filter {
+            statuses: statuses.to_vec(),
             ..any()
         };
-        #[rustfmt::skip]
-        let searches = [
-            (Sort::New, Filter { new_since: start, ..any() }),
-            (Sort::Recent, Filter { statuses: vec![Status::Regressed], ..any() }),
-            (Sort::Recent, Filter { needs_look: true, ..any() }),
-            (Sort::Trend, unresolved()),
-            (Sort::Count, Filter { since: start, ..unresolved() }),
-            (Sort::Spread, Filter { is_shared: true, ..unresolved() }),
-        ];
-        let mut lists: [Vec<i64>; 6] = Default::default();
-        for ((sort, filter), list) in searches.iter().zip(&mut lists) {
+        let unresolved = || with(&[Status::Open, Status::Regressed]);
+        let list = |sort, filter: Filter| async move {
             let search = Search {
-                visible: &visible,
-                scope: &scope,
-                filter,
-                sort: *sort,
+                visible,
+                scope,
+                filter: &filter,
+                sort,
                 after: None,
                 limit: MOST_COUNTED,
                 today,
             };
-            let mut found = cluster_search::find(db, search).await?;
-            found.retain(|found| *sort != Sort::Trend || found.position.key > 0);
-            list.extend(found.iter().map(|found| found.cluster_id));
-        }
-        let [new, regressed, needs_look, growing, top, shared] = lists;
+            shortlist(&mut *self.db().await?, caller, search).await
+        };
+        let top = async {
+            let top = list(
+                Sort::Count,
+                Filter {
+                    since: start,
+                    ..unresolved()
+                },
+            )
+            .await?;
+            let db = &mut *self.db().await?;
+            Ok((
+                dependencies(db, scope, Some(&top.ids), LISTED as i64).await?,
+                top,
+            ))
+        };
+        let rows = async {
+            let db = &mut *self.db().await?;
+            Ok::<_, Error>(totals::by_day_and_class(db, scope, first_day - Days::new(days)).await?)
+        };
+        let quick = async {
+            Ok((
+                list(
+                    Sort::New,
+                    Filter {
+                        new_since: start,
+                        ..any()
+                    },
+                )
+                .await?,
+                list(Sort::Recent, with(&[Status::Regressed])).await?,
+                list(
+                    Sort::Recent,
+                    Filter {
+                        needs_look: true,
+                        ..any()
+                    },
+                )
+                .await?,
+                list(
+                    Sort::Spread,
+                    Filter {
+                        is_shared: true,
+                        ..unresolved()
+                    },
+                )
+                .await?,
+            ))
+        };
+        // Each part holds one connection at a time, and waits for no other part.
+        let (growing, (dependencies, top), rows, (new, regressed, needs_look, shared)) =
+            tokio::try_join!(list(Sort::Trend, unresolved()), top, rows, quick)?;
 
-        let rows = totals::by_day_and_class(db, &scope, first_day - Days::new(days)).await?;
         let total = |is_in_period: bool| {
             let rows = rows
                 .iter()
@@ -136,13 +176,13 @@ impl Triage {
             crash_count: total(true),
             previous_crash_count: total(false),
             classes: by_class(&rows, first_day, days),
-            dependencies: dependencies(db, &scope, Some(&top), LISTED as i64).await?,
-            new: shortlist(db, caller, &scope, &new).await?,
-            regressed: shortlist(db, caller, &scope, &regressed).await?,
-            needs_look: shortlist(db, caller, &scope, &needs_look).await?,
-            growing: shortlist(db, caller, &scope, &growing).await?,
-            top: shortlist(db, caller, &scope, &top).await?,
-            shared: shortlist(db, caller, &scope, &shared).await?,
+            new,
+            regressed,
+            needs_look,
+            growing,
+            top,
+            shared,
+            dependencies,
         })
     }
 
@@ -179,13 +219,16 @@ fn by_class(
 async fn shortlist(
     db: &mut PgConnection,
     caller: &Caller,
-    scope: &ProjectSet,
-    clusters: &[i64],
+    search: Search<'_>,
 ) -> Result<Shortlist> {
-    let first = &clusters[..clusters.len().min(LISTED)];
+    let mut found = cluster_search::find(db, search).await?;
+    found.retain(|found| search.sort != Sort::Trend || found.position.key > 0);
+    let ids: Vec<_> = found.iter().map(|found| found.cluster_id).collect();
+    let first = &ids[..ids.len().min(LISTED)];
     Ok(Shortlist {
-        count: clusters.len(),
-        clusters: cluster_list::summaries(db, caller, scope, first).await?,
+        count: ids.len(),
+        clusters: cluster_list::summaries(db, caller, search.scope, first).await?,
+        ids,
     })
 }
 

@@ -108,6 +108,12 @@ impl ClusterPage<'_> {
     }
 }
 
+/// In percent of the commonest version.
+fn share(version: &VersionCount, all: &[VersionCount]) -> i64 {
+    let most = all.iter().map(|it| it.crash_count).fold(1, i64::max);
+    (version.crash_count * 100 / most).max(3)
+}
+
 pub fn site_phrase(site: &Site) -> String {
     match site {
         Site::Line {

@@ -2,11 +2,13 @@
 
 use askama::Template;
 
+use super::excerpt::LINKED_SPANS;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
 use crate::explain::{self, Explanation};
 use crate::fingerprint::{Crash, GoroutineBucket, Role};
 use crate::source_link::Sources;
+use crate::trace::LineSpan;
 use crate::triage::cluster_list::ClusterSummary;
 use crate::triage::report_view::{MatchedCrash, Verdict};
 
@@ -119,6 +121,14 @@ impl<'a> CrashCard<'a> {
         (facts.into_iter())
             .filter_map(|(name, value)| Some((name, value?)))
             .collect()
+    }
+}
+
+fn lines(span: &LineSpan) -> String {
+    if span.first == span.last {
+        span.first.to_string()
+    } else {
+        format!("{}–{}", span.first, span.last)
     }
 }
 

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use super::words::TextWords;
 use crate::trace::LineSpan;
 
+/// So many of a crash's runs of lines can be linked to, since they are always shown.
+pub const LINKED_SPANS: usize = 4;
 const MOST_LINES: u32 = 3000;
 const MOST_BYTES: usize = 1024 * 1024;
 const LONGEST_LINE: usize = 4000;
@@ -63,15 +65,24 @@ pub fn excerpt<'a>(text: &'a str, crashes: &[&[LineSpan]], from: Option<u32>) ->
 }
 
 fn around(crashes: &[&[LineSpan]]) -> Vec<LineSpan> {
-    let share = MOST_LINES / u32::try_from(crashes.len()).unwrap_or(u32::MAX);
-    let window = |spans: &&[LineSpan]| {
-        let (first, last) = (spans.first()?.first, spans.last()?.last);
-        Some(LineSpan {
-            first: first.saturating_sub(CONTEXT_LINES),
-            last: (last + CONTEXT_LINES).min(first + share),
-        })
-    };
-    crashes.iter().filter_map(window).collect()
+    let mut windows = Vec::new();
+    for spans in crashes {
+        let linked = &spans[..spans.len().min(LINKED_SPANS)];
+        let parts = u32::try_from(crashes.len() * linked.len()).unwrap_or(u32::MAX);
+        for (span, place) in linked.iter().zip(1..) {
+            // The last window runs on through the spans that have none.
+            let end = if place == linked.len() {
+                &spans[spans.len() - 1]
+            } else {
+                span
+            };
+            windows.push(LineSpan {
+                first: span.first.saturating_sub(CONTEXT_LINES),
+                last: (end.last + CONTEXT_LINES).min(span.first + MOST_LINES / parts),
+            });
+        }
+    }
+    windows
 }
 
 /// Tells whether rising line numbers are in any span.

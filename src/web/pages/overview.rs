@@ -8,7 +8,11 @@ use serde::Deserialize;
 use super::charts::{Chart, Series, Sparkline};
 use super::words::{CountWords, TextWords};
 use super::{Layout, link, render};
-use crate::triage::overview::{DEFAULT_DAYS, Dependency, MOST_COUNTED, Overview, Shortlist};
+use crate::store::states::Status;
+use crate::triage::cluster_list::ClusterSummary;
+use crate::triage::overview::{
+    DEFAULT_DAYS, Dependency, LISTED, MOST_COUNTED, Overview, Shortlist,
+};
 use crate::triage::query::ClusterQuery;
 use crate::triage::{Action, Caller, Result};
 use crate::web::App;
@@ -36,7 +40,7 @@ struct OverviewPage {
 
 struct Panel<'a> {
     title: &'a str,
-    list: &'a Shortlist,
+    clusters: Vec<&'a ClusterSummary>,
     link: String,
     when_empty: &'a str,
     shows_trend: bool,
@@ -102,17 +106,68 @@ impl OverviewPage {
         }
     }
 
-    #[rustfmt::skip]
     fn panels(&self) -> [Panel<'_>; 5] {
         let it = &self.overview;
+        let mut came_back = Panel::new(
+            "Came back",
+            &it.regressed,
+            self.search(
+                "",
+                if it.regressed.count > 0 {
+                    "regressed"
+                } else {
+                    "needs_look"
+                },
+                "",
+            ),
+            "Nothing that was fixed has come back.",
+        );
+        let unclear = it.needs_look.clusters.iter();
+        (came_back.clusters).extend(unclear.filter(|it| it.status != Status::Regressed));
+        came_back.clusters.truncate(LISTED);
+        let growing = Panel::new(
+            "Growing",
+            &it.growing,
+            self.search("", "unresolved", "trend"),
+            "Nothing crashes more than it did last week.",
+        );
         [
-            ("New", &it.new, self.new_link(), "No new cluster in this period."),
-            ("Came back", &it.regressed, self.search("", "regressed", ""), "Nothing that was fixed has come back."),
-            ("Growing", &it.growing, self.search("", "unresolved", "trend"), "Nothing crashes more than it did last week."),
-            ("Most crashes", &it.top, self.search(&self.since(), "unresolved", "count"), "Nothing unresolved crashed in this period."),
-            ("Across projects", &it.shared, self.search("is:shared", "unresolved", "spread"), "No unresolved bug hits more than one project."),
+            Panel::new(
+                "New",
+                &it.new,
+                self.new_link(),
+                "No new cluster in this period.",
+            ),
+            came_back,
+            Panel {
+                shows_trend: true,
+                ..growing
+            },
+            Panel::new(
+                "Most crashes",
+                &it.top,
+                self.search(&self.since(), "unresolved", "count"),
+                "Nothing unresolved crashed in this period.",
+            ),
+            Panel::new(
+                "Across projects",
+                &it.shared,
+                self.search("is:shared", "unresolved", "spread"),
+                "No unresolved bug hits more than one project.",
+            ),
         ]
-        .map(|(title, list, link, when_empty)| Panel { title, list, link, when_empty, shows_trend: std::ptr::eq(list, &it.growing) })
+    }
+}
+
+impl<'a> Panel<'a> {
+    fn new(title: &'a str, list: &'a Shortlist, link: String, when_empty: &'a str) -> Self {
+        Self {
+            title,
+            clusters: list.clusters.iter().collect(),
+            link,
+            when_empty,
+            shows_trend: false,
+        }
     }
 }
 

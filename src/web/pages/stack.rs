@@ -108,11 +108,12 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The module's version says more than the word "dependency".
-    fn tag(&self) -> &str {
+    /// A pseudo-version is too long to show beside the role.
+    fn tag(&self) -> String {
+        let role = role_name(self.frame.role);
         match &self.frame.module_version {
-            Some(version) if self.frame.role == Role::Dependency && version.len() <= 16 => version,
-            _ => role_name(self.frame.role),
+            Some(version) if version.len() <= 16 => format!("{role} {version}"),
+            _ => role.to_owned(),
         }
     }
 }
