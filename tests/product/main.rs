@@ -2,13 +2,17 @@
 
 mod accounts;
 mod backup;
+mod browser;
 mod cluster_command;
+mod dashboard;
 mod decisions;
 mod deleting;
+mod demo;
 mod durability;
 mod embedded;
 mod harness;
 mod limits;
+mod pages;
 mod regroup;
 mod reports;
 mod submit;

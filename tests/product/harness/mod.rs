@@ -1,6 +1,7 @@
 //! Runs the real binary on a real PostgreSQL, and leaves nothing behind.
 
 mod actor;
+pub mod chromium;
 pub mod counts;
 mod postgres;
 mod process;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use actor::{Actor, PASSWORD, session_cookie, text};
 pub use postgres::{embedded_url, new_database, postmaster_pid};
-pub use process::{Finished, run};
+pub use process::{Finished, Process, run};
 pub use sandbox::{panicle, scratch_dir};
 pub use server::{Server, client, json};
 

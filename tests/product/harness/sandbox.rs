@@ -57,8 +57,13 @@ pub fn scratch_dir() -> PathBuf {
 
 /// The binary, in an empty folder, with none of the developer's settings, proxies or data.
 pub fn panicle() -> Command {
+    program(env!("CARGO_BIN_EXE_panicle"))
+}
+
+/// Any program, set up in the same way and stopped with the tests.
+pub fn program(name: &str) -> Command {
     let dir = scratch_dir();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_panicle"));
+    let mut command = Command::new(name);
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("PANICLE_") && text != "PANICLE_POSTGRES_BIN" {
