@@ -71,6 +71,9 @@ pub struct Frame {
     pub role: Role,
     /// Whether paste damage had to be undone to read this frame.
     pub repaired: bool,
+    /// Whether the first word of the arguments is zero, as that of a nil receiver is. Null where it
+    /// is not printed, or is marked as unreliable.
+    pub first_argument_zero: Option<bool>,
 }
 
 /// Whose code a frame is.

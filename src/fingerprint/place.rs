@@ -32,6 +32,7 @@ pub fn place(call: Call) -> Frame {
         file,
         line,
         repaired,
+        first_argument_zero,
     } = call;
     let from_name = function
         .as_deref()
@@ -43,6 +44,7 @@ pub fn place(call: Call) -> Frame {
         line,
         package,
         repaired,
+        first_argument_zero,
         ..Frame::default()
     };
     if !is_standard(&frame) {

@@ -9,6 +9,7 @@ pub struct Call {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub repaired: bool,
+    pub first_argument_zero: Option<bool>,
 }
 
 /// One goroutine's calls, innermost first.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::trace::line::Name;
 use crate::trace::{Call, Stack, starts_panic};
 
 /// Go prints 100 frames at most; other layouts have no limit.
@@ -20,6 +21,7 @@ struct Slot {
     file: Range<u32>,
     line: Option<u32>,
     repaired: bool,
+    first_argument_zero: Option<bool>,
     is_creator: bool,
 }
 
@@ -53,16 +55,17 @@ impl Frames {
         Some(&self.text[range.start as usize..range.end as usize]).filter(|text| !text.is_empty())
     }
 
-    /// Adds a frame; `function` is empty where the layout has no names.
-    pub fn push(&mut self, function: &str, repaired: bool, is_creator: bool) {
+    /// Adds a frame; `name` is empty where the layout has no names.
+    pub fn push(&mut self, name: &Name, is_creator: bool) {
         self.overflowed = self.slots.len() >= MOST_FRAMES;
         if self.overflowed {
             self.cut = true;
         } else {
-            let function = self.store(function);
+            let function = self.store(&name.text);
             self.slots.push(Slot {
                 function,
-                repaired,
+                repaired: name.repaired,
+                first_argument_zero: name.first_argument_zero,
                 is_creator,
                 ..Slot::default()
             });
@@ -169,6 +172,7 @@ impl Frames {
             file: self.get(&slot.file).map(str::to_owned),
             line: slot.line,
             repaired: slot.repaired,
+            first_argument_zero: slot.first_argument_zero,
         };
         let calls = self
             .slots

@@ -108,6 +108,7 @@ impl Loose {
                 let name = Name {
                     text: name.text.into_owned().into(),
                     repaired: name.repaired || repaired || whole.is_joined,
+                    first_argument_zero: None,
                 };
                 self.name = Some(BareName {
                     name,

@@ -94,7 +94,7 @@ impl OpenStack {
 
     pub fn push_name(&mut self, name: &Name, layout: Layout, is_creator: bool, source: Source) {
         self.drop_doubtful();
-        self.frames.push(&name.text, name.repaired, is_creator);
+        self.frames.push(name, is_creator);
         if self.layout == Layout::Undecided {
             self.layout = layout;
         }
@@ -120,7 +120,7 @@ impl OpenStack {
     /// Adds a frame that has only a location.
     pub fn push_location(&mut self, location: &Location, repaired: bool, source: Source) {
         self.drop_doubtful();
-        self.frames.push("", false, false);
+        self.frames.push(&Name::plain(""), false);
         self.locate(location, repaired, source);
         if self.layout == Layout::Undecided && location.style != LocationStyle::Offset {
             self.layout = Layout::Located;

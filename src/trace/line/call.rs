@@ -17,7 +17,7 @@ pub const FOREIGN_FUNCTION: &str = "non-Go function";
 pub const LONGEST_NAME: usize = 1024;
 
 /// The runtime's own form, `pkg.(*T).Method(0x1, {0x2})`, with nothing to undo. The fast path.
-pub fn plain_call(line: &str) -> Option<&str> {
+pub fn plain_call(line: &str) -> Option<Name<'_>> {
     let line = line.strip_suffix(')')?;
     let open = memchr::memrchr(b'(', line.as_bytes())?;
     let (name, arguments) = (&line[..open], &line[open + 1..]);
@@ -29,18 +29,28 @@ pub fn plain_call(line: &str) -> Option<&str> {
         .bytes()
         .fold(true, |all, byte| all & in_arguments(byte))
         && (arguments.is_empty() || arguments.starts_with(['0', '{', '.', '_']));
-    (are_words && is_plain_name(name)).then_some(name)
+    (are_words && is_plain_name(name)).then(|| Name {
+        first_argument_zero: starts_with_zero(arguments),
+        ..Name::plain(name)
+    })
+}
+
+/// A word with a `?` is whatever lay on the stack, and that is often zero too.
+fn starts_with_zero(arguments: &str) -> Option<bool> {
+    let digits = arguments.trim_start_matches('{').strip_prefix("0x")?;
+    let after = digits.trim_start_matches(|c: char| c.is_ascii_hexdigit());
+    (!after.starts_with(['?', '%'])).then(|| digits[..digits.len() - after.len()] == *"0")
 }
 
 /// The runtime's own `created by pkg.F in goroutine 1`, with nothing to undo. The fast path.
-pub fn plain_creator(line: &str) -> Option<&str> {
+pub fn plain_creator(line: &str) -> Option<Name<'_>> {
     let rest = line.strip_prefix("created by ")?;
     let (name, after) = rest.split_at(memchr::memchr(b' ', rest.as_bytes()).unwrap_or(rest.len()));
     let ends_well = after.is_empty()
         || after
             .strip_prefix(" in goroutine ")
             .is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_digit()));
-    (ends_well && is_plain_name(name)).then_some(name)
+    (ends_well && is_plain_name(name)).then(|| Name::plain(name))
 }
 
 fn is_plain_name(name: &str) -> bool {
@@ -88,10 +98,7 @@ pub fn argument_list_end(line: &str, open: usize) -> Option<usize> {
 
 pub fn find(line: &str) -> Option<Found<'_>> {
     if let Some(start) = line.find(FOREIGN_FUNCTION) {
-        let name = Name {
-            text: FOREIGN_FUNCTION.into(),
-            repaired: false,
-        };
+        let name = Name::plain(FOREIGN_FUNCTION);
         return Some(Found::new(Token::Call(name), start, line.len()));
     }
     let (open, end) = memchr::memrchr_iter(b'(', line.as_bytes())
@@ -102,6 +109,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
 
     let is_qualified = name.text.contains('.') || name.text == "panic";
     name.repaired |= !line[..end].ends_with(')');
+    name.first_argument_zero = starts_with_zero(&line[open + 1..end]);
     (is_qualified && (has_words || !goes_on_in_prose(&line[end..])))
         .then(|| Found::new(Token::Call(name), start, end))
 }
@@ -282,5 +290,9 @@ fn repair(name: &str) -> Option<Name<'_>> {
         text = text.replace('…', "...").into();
     }
     let repaired = matches!(text, Cow::Owned(_));
-    Some(Name { text, repaired })
+    Some(Name {
+        text,
+        repaired,
+        first_argument_zero: None,
+    })
 }

@@ -60,6 +60,17 @@ impl Token<'_> {
 pub struct Name<'a> {
     pub text: Cow<'a, str>,
     pub repaired: bool,
+    pub first_argument_zero: Option<bool>,
+}
+
+impl<'a> Name<'a> {
+    pub fn plain(text: &'a str) -> Self {
+        Self {
+            text: Cow::Borrowed(text),
+            repaired: false,
+            first_argument_zero: None,
+        }
+    }
 }
 
 /// A token, and the part of the line that it covers.

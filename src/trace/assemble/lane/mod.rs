@@ -80,10 +80,6 @@ impl Lane {
         if !(is_clean && self.is_open && self.stack.has_header() && self.stack.distance == 0) {
             return false;
         }
-        let plain = |name| Name {
-            text: std::borrow::Cow::Borrowed(name),
-            repaired: false,
-        };
         if let Some(("", header)) = text
             .starts_with("goroutine ")
             .then(|| line::goroutine_header(text))
@@ -98,13 +94,11 @@ impl Lane {
             };
             self.stack.locate(&location, false, source);
         } else if let Some(name) = line::plain_creator(text).filter(|_| self.is_in_stack()) {
-            self.stack
-                .push_name(&plain(name), Layout::Runtime, true, source);
+            self.stack.push_name(&name, Layout::Runtime, true, source);
         } else if let Some(name) =
             line::plain_call(text).filter(|_| self.stack.continues_with(Layout::Runtime, false))
         {
-            self.stack
-                .push_name(&plain(name), Layout::Runtime, false, source);
+            self.stack.push_name(&name, Layout::Runtime, false, source);
         } else {
             return false;
         }

@@ -81,6 +81,7 @@ impl Lane {
         let name = Name {
             text: (*name.text).into(),
             repaired: name.repaired || line.repaired,
+            ..*name
         };
         self.stack
             .push_name(&name, Layout::Runtime, is_creator, line.source);
