@@ -241,7 +241,14 @@ async fn print_outcome(triage: &Triage, caller: &Caller, id: &str) -> anyhow::Re
         );
     }
     for cluster in duplicates {
-        println!("\nCluster {}", cluster.cluster_id);
+        let place =
+            (cluster.culprit_function.iter()).map(|name| format!(" in {}", name.escape_debug()));
+        println!(
+            "\n{}{} (cluster {})",
+            cluster.class.title(),
+            place.collect::<String>(),
+            cluster.cluster_id
+        );
         for issue in cluster.issues {
             println!(
                 "  #{:<6} {:<22} {}",

@@ -16,6 +16,10 @@ pub enum IssueState {
 }
 
 impl IssueState {
+    pub fn is_open(self) -> bool {
+        self == Self::Open
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Open => "open",

@@ -220,10 +220,12 @@ pub async fn cancel(db: &mut PgConnection, project: i64, tracker: Option<i64>) -
     Ok(())
 }
 
-/// Forgets failed jobs and webhook deliveries after 30 days.
-pub async fn prune(db: &mut PgConnection) -> sqlx::Result<()> {
+/// Forgets failed jobs and webhook deliveries after 30 days. A refused poll gets another try
+/// instead, since a proxy may have refused for a tracker that was only restarting.
+pub async fn tidy(db: &mut PgConnection) -> sqlx::Result<()> {
     sqlx::query(
-        "WITH deliveries AS (DELETE FROM tracker_deliveries WHERE received_at < now() - interval '30 days')
+        "WITH deliveries AS (DELETE FROM tracker_deliveries WHERE received_at < now() - interval '30 days'),
+              polls AS (UPDATE jobs SET failed_at = NULL WHERE failed_at IS NOT NULL AND kind = 'sync')
          DELETE FROM jobs WHERE failed_at < now() - interval '30 days' AND kind <> 'sync'",
     )
     .execute(db)

@@ -34,17 +34,13 @@ impl Trackers {
 
     /// A comment that may be there already is corrected even if there is nothing left to say.
     fn draft(&self, tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Option<String> {
-        (answer.adds_something() || issue.marker.is_some())
+        (is_worth_a_comment(issue, answer) || issue.marker.is_some())
             .then(|| markdown::comment(tracker, answer, |cluster| self.cluster_url(cluster)))
     }
 
     pub(super) async fn answer(&self, tracker: &Tracker, number: i64) -> Result<()> {
         let issue = issues::by_number(&mut *self.db().await?, tracker.id, number).await?;
-        let is_due = |issue: &StoredIssue| {
-            let is_worth_starting =
-                issue.facts.state == IssueState::Open || issue.came_back_in.is_some();
-            issue.wants_answer && !issue.is_muted && (is_worth_starting || issue.marker.is_some())
-        };
+        let is_due = |issue: &StoredIssue| issue.wants_answer && !issue.is_muted;
         let Some(mut issue) = issue.filter(is_due) else {
             return Ok(());
         };
@@ -75,10 +71,11 @@ impl Trackers {
         }
 
         let remote = &mut self.remote(tracker).await?;
-        if !is_posted
-            && unless_missing(self.put_comment(remote, &mut issue, draft).await)?.is_none()
-        {
-            return self.explain_absence(remote, issue).await;
+        if !is_posted {
+            let put = self.put_comment(remote, &mut issue, &answer, draft).await;
+            if unless_missing(put)?.is_none() {
+                return self.explain_absence(remote, issue).await;
+            }
         }
         for label in labels {
             remote.add_label(number, label).await?;
@@ -92,6 +89,7 @@ impl Trackers {
         &self,
         remote: &mut Remote<'_>,
         issue: &mut StoredIssue,
+        answer: &Answer,
         draft: String,
     ) -> Result<()> {
         let (number, may_be_there) = (issue.facts.number, issue.marker.is_some());
@@ -109,8 +107,16 @@ impl Trackers {
                 is_up_to_date = own.text.content == body;
             }
         }
+        if issue.comment_id.is_none() && !is_worth_a_comment(issue, answer) {
+            issue.marker = None;
+            let db = &mut *self.db().await?;
+            issues::save_comment(db, issue).await?;
+            return Ok(issues::save_draft(db, issue.id, None).await?);
+        }
         if !is_up_to_date {
             self.take_post(&remote.tracker).await?;
+            // Until the answer is recorded, the comment may say either thing.
+            issue.posted = None;
             issues::save_comment(&mut *self.db().await?, issue).await?;
             let sent = match issue.comment_id {
                 Some(id) => remote.edit_comment(number, id, &body).await.map(|()| id),
@@ -206,6 +212,11 @@ impl Trackers {
         }
         sent
     }
+}
+
+fn is_worth_a_comment(issue: &StoredIssue, answer: &Answer) -> bool {
+    answer.adds_something()
+        && (issue.facts.state == IssueState::Open || answer.came_back_in.is_some())
 }
 
 async fn find_filed(remote: &mut Remote<'_>, job: &Job, marker: &str) -> Result<Option<Issue>> {

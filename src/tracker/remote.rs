@@ -128,9 +128,15 @@ impl Remote<'_> {
 
     /// None if it is deleted, moved away or a pull request.
     pub async fn issue(&mut self, number: i64) -> Result<Option<Issue>> {
-        let Some(reply) = unless_missing(self.get(&format!("/issues/{number}"), "").await)? else {
-            // A token that has lost the whole repository gets the same answer.
+        let path = format!("/issues/{number}");
+        let mut reply = unless_missing(self.get(&path, "").await)?;
+        if reply.is_none() {
+            // Lost access, or a proxy with nothing behind it, gives the same answer. So it counts
+            // only right after the repository has answered.
             self.identify().await?;
+            reply = unless_missing(self.get(&path, "").await)?;
+        }
+        let Some(reply) = reply else {
             return Ok(None);
         };
         let issue = self.adapter.issue(&parse(&reply)?)?;

@@ -22,7 +22,7 @@ impl Triage {
         self.allowances.remove_expired();
         rates::remove_expired(&mut *self.db().await?).await?;
         credentials::remove_expired(&mut *self.db().await?).await?;
-        jobs::prune(&mut *self.db().await?).await?;
+        jobs::tidy(&mut *self.db().await?).await?;
         self.drop_old_texts().await
     }
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use crate::fingerprint::Crash;
 use crate::store::issue_links::{self, LinkedIssue};
-use crate::store::issues::StoredIssue;
+use crate::store::issues::{IssueState, StoredIssue};
 use crate::store::trackers::Tracker;
 use crate::store::{self, ProjectSet, clusters, issue_texts, projects};
 use crate::triage::advice::{self, Advice, AdviceKind, Occurrence};
@@ -69,6 +69,10 @@ impl Triage {
             told.push(cluster);
             let crash = project.view(store::from_json(&row.detail)?);
             let mut earlier = issue_links::of_cluster(db, cluster, &readable).await?;
+            // The project's fix may be known only from the closing of a confidential issue.
+            let has_secret_fix = (earlier.iter())
+                .any(|other| other.is_confidential && other.state == IssueState::Completed);
+            let fixer = (!has_secret_fix).then_some(project.id);
             // A private project's other repositories may have other readers.
             earlier.retain(|other| {
                 let is_sibling = other.tracker_id == tracker.id;
@@ -86,7 +90,7 @@ impl Triage {
             };
             bugs.push(Bug {
                 cluster_id: clusters::by_id(db, cluster).await?.public_id,
-                advice: advice::advise(db, cluster, Some(project.id), &occurrence).await?,
+                advice: advice::advise(db, cluster, fixer, &occurrence).await?,
                 known_since: (first.map(|first| first.occurred_at))
                     .filter(|&first| first < issue.facts.created_at),
                 earlier,

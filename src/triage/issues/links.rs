@@ -10,7 +10,8 @@ use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{self, IssueState};
 use crate::store::jobs::{self, JobView};
 use crate::store::trackers::{self, Mode, Tracker};
-use crate::store::{self, ProjectSet, clusters, groups, lock, projects};
+use crate::store::{self, ProjectSet, crashes, groups, lock, projects};
+use crate::trace::Class;
 use crate::triage::tasks::Task;
 use crate::triage::{Action, Caller, Error, Result, Triage};
 
@@ -60,6 +61,8 @@ pub struct Subject {
 #[derive(Serialize, ToSchema)]
 pub struct Duplicates {
     pub cluster_id: String,
+    pub class: Class,
+    pub culprit_function: Option<String>,
     /// Oldest first.
     pub issues: Vec<LinkedIssue>,
 }
@@ -186,11 +189,23 @@ impl Triage {
                 .filter(|issue| issue.state == IssueState::Open)
                 .count()
         };
+        let own = ProjectSet::of([tracker.project_id]);
+        let project = projects::by_id(db, tracker.project_id).await?;
+        let project = project.ok_or(Error::NotFound("project"))?;
         let mut found = Vec::new();
         for issues in linked.chunk_by(|one, other| one.cluster_id == other.cluster_id) {
-            if issues.len() > 1 && open(issues) > 0 {
+            if issues.len() > 1
+                && open(issues) > 0
+                && let Some(lead) = groups::of_cluster(db, issues[0].cluster_id, &own)
+                    .await?
+                    .first()
+                && let Some(crash) = crashes::first_of_group(db, lead.id).await?
+            {
+                let crash = project.view(crash);
                 found.push(Duplicates {
-                    cluster_id: clusters::by_id(db, issues[0].cluster_id).await?.public_id,
+                    cluster_id: lead.cluster_public_id.clone(),
+                    class: crash.class,
+                    culprit_function: crash.culprit.and_then(|frame| frame.function),
                     issues: issues.to_vec(),
                 });
             }

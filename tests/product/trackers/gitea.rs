@@ -291,10 +291,10 @@ async fn against_a_real_gitea() {
     })
     .await;
     gitea
-        .repo(Method::PATCH, "/issues/2", json!({"state": "closed"}))
+        .repo(Method::PATCH, "/issues/52", json!({"state": "closed"}))
         .await;
     gitea
-        .repo(Method::PATCH, "/issues/52", json!({"state": "closed"}))
+        .repo(Method::PATCH, "/issues/2", json!({"state": "closed"}))
         .await;
     eventually("closing resolves the cluster", async || {
         rig.status("Step1").await == "resolved"
@@ -340,7 +340,7 @@ async fn against_a_real_gitea() {
     gitea.start().await;
     eventually("the work is done", async || rig.jobs().await.is_empty()).await;
     gitea
-        .sole_comment(&rig.pool, 52, "**This bug came back** in `v1.3.0`.")
+        .sole_comment(&rig.pool, 2, "**This bug came back** in `v1.3.0`.")
         .await;
     rig.poll().await;
     assert_eq!(

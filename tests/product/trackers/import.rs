@@ -282,6 +282,11 @@ async fn the_command_imports_with_no_server_and_lists_duplicates() {
     for _ in 0..2 {
         let done = import(TOKEN).await;
         assert!(
+            done.stdout
+                .contains("dereference in example.com/shop/cart.Remove"),
+            "{done:?}"
+        );
+        assert!(
             done.stdout.contains("Issues: 8. Texts with a crash: 7."),
             "{done:?}"
         );

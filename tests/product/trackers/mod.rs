@@ -4,6 +4,7 @@ mod answers;
 mod fake;
 mod gitea;
 mod import;
+mod jobs;
 mod settings;
 mod webhooks;
 

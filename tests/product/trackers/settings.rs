@@ -9,22 +9,6 @@ use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use super::*;
 use crate::harness::scratch_dir;
 
-/// A token with every scope, of a new user with `role` in the project, if any.
-async fn member(rig: &Rig, role: Option<&str>) -> String {
-    let name = role.unwrap_or("stranger");
-    let query = "WITH made AS (INSERT INTO users (public_id, name) VALUES ($1, $1) RETURNING id),
-        joined AS (INSERT INTO memberships SELECT made.id, p.id, $2 FROM made, projects p WHERE $2 IS NOT NULL)
-        INSERT INTO api_tokens (public_id, secret_hash, user_id, name, scopes)
-        SELECT $1, sha256(convert_to($1, 'UTF8')), id, $1, '{manage}' FROM made";
-    sqlx::query(query)
-        .bind(name)
-        .bind(role)
-        .execute(&rig.pool)
-        .await
-        .unwrap();
-    name.to_owned()
-}
-
 #[tokio::test]
 async fn each_route_needs_its_role() {
     let rig = Rig::with_history(Flavour::Github, "read").await;
@@ -91,18 +75,14 @@ async fn each_route_needs_its_role() {
         (4, Method::PUT, rig.project_path("/webhook"), webhook),
         (4, Method::POST, "/api/v1/trackers".into(), connection),
     ];
-    let mut tokens = Vec::new();
-    for role in [None, Some("viewer"), Some("triager"), Some("owner")] {
-        tokens.push(member(&rig, role).await);
+    let mut actors = vec![rig.server.user("stranger", &[]).await];
+    for role in ["viewer", "triager", "owner"] {
+        actors.push(rig.server.user(role, &[(PROJECT, role)]).await);
     }
-    tokens.push(rig.server.admin_token.clone());
+    actors.push(rig.server.admin());
     for (least, method, path, body) in routes {
-        for (rank, token) in tokens.iter().enumerate() {
-            let request = rig
-                .server
-                .anonymous(method.clone(), &path)
-                .bearer_auth(token)
-                .json(&body);
+        for (rank, actor) in actors.iter().enumerate() {
+            let request = actor.request(method.clone(), &path).json(&body);
             let status = request.send().await.unwrap().status().as_u16();
             let expected = match rank {
                 _ if rank >= least => 200..=204,
@@ -111,7 +91,7 @@ async fn each_route_needs_its_role() {
             };
             assert!(
                 expected.contains(&status),
-                "{token} got {status} from {method} {path}"
+                "rank {rank} got {status} from {method} {path}"
             );
         }
     }

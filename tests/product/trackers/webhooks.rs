@@ -249,7 +249,10 @@ async fn closing_and_reopening_issues_sets_the_status() {
 #[tokio::test]
 async fn confidential_issues_stay_out_of_comments_and_public_projects() {
     let mut rig = Rig::start(Flavour::Gitlab).await;
-    rig.world().open_long_ago(&report("Add")).is_confidential = true;
+    rig.world()
+        .open_long_ago(&report("Add"))
+        .close("completed")
+        .is_confidential = true;
     rig.connect("comment").await;
     rig.open(&report("Add")).await;
     assert_eq!((rig.crash_count("Add").await, rig.world().writes()), (2, 0));
