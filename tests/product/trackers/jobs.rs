@@ -158,10 +158,8 @@ async fn a_failed_post_is_dropped_once_there_is_nothing_to_say() {
     rig.open(&report("Add")).await;
     rig.world().change(2).body = report("Remove");
     rig.announce("edited", 2).await;
-    assert_eq!(
-        (rig.world().answers(2).len(), rig.jobs().await.len()),
-        (0, 0)
-    );
+    assert!(rig.world().answers(2).is_empty());
+    assert!(rig.jobs().await.is_empty());
     assert_eq!(rig.view("/comments").await["comments"], json!([]));
 }
 
