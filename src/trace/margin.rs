@@ -118,7 +118,15 @@ pub fn is_prose(prefix: &str) -> bool {
     let ends_in_word = prefix
         .strip_suffix(' ')
         .is_some_and(|before| before.ends_with(char::is_lowercase));
-    run == 3
+    let is_long = prefix
+        .split_whitespace()
+        .rev()
+        .take(5)
+        .filter(|word| word.split('-').all(is_word))
+        .count()
+        == 5;
+    is_long
+        || run == 3
         || (run == 2
             && !prefix.ends_with('\t')
             && (ends_in_word || prefix.ends_with(['"', '`', '\''])))

@@ -22,6 +22,6 @@ pub use decode::{DecodeError, decode, decode_stream};
 pub use facts::{LineSpan, MessageParts, Note, Panic, Signal};
 pub use line::FOREIGN_FUNCTION;
 pub use model::{Call, Stack, Standing, Trace, clip, entries, starts_panic};
-use model::{Lines, Source};
+use model::{Lines, Source, seek};
 pub use notes::{notes, speaks_of_other_runtime};
 pub use scan::Scanner;

@@ -42,6 +42,7 @@ pub fn notes(text: &str) -> Vec<Note> {
     };
     let mut notes: Vec<_> = SIGNS.iter().filter_map(note).collect();
     notes.sort_by_key(|note| note.line);
+    notes.dedup_by_key(|note| note.line);
     notes
 }
 

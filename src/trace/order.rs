@@ -3,10 +3,10 @@
 //! Frames that arrive with no header before them are held back. They were upside down if a header
 //! follows the name of a function, and no name follows that header.
 
-use super::Source;
 use super::assemble::Assembler;
 use super::line::{self, HeadlineKind, LocationStyle, StackKind, Token};
 use super::unwrap::Line;
+use super::{Source, Trace};
 
 const MOST_HELD_BYTES: usize = 4 * 1024 * 1024;
 /// What one held line costs beyond its text.
@@ -34,7 +34,7 @@ enum Last {
 /// The assembler, behind a stage that puts lines in order.
 #[derive(Debug, Default)]
 pub struct Orderer {
-    pub assembler: Assembler,
+    assembler: Assembler,
     held: Vec<Held>,
     held_bytes: usize,
     /// How many of the held lines reach to the last one that is part of a trace.
@@ -150,6 +150,13 @@ impl Orderer {
             assembler: std::mem::take(&mut self.assembler),
             ..Self::default()
         };
+    }
+
+    /// Gives away the traces that are complete.
+    pub fn hand_over(&mut self, found: &mut dyn FnMut(Trace)) {
+        if !self.assembler.traces.is_empty() {
+            self.assembler.traces.drain(..).for_each(found);
+        }
     }
 
     /// Ends every crash that is still open.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Match, MatchKind};
 
 use super::order::Orderer;
 use super::unwrap::{self, Line, Unwrapper};
@@ -30,6 +30,7 @@ const LANDMARKS: [&str; 16] = [
 /// Lines that are read before a landmark, and after the last line of use.
 const LOOK_BACK: usize = 40;
 const LOOK_AHEAD: u32 = 60;
+const MOST_UNREAD: usize = 1024 * 1024;
 
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let mut builder = AhoCorasick::builder();
@@ -50,6 +51,8 @@ pub struct Scanner {
     last_filled: u32,
     /// Lines left to read before skipping to the next landmark.
     budget: u32,
+    /// The last lines of the last piece, in case the next has a landmark near its start.
+    unread: String,
 }
 
 impl Scanner {
@@ -57,45 +60,60 @@ impl Scanner {
     pub fn push(&mut self, mut text: &str, found: &mut dyn FnMut(Trace)) {
         while !text.is_empty() {
             if self.budget == 0 {
-                text = self.skip_to_landmark(text);
-            }
-            text = self.take_first_line(text);
-            if !self.orderer.assembler.traces.is_empty() {
-                self.orderer
-                    .assembler
-                    .traces
-                    .drain(..)
-                    .for_each(&mut *found);
+                text = self.skip_to_landmark(text, found);
+            } else {
+                text = self.take_first_line(text, found);
             }
         }
     }
 
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
         self.orderer.finish();
-        self.orderer.assembler.traces.into_iter().for_each(found);
+        self.orderer.hand_over(found);
     }
 
-    fn skip_to_landmark<'a>(&mut self, text: &'a str) -> &'a str {
-        // With no landmark left, the last lines are read for the sake of the next piece.
-        let landmark = FINDER.find(text).map_or(text.len(), |found| found.start());
-        let newlines = |end: usize| memchr::memrchr_iter(b'\n', &text.as_bytes()[..end]);
-        let start = newlines(landmark)
+    /// Gives the text from a few lines before its first landmark.
+    fn skip_to_landmark<'a>(&mut self, text: &'a str, found: &mut dyn FnMut(Trace)) -> &'a str {
+        let is_real = |hit: &Match| {
+            !text[hit.range()].starts_with("goroutine") || follows_goroutine(&text[hit.end()..])
+        };
+        let landmark = FINDER.find_iter(text).find(is_real);
+        let end = landmark.map_or(text.len(), |hit| hit.start());
+        let start = memchr::memrchr_iter(b'\n', &text.as_bytes()[..end])
             .nth(LOOK_BACK)
             .map_or(0, |newline| newline + 1);
-        if start > 0 {
+        let mut unread = std::mem::take(&mut self.unread);
+        if start > 0 || landmark.is_none() && unread.len() > MOST_UNREAD {
             self.orderer.finish();
-            let skipped = memchr::memchr_iter(b'\n', &text.as_bytes()[..start]).count();
+            self.orderer.hand_over(found);
+            let lines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+            let skipped = lines(&unread) + lines(&text[..start]);
             self.number = self
                 .number
                 .saturating_add(u32::try_from(skipped).unwrap_or(u32::MAX));
             self.last_filled = self.number;
+            unread.clear();
+        }
+        if landmark.is_none() {
+            // A huge line with no landmark is no part of a trace, but it must still be counted.
+            let rest = &text[start..];
+            match rest.len() > MOST_UNREAD {
+                true => unread.extend(rest.matches('\n')),
+                false => unread.push_str(rest),
+            }
+            self.unread = unread;
+            return "";
+        }
+        let mut earlier = unread.as_str();
+        while !earlier.is_empty() {
+            earlier = self.take_first_line(earlier, found);
         }
         self.budget = LOOK_BACK as u32 + 4;
         &text[start..]
     }
 
     /// Reads one line, or the several that a wrap made of one, and gives the rest.
-    fn take_first_line<'a>(&mut self, text: &'a str) -> &'a str {
+    fn take_first_line<'a>(&mut self, text: &'a str, found: &mut dyn FnMut(Trace)) -> &'a str {
         let end = memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len());
         let (line, mut rest) = (&text[..end], text.get(end + 1..).unwrap_or(""));
         let line = line.strip_suffix('\r').unwrap_or(line);
@@ -124,9 +142,12 @@ impl Scanner {
                 repaired: rejoined.is_some(),
                 ..Line::default()
             };
-            self.unwrapper
-                .peel(line, &mut |line| is_used |= self.orderer.take(line));
+            self.unwrapper.peel(line, &mut |line| {
+                is_used |= self.orderer.take(line);
+                self.orderer.hand_over(found);
+            });
         }
+        self.orderer.hand_over(found);
         self.last_filled = self.number;
         if is_used {
             self.budget = LOOK_AHEAD;
@@ -142,4 +163,9 @@ fn says_nothing(line: &str) -> bool {
     line.bytes()
         .all(|byte| matches!(byte, b' ' | b'\t' | b'{' | b'}' | b','))
         || line.bytes().all(is_in_time) && line.matches(':').count() >= 2
+}
+
+/// Tells a header or a race report from a log's own `goroutines=12`.
+fn follows_goroutine(rest: &str) -> bool {
+    !rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '=' | '_' | '"' | ':'))
 }

@@ -1,6 +1,8 @@
 //! Tests of reading, from text to crashes.
 
+mod facts;
 mod forms;
+mod limits;
 mod properties;
 mod wrappers;
 

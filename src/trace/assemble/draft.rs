@@ -199,7 +199,7 @@ impl Draft {
             None if is_race => trace.class = Class::DataRace,
             None if shows_panic => {}
             // Someone asked for this stack, and it shows no panic.
-            None if was_logged && !trace.stack.cut => return,
+            None if was_logged && !may_end_in_handler(&trace.stack) => return,
             None => {
                 if !is_running && others.total > 0 {
                     trace.class = Class::GoroutineDump;
@@ -213,6 +213,22 @@ impl Draft {
         trace.others = others.into_most_common();
         traces.push(trace);
     }
+}
+
+/// Whether a stack was cut among the frames of a recover handler, above the panic's own.
+fn may_end_in_handler(stack: &Stack) -> bool {
+    let is_handler = |function: &String| {
+        ["recover", "panic"]
+            .iter()
+            .any(|word| function.to_lowercase().contains(word))
+    };
+    stack.cut
+        && (stack.calls.len() <= 3
+            || stack
+                .calls
+                .iter()
+                .filter_map(|call| call.function.as_ref())
+                .any(is_handler))
 }
 
 /// Package initialisers and the accesses of a race have no fixed outermost frame.

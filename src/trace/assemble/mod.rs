@@ -6,6 +6,7 @@ mod heading;
 mod lane;
 mod loose;
 mod open_stack;
+mod wording;
 
 use lane::Lane;
 

@@ -10,7 +10,7 @@ use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
 use super::{Found, Name, Token};
-use crate::trace::clip;
+use crate::trace::{clip, seek};
 
 /// What the runtime prints for a C frame that it cannot name.
 pub const FOREIGN_FUNCTION: &str = "non-Go function";
@@ -97,7 +97,7 @@ pub fn argument_list_end(line: &str, open: usize) -> Option<usize> {
 }
 
 pub fn find(line: &str) -> Option<Found<'_>> {
-    if let Some(start) = line.find(FOREIGN_FUNCTION) {
+    if let Some(start) = seek(line, FOREIGN_FUNCTION) {
         let name = Name::plain(FOREIGN_FUNCTION);
         return Some(Found::new(Token::Call(name), start, line.len()));
     }
@@ -127,7 +127,7 @@ fn goes_on_in_prose(rest: &str) -> bool {
 
 pub fn find_creator(line: &str) -> Option<Found<'_>> {
     const OPENING: &str = "created by ";
-    let start = line.rfind(OPENING)?;
+    let start = seek(line, OPENING)?;
     let rest = line[start + OPENING.len()..].trim_start();
     let word = rest.split([' ', '\t', '"', '`']).next()?;
     let name = repair(word).filter(|name| name.text.trim_end_matches('.').contains('.'))?;
@@ -269,8 +269,9 @@ fn repair(name: &str) -> Option<Name<'_>> {
     // Go puts only pointer receivers in parentheses. Two asterisks make italics and vanish, or
     // come back as underscores.
     let damaged = name
-        .match_indices(".(")
-        .map(|(at, _)| at + 2)
+        .match_indices('(')
+        .map(|(at, _)| at + 1)
+        .filter(|&at| name[..at].ends_with(".(") && !name[at..].starts_with('*'))
         .filter(|&at| {
             let receiver = name[at..]
                 .split_once(").")

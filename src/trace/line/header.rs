@@ -8,7 +8,7 @@ use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
 use super::{Found, Token};
-use crate::trace::clip;
+use crate::trace::{clip, seek};
 
 /// What a stack belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -86,7 +86,10 @@ pub fn find(line: &str) -> Option<Found<'_>> {
             line.len() - rest.len(),
         ))
     };
-    for (start, _) in line.match_indices("goroutine") {
+    for (start, _) in seek(line, "goroutine")
+        .into_iter()
+        .flat_map(|_| line.match_indices("goroutine"))
+    {
         if let Some((rest, header)) = goroutine_header(&line[start..]) {
             return found(start, rest, header);
         }
@@ -98,8 +101,8 @@ pub fn find(line: &str) -> Option<Found<'_>> {
         state: "",
     };
     // `11 @ 0x43a000 0x43b000`, in a goroutine profile
-    if let Some((count, _)) = line.split_once(" @ 0x")
-        && let Ok(count) = count.trim_start().parse()
+    if let Some(end) = seek(line, " @ 0x")
+        && let Ok(count) = line[..end].trim_start().parse()
     {
         return found(
             0,
@@ -119,7 +122,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
             "Goroutine ",
             "[originating",
         ] {
-            if let Some(start) = line.find(word)
+            if let Some(start) = seek(line, word)
                 && let Ok((rest, kind)) = race_or_ancestor(&line[start..])
             {
                 return found(start, rest, opening(kind));
@@ -129,7 +132,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
     // Reports before Go 1.6 give no address.
     if let Some(start) = ["Read by goroutine", "Write by goroutine"]
         .iter()
-        .find_map(|words| line.find(words))
+        .find_map(|words| seek(line, words))
     {
         return found(start, "", opening(StackKind::Access));
     }
@@ -138,7 +141,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
         ("Full Stack Trace", StackKind::Label),
     ];
     labels.into_iter().find_map(|(label, kind)| {
-        let start = line.find(label)?;
+        let start = seek(line, label)?;
         found(start, &line[start + label.len()..], opening(kind))
     })
 }

@@ -11,7 +11,7 @@ use nom::{IResult, Parser};
 
 use super::{Found, Location, LocationStyle, Token};
 use crate::trace::unwrap::quoted_at;
-use crate::trace::{Signal, classify, clip, entries};
+use crate::trace::{Signal, classify, clip, entries, seek};
 
 /// Who printed a message, from the surest sign of a crash to the least sure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,7 +134,7 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
             }
         }
     }
-    let start = line.find("Exception 0x")?;
+    let start = seek(line, "Exception 0x")?;
     let words: IResult<_, _> = recognize((
         tag("Exception "),
         hex,
@@ -159,7 +159,7 @@ pub fn find_signal(line: &str) -> Option<Found<'_>> {
         let value: IResult<_, _> = alt((hex, digit1)).parse(line.split_once(key)?.1);
         Some(clip(value.ok()?.1, 32).to_owned())
     };
-    let (start, name) = if let Some(start) = line.find("[signal ") {
+    let (start, name) = if let Some(start) = seek(line, "[signal ") {
         let name = alt((
             hex,
             recognize((tag("SIG"), take_while1(|c: char| c.is_ascii_uppercase()))),
@@ -167,7 +167,7 @@ pub fn find_signal(line: &str) -> Option<Found<'_>> {
         let parsed: IResult<_, _> = preceded(tag("[signal "), name).parse(&line[start..]);
         (start, clip(parsed.ok()?.1, 32))
     } else {
-        (line.find("PC=0x")?, "")
+        (seek(line, "PC=0x")?, "")
     };
     let signal = Signal {
         name: name.to_owned(),
@@ -195,7 +195,7 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<
     let may_have_phrase = !ends_in_location && (lower.contains("panic") || mention.is_some());
     let phrase = may_have_phrase.then_some(()).and_then(|()| {
         entries(include_str!("handler_phrases.txt"))
-            .find_map(|phrase| Some((lower.find(phrase)?, phrase.len())))
+            .find_map(|phrase| Some((seek(&lower, phrase)?, phrase.len())))
     });
     if let Some(start) = classify::find_known(line) {
         let kind = if mention.is_some() {
@@ -249,6 +249,7 @@ fn known_value(line: &str, start: usize) -> Cow<'_, str> {
 fn mention_end(lower: &str) -> Option<usize> {
     ["panic", "recover", "crashed"]
         .into_iter()
+        .filter(|stem| lower.contains(stem))
         .find_map(|stem| {
             lower.match_indices(stem).find_map(|(start, _)| {
                 let rest = lower[start..].trim_start_matches(|c: char| c.is_ascii_alphabetic());

@@ -1,13 +1,13 @@
 //! Breaks up a line that holds several lines of a trace.
 
-use crate::trace::clip;
 use crate::trace::line::{self, LocationStyle};
+use crate::trace::{clip, seek};
 
 /// Where the lines of a flattened trace start, in order. Empty for an ordinary line.
 pub fn breaks(text: &str) -> Vec<usize> {
     let mut breaks = Vec::new();
     let mut has_header = false;
-    for start in memchr::memmem::find_iter(text.as_bytes(), "goroutine ") {
+    for start in starts_of(text, "goroutine ") {
         let Some((rest, _)) = line::goroutine_header(&text[start..]) else {
             continue;
         };
@@ -55,7 +55,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
                 .filter(|(end, style)| *style < LocationStyle::Trailed || *end > first_frame)
                 .map(|(end, _)| end),
         );
-        for start in memchr::memmem::find_iter(text.as_bytes(), "created by ") {
+        for start in starts_of(text, "created by ") {
             let name = start + "created by ".len();
             let after = &text[name..];
             let after = clip(after, 1024)
@@ -67,7 +67,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
             breaks.extend([start, text.len() - after.len()]);
         }
     }
-    if let Some(message) = text.find("panic: ").or_else(|| text.find("fatal error: ")) {
+    if let Some(message) = seek(text, "panic: ").or_else(|| seek(text, "fatal error: ")) {
         let later = |mark: &'static str| {
             text[message..]
                 .match_indices(mark)
@@ -103,4 +103,9 @@ pub fn breaks(text: &str) -> Vec<usize> {
     breaks.sort_unstable();
     breaks.dedup();
     breaks
+}
+
+fn starts_of<'a>(text: &'a str, words: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let all = seek(text, words).map(|_| text.match_indices(words));
+    all.into_iter().flatten().map(|(start, _)| start)
 }

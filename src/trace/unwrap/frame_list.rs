@@ -2,7 +2,7 @@
 
 use super::Line;
 use super::strings::quoted_at;
-use crate::trace::{Source, clip};
+use crate::trace::{Source, clip, seek};
 
 /// The frame whose fields are arriving, on one line or on several.
 #[derive(Debug, Default)]
@@ -35,7 +35,7 @@ impl FrameList {
     /// Takes a line that holds frames' fields, and emits each frame as a name and a location.
     pub fn take(&mut self, line: &Line, emit: &mut dyn FnMut(&Line)) -> bool {
         let text = line.text;
-        if !text.contains(['"', '\'']) {
+        if memchr::memchr2(b'"', b'\'', text.as_bytes()).is_none() {
             return false;
         }
         let openings = [
@@ -48,7 +48,7 @@ impl FrameList {
         ];
         let list = openings
             .iter()
-            .find_map(|opening| text.find(opening).filter(|&at| !text[..at].ends_with('\\')));
+            .find_map(|opening| seek(text, opening).filter(|&at| !text[..at].ends_with('\\')));
         let is_list = list.is_some_and(|at| {
             text[at..].contains('[') && (text[at..].contains(".go") || text.ends_with('['))
         });

@@ -79,7 +79,10 @@ pub fn without_colours(line: &str) -> Option<String> {
 pub fn clean(line: &str) -> Cleaned<'_> {
     let mut text = Cow::Borrowed(line);
     let has = |text: &str, byte: u8| memchr::memchr(byte, text.as_bytes()).is_some();
-    if !text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t')) {
+    if !text
+        .bytes()
+        .fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\t'))
+    {
         apply(&mut text, |text| {
             text.chars()
                 .filter_map(plain_character)
@@ -124,7 +127,9 @@ pub fn clean(line: &str) -> Cleaned<'_> {
     }
     if !is_message
         && (text.contains("://") || text.contains("mailto:"))
-        && (has(&text, b'(') || text.contains(".go") || has(&text, b'|'))
+        && ["(0x", "({", "()", "(...)", ".go:", "](", "created by "]
+            .iter()
+            .any(|mark| text.contains(mark))
     {
         let only_group = |found: &Captures| {
             found
@@ -205,7 +210,11 @@ fn without_tags(text: &str, is_message: bool) -> Cow<'_, str> {
 /// Removes `**` anywhere in pairs, and `*` or `_` around a whole line.
 fn without_emphasis(text: &str) -> Cow<'_, str> {
     // Three asterisks are a CI system's mask, and `**T` is a Go type.
-    let bold = text.matches("**").count();
+    let bold = if text.contains("**") {
+        text.matches("**").count()
+    } else {
+        0
+    };
     let line = text.trim();
     let is_at_edge = line.starts_with("**") || line.ends_with("**");
     if (bold == 2 && !text.contains("interface conversion") || is_at_edge) && !text.contains("***")

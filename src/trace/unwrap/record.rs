@@ -50,6 +50,9 @@ fn holds_trace(text: &str) -> bool {
         "created by ",
         "DATA RACE",
         "PC=0x",
+        "stackTrace",
+        ".go\\\"",
+        ".go\"\"",
         "Exception 0x",
         "panic serving",
     ]

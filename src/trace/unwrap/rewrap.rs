@@ -5,6 +5,7 @@ use super::record::has_bare_escapes;
 const NARROWEST: usize = 60;
 /// Lines of one width within which the first escaped line break must come.
 const PROBED_LINES: usize = 8;
+const PROBED_BYTES: usize = 4096;
 const LONGEST_JOINED: usize = 1024 * 1024;
 
 /// Several lines of a text as one.
@@ -21,6 +22,8 @@ pub fn rejoin(text: &str) -> Option<Rejoined> {
         text.split_inclusive('\n')
             .map(|whole| (whole.trim_end_matches(['\r', '\n']), whole.len()))
     };
+    let probe = &text.as_bytes()[..text.len().min(PROBED_BYTES)];
+    memchr::memchr(b'\\', probe)?;
     let (first, _) = lines()
         .next()
         .filter(|(first, _)| (NARROWEST..LONGEST_JOINED).contains(&first.len()))?;

@@ -33,6 +33,8 @@ pub struct Lane {
     line_above: Option<(String, Source)>,
     loose: Loose,
     after_blank: bool,
+    /// The last lines, if they held nothing but the margin.
+    blank_lines: Option<Source>,
     is_double_spaced: bool,
     /// Whether the last line was the `-----` that separates the threads of one dump.
     after_rule: bool,
@@ -110,10 +112,19 @@ impl Lane {
     pub fn take(&mut self, line: &Line, found: &Found, is_foreign: bool) -> bool {
         let start = self.margin.body_start(line.text);
         let text = self.margin.without_suffix(&line.text[start.unwrap_or(0)..]);
+        let blanks = self.blank_lines.take().filter(|blanks| {
+            (blanks.first..=blanks.last.saturating_add(1)).contains(&line.source.gap)
+        });
+        let source = Source {
+            gap: blanks.map_or(line.source.gap, |blanks| blanks.gap),
+            ..line.source
+        };
         if text.is_empty() {
             self.blank();
+            self.blank_lines = Some(source).filter(|_| !is_foreign);
             return false;
         }
+        let line = &Line { source, ..*line };
         if self.after_blank {
             self.loose.lines = Default::default();
         }

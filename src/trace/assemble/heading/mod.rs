@@ -1,11 +1,14 @@
 //! What is printed above a stack: the chain of panics and the signal.
 
+mod conclude;
+
 use super::open_stack::OpenStack;
-use crate::trace::classify::{self, Known};
-use crate::trace::line::{self, Headline, HeadlineKind};
+use super::wording::{looks_logged, value_in_line, without_recovered};
+use crate::trace::classify;
+use crate::trace::line::{Headline, HeadlineKind};
 use crate::trace::margin::{self, Margin};
 use crate::trace::unwrap::quoted_at;
-use crate::trace::{Class, Lines, Panic, Signal, Source, Standing, Trace, clip};
+use crate::trace::{Lines, Signal, Source, clip};
 
 /// Bytes kept of one message.
 const LONGEST_MESSAGE: usize = 8 * 1024;
@@ -74,14 +77,6 @@ impl Link {
     }
 }
 
-fn without_recovered(message: &str) -> (&str, bool) {
-    let marks = [" [recovered]", " [recovered, repanicked]"];
-    marks
-        .iter()
-        .find_map(|mark| message.rsplit_once(mark))
-        .map_or((message, false), |(before, _)| (before, true))
-}
-
 fn indentation(prefix: &str) -> usize {
     prefix
         .chars()
@@ -129,21 +124,7 @@ impl Heading {
 
     /// The heading of a handler that prints the panic's value with no words of its own.
     pub fn of_line_above(text: &str, source: Source) -> Option<Self> {
-        let is_time = |word: &str| {
-            word.contains(['/', ':']) && word.starts_with(|c: char| c.is_ascii_digit())
-        };
-        let mut bare = text.trim();
-        while let Some((_, rest)) = bare
-            .split_once([' ', '\t'])
-            .filter(|(word, _)| is_time(word))
-        {
-            bare = rest.trim_start();
-        }
-        let is_value = bare.starts_with(char::is_alphanumeric)
-            && !bare.ends_with([':', '.', '=', '<', '"', '{'])
-            && !bare.contains("$ ")
-            && !bare.to_ascii_lowercase().ends_with("trace");
-        let value = line::field_value(text).or(is_value.then_some(bare.into()))?;
+        let value = value_in_line(text)?;
         let setting = Setting {
             prefix: "",
             source,
@@ -374,181 +355,4 @@ impl Heading {
             HeadlineKind::Logged | HeadlineKind::Field | HeadlineKind::Mention => false,
         }
     }
-
-    /// The crashes that the messages are when no stack follows.
-    pub fn into_bare_traces(mut self, traces: &mut Vec<Trace>) {
-        while let Some(at) = self.chain.iter().skip(1).position(|link| link.is_loose) {
-            let rest = self.chain.split_off(at + 1);
-            let first = Self {
-                signal: None,
-                lines: Lines::default(),
-                ..self.clone()
-            };
-            first.into_bare_traces(traces);
-            self.chain = rest;
-        }
-        let kind = self.kind();
-        let message = self.first_message();
-        let known = classify::known_at_start(message).is_some();
-        let is_crash = match kind {
-            HeadlineKind::Panic => {
-                known
-                    || self.signal.is_some()
-                    || self.chain.len() > 1
-                    || !self.in_prose && is_plausible_value(message)
-            }
-            HeadlineKind::Fatal => known,
-            HeadlineKind::Signal | HeadlineKind::Race => true,
-            HeadlineKind::Handler => {
-                known || !self.awaits_value && !self.in_prose && is_plausible_value(message)
-            }
-            HeadlineKind::RuntimeMessage => message.starts_with("runtime error") && !self.in_prose,
-            HeadlineKind::Logged | HeadlineKind::Field | HeadlineKind::Mention => false,
-        };
-        if is_crash {
-            let mut trace = Trace::default();
-            if self.in_prose
-                || kind == HeadlineKind::RuntimeMessage
-                || kind == HeadlineKind::Handler && !known
-            {
-                trace.standing = Standing::Quoted;
-            }
-            for link in self
-                .chain
-                .iter_mut()
-                .filter(|link| !without_recovered(&link.continuation).1)
-            {
-                link.continuation.clear();
-                link.lines.clear();
-                link.lines.add(link.source);
-            }
-            self.describe(&mut trace, false);
-            traces.push(trace);
-        }
-    }
-
-    /// Writes the class, the chain and the signal. `was_handled` says that a recover handler
-    /// printed the stack, and so may have put its own words before the value.
-    pub fn describe(self, trace: &mut Trace, was_handled: bool) {
-        let is_single = self.chain.len() == 1;
-        for (position, link) in self.chain.into_iter().enumerate() {
-            let whole = link.message + &link.continuation;
-            let (text, recovered) = without_recovered(&whole);
-            let text = clip(without_closers(text), LONGEST_MESSAGE);
-            let may_be_wrapped = link.kind != HeadlineKind::Panic
-                || is_single && !recovered && (was_handled || self.in_prose);
-            let unwrapped = rejoined(text);
-            let known = recognise(
-                unwrapped.as_deref().unwrap_or(text),
-                link.kind,
-                may_be_wrapped,
-            );
-            let message = known
-                .as_ref()
-                .map_or(text, |known| known.text.lines().next().unwrap_or(""))
-                .trim_end()
-                .to_owned();
-            if position == 0 && !message.is_empty() {
-                let fallback = if link.kind == HeadlineKind::Fatal {
-                    Class::RuntimeOther
-                } else {
-                    Class::Custom
-                };
-                (trace.class, trace.parts) = known
-                    .map_or((fallback, Default::default()), |known| {
-                        (known.class, known.parts)
-                    });
-            }
-            if !message.is_empty() {
-                trace.panics.push(Panic { message, recovered });
-            }
-            trace.lines.append(&link.lines);
-        }
-        trace.lines.append(&self.lines);
-        trace.signal = self.signal;
-        trace.plugin_version = trace.plugin_version.take().or(self.plugin_version);
-    }
-}
-
-/// A failed type assertion's message on one line, if a wrap broke it before its last type.
-fn rejoined(text: &str) -> Option<String> {
-    let (first, rest) = text
-        .split_once('\n')
-        .filter(|(first, _)| first.starts_with("interface conversion: "))?;
-    let second = rest.trim_start().lines().next()?;
-    let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some())
-        && !first.ends_with("interface")
-        && first.matches(['[', '{']).count() == first.matches([']', '}']).count();
-    let was_at_space = [",", " is", " not", "interface", "{}"]
-        .iter()
-        .any(|word| first.ends_with(word))
-        && !second.starts_with(',')
-        || second.starts_with("is ")
-        || second.starts_with("not ");
-    (!is_whole).then(|| [first, second].join(if was_at_space { " " } else { "" }))
-}
-
-fn recognise(text: &str, kind: HeadlineKind, may_be_wrapped: bool) -> Option<Known<'_>> {
-    let first_line = text.lines().next().unwrap_or("");
-    let at_start = classify::known_at_start(first_line.trim_start_matches('"'));
-    let is_fatal = matches!(
-        kind,
-        HeadlineKind::Fatal | HeadlineKind::Signal | HeadlineKind::Race
-    );
-    at_start
-        .filter(|known| is_fatal || classify::is_runtime_panic(known))
-        .or_else(|| {
-            classify::known_at_start(
-                &first_line[classify::find_known(first_line).filter(|_| may_be_wrapped)?..],
-            )
-        })
-}
-
-/// Drops the end of a code span or fence that was glued to a message.
-fn without_closers(text: &str) -> &str {
-    let text = text.trim_end().trim_end_matches("```").trim_end();
-    text.strip_suffix('`')
-        .filter(|before| before.matches('`').count() % 2 == 0)
-        .unwrap_or(text)
-}
-
-/// Whether a line is another writer's: it has a time, or is a line number or a test's progress.
-fn looks_logged(text: &str) -> bool {
-    let start = clip(text, 32).as_bytes();
-    let has_time = start.windows(8).any(|time| {
-        time.iter().enumerate().all(|(at, byte)| {
-            if at % 3 == 2 {
-                *byte == b':'
-            } else {
-                byte.is_ascii_digit()
-            }
-        })
-    });
-    let starts = [
-        "{\"",
-        "level=",
-        "exit status ",
-        "=== RUN",
-        "=== CONT",
-        "--- FAIL",
-        "--- PASS",
-    ];
-    has_time
-        || starts.iter().any(|start| text.starts_with(start))
-        || text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// Rules out settings, templates and source code that say `panic:`.
-fn is_plausible_value(value: &str) -> bool {
-    let is_code = ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""]
-        .iter()
-        .any(|verb| value.contains(verb))
-        || value.ends_with(['{', ';'])
-        || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>']);
-    value.contains(char::is_alphanumeric)
-        && !is_code
-        && !matches!(
-            value.trim_end_matches(','),
-            "true" | "false" | "yes" | "no" | "on" | "off" | "abort" | "unwind" | "bool"
-        )
 }
