@@ -13,6 +13,7 @@ mod embedded;
 mod harness;
 mod limits;
 mod pages;
+mod parse;
 mod regroup;
 mod reports;
 mod submit;
