@@ -84,7 +84,7 @@ fn matched_length(
 }
 
 /// Adds the part of a prefix that names a line's writer, such as a container or a process:
-/// its words, without times and counters.
+/// its words, without times, counters and the ids of records.
 pub fn push_writer(key: &mut String, prefix: &str) {
     let words =
         clip(prefix, LONGEST).split(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
@@ -93,7 +93,12 @@ pub fn push_writer(key: &mut String, prefix: &str) {
             .as_bytes()
             .windows(3)
             .any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
-        if !is_time && word.contains(char::is_alphabetic) {
+        let is_id = word.len() >= 12
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+            && word.contains('-');
+        if !is_time && !is_id && word.contains(char::is_alphabetic) {
             key.push_str(word);
             key.push(' ');
         }

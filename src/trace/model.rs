@@ -65,6 +65,15 @@ pub struct Source {
 pub struct Lines(Vec<Source>);
 
 impl Source {
+    /// Both lines of a wrap. They are in the other order in a log that was turned over.
+    pub fn joined(self, other: Self) -> Self {
+        Self {
+            gap: self.gap.min(other.gap),
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+        }
+    }
+
     /// Grows to hold `next`, if only blank lines lie between the two.
     fn reach(&mut self, next: Self) -> bool {
         let touches = self.first <= next.first && next.gap <= self.last.saturating_add(1);

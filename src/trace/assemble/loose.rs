@@ -89,10 +89,7 @@ impl Loose {
         let whole = match earlier {
             Some(earlier) if earlier.text.len() < LONGEST_FRAGMENT => Fragment {
                 text: earlier.text + text,
-                source: Source {
-                    last: source.last,
-                    ..earlier.source
-                },
+                source: earlier.source.joined(source),
                 is_joined: true,
                 name_above: earlier.name_above,
             },

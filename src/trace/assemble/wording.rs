@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::trace::classify::{self, Known};
-use crate::trace::clip;
 use crate::trace::line::{self, HeadlineKind};
+use crate::trace::{Class, clip};
 
 /// The message before `[recovered]`, and whether it had that mark.
 pub fn without_recovered(message: &str) -> (&str, bool) {
@@ -30,6 +30,10 @@ pub fn value_in_line(text: &str) -> Option<Cow<'_, str>> {
         .iter()
         .any(|mark| bare.contains(mark));
     let is_value = !is_routine
+        && !bare
+            .split(' ')
+            .next()
+            .is_some_and(|word| word.contains('/'))
         && bare.starts_with(char::is_alphanumeric)
         && !bare.ends_with([':', '.', '=', '<', '"', '{'])
         && !bare.contains("$ ")
@@ -37,8 +41,23 @@ pub fn value_in_line(text: &str) -> Option<Cow<'_, str>> {
     line::field_value(text).or(is_value.then_some(bare.into()))
 }
 
-/// A failed type assertion's message on one line, if a wrap broke it before its last type.
+/// The runtime's message on one line, if a wrap broke it before its class or its last type.
 pub fn rejoined(text: &str) -> Option<String> {
+    let (first, rest) = text.split_once('\n')?;
+    let has_class = |text: &str| {
+        classify::known_at_start(text).is_some_and(|known| known.class != Class::RuntimeOther)
+    };
+    if has_class(first) {
+        return rejoined_assertion(text);
+    }
+    let second = rest.trim_start().lines().next()?;
+    ["", " "]
+        .into_iter()
+        .map(|gap| [first, second].join(gap))
+        .find(|whole| has_class(whole))
+}
+
+fn rejoined_assertion(text: &str) -> Option<String> {
     let (first, rest) = text
         .split_once('\n')
         .filter(|(first, _)| first.starts_with("interface conversion: "))?;

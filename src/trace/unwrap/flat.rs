@@ -80,6 +80,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
                 .filter(|&at| text[at..].trim_start().starts_with("panic: ")),
         );
         breaks.extend(later("runtime stack:"));
+        breaks.extend(later(" panic: ").filter(|&at| is_flat && !text[..at].ends_with(':')));
         // With no header, the first frame's name is the last word of the message's piece.
         if is_flat
             && !has_header

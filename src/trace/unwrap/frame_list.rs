@@ -87,7 +87,7 @@ impl FrameList {
             is_taken = true;
             let start = self
                 .start
-                .filter(|start| start.first + 8 > line.source.first)
+                .filter(|start| start.first.saturating_add(8) > line.source.first)
                 .unwrap_or(line.source);
             self.start = Some(start);
             if let Self {
@@ -98,10 +98,7 @@ impl FrameList {
             } = self
             {
                 let listed = Line {
-                    source: Source {
-                        last: line.source.last,
-                        ..start
-                    },
+                    source: start.joined(line.source),
                     is_listed: true,
                     context: "",
                     ..*line

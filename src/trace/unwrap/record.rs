@@ -204,7 +204,9 @@ impl Memory {
             let content = &line[open + 1..end - usize::from(is_closed)];
             let is_apostrophe =
                 !is_closed && line[open..].starts_with('\'') && !content.contains("\\n");
-            let is_trace = !is_apostrophe && holds_trace(content);
+            // Docker and `go test -json` keep each line's own line break.
+            let is_output = matches!(key, "log\":" | "Output\":") && content.ends_with("\\n");
+            let is_trace = is_output || !is_apostrophe && holds_trace(content);
             let is_next_in_list = is_in_list
                 && found.spans.last().is_some_and(|&(_, last)| last == at)
                 && !line[end..].starts_with(':');

@@ -4,9 +4,9 @@
 use super::{Body, Lane};
 use crate::trace::assemble::loose::{Fragment, is_path};
 use crate::trace::assemble::open_stack::{Awaited, Layout};
+use crate::trace::clip;
 use crate::trace::line::{self, Token};
 use crate::trace::unwrap::Line;
-use crate::trace::{Source, clip};
 
 impl Lane {
     /// Says whether the line was the rest of the one before.
@@ -46,10 +46,7 @@ impl Lane {
 
     fn join(&mut self, fragment: &Fragment, body: &Body) -> bool {
         let text = format!("{}{}", fragment.text, clip(body.text, 4096));
-        let source = Source {
-            last: body.line.source.last,
-            ..fragment.source
-        };
+        let source = fragment.source.joined(body.line.source);
         let line = Line {
             text: &text,
             source,
