@@ -123,7 +123,7 @@ pub fn clean(line: &str) -> Cleaned<'_> {
         apply(&mut text, |text| without_tags(text, is_message));
     }
     if has(&text, b'&') && has(&text, b';') {
-        apply(&mut text, |text| html_escape::decode_html_entities(text));
+        apply(&mut text, html_escape::decode_html_entities);
     }
     if !is_message
         && (text.contains("://") || text.contains("mailto:"))
