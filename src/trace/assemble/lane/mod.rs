@@ -8,7 +8,7 @@ use super::heading::{Heading, Setting};
 use super::loose::Loose;
 use super::open_stack::{Awaited, Layout, MOST_INTERRUPTIONS, OpenStack};
 use crate::trace::line::{
-    self, Found, Header, Headline, HeadlineKind, LocationStyle, Name, StackKind, Token,
+    self, Found, Header, Headline, HeadlineKind, LocationStyle, StackKind, Token,
 };
 use crate::trace::margin::{self, Margin};
 use crate::trace::unwrap::Line;
