@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::place::{is_major_version, is_standard, split_name, without_vendor};
+use super::import_path::{is_major_version, split_name, without_vendor};
+use super::place::is_standard;
 use super::{Crash, Frame, ProjectRules, ReleaseHint, ReleaseOrigin, Role};
 use crate::trace::{Class, FOREIGN_FUNCTION, entries, starts_panic};
 

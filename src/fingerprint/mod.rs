@@ -4,6 +4,7 @@
 mod blame;
 mod crash;
 mod fold;
+pub mod import_path;
 mod key;
 pub mod message;
 pub mod name;

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::import_path::{plain_package, split_name};
+
 /// Longer names are cut, so that the work on one frame is bounded.
 const MAX_NAME_BYTES: usize = 512;
 
@@ -23,7 +25,7 @@ impl Name {
     pub fn parse(printed: &str) -> Self {
         let printed =
             without_type_arguments(&printed[..printed.floor_char_boundary(MAX_NAME_BYTES)]);
-        let (package, symbol) = split_package(&printed);
+        let (package, symbol) = split_name(&printed).unwrap_or(("", &printed));
         let mut name = Self {
             package: plain_package(package),
             ..Self::default()
@@ -126,10 +128,6 @@ fn is_closure_mark(segment: &str) -> bool {
             .any(|mark| segment.strip_prefix(mark).is_some_and(is_number))
 }
 
-fn is_major_version(element: &str) -> bool {
-    element.strip_prefix('v').is_some_and(is_number)
-}
-
 fn without_type_arguments(name: &str) -> Cow<'_, str> {
     if !name.contains('[') {
         return Cow::Borrowed(name);
@@ -144,53 +142,6 @@ fn without_type_arguments(name: &str) -> Cow<'_, str> {
         false
     };
     Cow::Owned(name.chars().filter(outside).collect())
-}
-
-fn split_package(name: &str) -> (&str, &str) {
-    let before_receiver = name.split('(').next().unwrap_or_default();
-    let last_element = before_receiver.rfind('/').map_or(0, |slash| slash + 1);
-    let Some(dot) = name[last_element..].find('.') else {
-        return ("", name);
-    };
-    let (package, symbol) = (&name[..last_element + dot], &name[last_element + dot + 1..]);
-    // `yaml.v2.Unmarshal`, where something has undone the `%2e`.
-    match symbol.split_once('.') {
-        Some((version, rest)) if last_element > 0 && is_major_version(version) => (package, rest),
-        _ => (package, symbol),
-    }
-}
-
-/// An import path without vendor prefix and major version.
-pub fn plain_package(path: &str) -> String {
-    let path = ["/vendor/", "/_workspace/src/"]
-        .iter()
-        .find_map(|folder| path.rsplit_once(folder))
-        .map_or(path, |(_, inside)| inside);
-    let path = path.strip_prefix("vendor/").unwrap_or(path);
-    let mut plain = String::with_capacity(path.len());
-    for (place, element) in path.split('/').enumerate() {
-        // Further down, `v1` and `v2` are packages that exist side by side.
-        if (1..=3).contains(&place) && is_major_version(element) && element != "v1" {
-            continue;
-        }
-        let element = element
-            .rsplit_once("%2e")
-            .or_else(|| element.rsplit_once('.'))
-            .filter(|(_, version)| is_major_version(version))
-            .map_or(element, |(stem, _)| stem);
-        if place > 0 {
-            plain.push('/');
-        }
-        plain.push_str(element);
-    }
-    // `gopkg.in/owner/name.v4` is a redirect to that repository on GitHub.
-    let names_owner = path.split('/').nth(1) == plain.split('/').nth(1);
-    match plain.strip_prefix("gopkg.in/") {
-        Some(repository) if names_owner && repository.contains('/') => {
-            format!("github.com/{repository}")
-        }
-        _ => plain,
-    }
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::Frame;
+use super::import_path::{
+    is_major_version, is_on_forge, repository_of, split_name, without_vendor,
+};
 use crate::trace::{Call, entries};
 
 static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -11,19 +14,6 @@ static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .flat_map(str::split_whitespace)
         .collect()
 });
-
-/// Hosts whose modules are `host/owner/name`. On others they are `host/name`.
-const FORGES: [&str; 9] = [
-    "github.com",
-    "gitlab.com",
-    "bitbucket.org",
-    "gitee.com",
-    "codeberg.org",
-    "golang.org",
-    "git.sr.ht",
-    "gitea.com",
-    "honnef.co",
-];
 
 /// A frame with its package and module filled in. Its role is still to be decided.
 pub fn place(call: Call) -> Frame {
@@ -58,29 +48,6 @@ pub fn place(call: Call) -> Frame {
         };
     }
     frame
-}
-
-pub fn without_vendor(path: &str) -> &str {
-    let marks = ["/vendor/", "/Godeps/_workspace/src/"];
-    marks.iter().find_map(|mark| path.rsplit_once(mark)).map_or(
-        path.strip_prefix("vendor/").unwrap_or(path),
-        |(_, inner)| inner,
-    )
-}
-
-/// Splits a name into its import path and the rest.
-pub fn split_name(function: &str) -> Option<(&str, &str)> {
-    let path = &function[..function.find(['(', '[']).unwrap_or(function.len())];
-    let last = path.rfind('/').map_or(0, |slash| slash + 1);
-    let mut dot = last + path[last..].find('.')?;
-    // Tools that print `gopkg.in/yaml.v2` leave its dot unescaped.
-    if path.contains("gopkg.in/")
-        && let Some((version, _)) = path[dot + 1..].split_once('.')
-        && is_major_version(version)
-    {
-        dot += version.len() + 1;
-    }
-    (dot > 0).then(|| (&function[..dot], &function[dot + 1..]))
 }
 
 fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
@@ -227,15 +194,10 @@ fn from_host(path: &str) -> Option<&str> {
     let path = below_gopath.unwrap_or(path);
     let mut starts = std::iter::once(0).chain(path.match_indices('/').map(|(slash, _)| slash + 1));
     let is_at_host = |rest: &&str| rest.split(['/', '@']).next().is_some_and(is_host);
-    let is_at_forge = |rest: &&str| {
-        rest.split('/')
-            .next()
-            .is_some_and(|host| FORGES.contains(&host))
-    };
     starts
         .clone()
         .map(|start| &path[start..])
-        .find(is_at_forge)
+        .find(|rest| is_on_forge(rest))
         .or_else(|| starts.find_map(|start| Some(&path[start..]).filter(is_at_host)))
 }
 
@@ -285,25 +247,11 @@ fn unversioned_module(frame: &Frame) -> Option<String> {
             .filter(|package| !is_standard_package(package))?,
         package => package.to_owned(),
     };
-    let elements: Vec<_> = package.trim_end_matches("_test").split('/').collect();
-    let length = match elements[..] {
-        ["_", ..] => return None,
-        [host, ..] if FORGES.contains(&host) => 3,
-        ["gopkg.in", name, ..] if !name.contains(".v") => 3,
-        [host, ..] if host.contains('.') => 2,
-        _ => 1,
-    };
-    let length = length
-        + usize::from(
-            elements
-                .get(length)
-                .is_some_and(|element| is_major_version(element)),
-        );
-    Some(elements[..length.min(elements.len())].join("/"))
-}
-
-pub fn is_major_version(element: &str) -> bool {
-    element
-        .strip_prefix('v')
-        .is_some_and(|number| number.parse::<u32>().is_ok())
+    let package = package.trim_end_matches("_test");
+    let repository = Some(repository_of(package)).filter(|&root| root != "_")?;
+    let next = package[repository.len()..].split('/').nth(1);
+    Some(match next.filter(|element| is_major_version(element)) {
+        Some(version) => format!("{repository}/{version}"),
+        None => repository.to_owned(),
+    })
 }

@@ -4,10 +4,14 @@ use crate::fingerprint::outline::{Outline, Step};
 use crate::fingerprint::{Crash, Role};
 use crate::trace::Class;
 
-use super::call::Call;
+use super::call::{Call, words};
 use super::wording::Wording;
 
 pub const OWN_INIT: &str = "it fails in its own init";
+pub const UNSAFE_CODE: &str = "the fault is in its unsafe code";
+
+/// A function whose name starts with one of these panics on behalf of its caller.
+const CHECKS: [&str; 5] = ["assert", "check", "ensure", "validate", "verify"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Blame {
@@ -15,7 +19,7 @@ pub enum Blame {
     Library(&'static str),
     /// The message names a misuse.
     Guard,
-    /// The fault is so near the call that a bad argument or receiver explains it.
+    /// It was handed nil, or the fault is so near the call that a bad argument explains it.
     Caller,
     /// The stack ends before it tells.
     Unclear,
@@ -39,7 +43,8 @@ pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wor
         return blame;
     }
     // Other code cannot call an unexported function, so the library called it or handed it out.
-    let is_private = !entry.is_exported() && !entry.name.is_closure();
+    let is_private = entry.is_private();
+    let is_handed_nil = nil_length(calls, wording) >= home.len();
     let unseen = usize::from(is_private && outside.is_empty());
     let is_deep = match wording.class {
         // A nil, closed or shared object is handed from method to method before it faults.
@@ -52,8 +57,19 @@ pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wor
         | Class::Reflect
         | Class::Signal
         | Class::Unknown => layers(home) + unseen >= 3,
+        // An exported function that panics by choice refuses its arguments, and so do the methods
+        // that only pass them to it.
+        Class::Custom => match home.iter().position(|call| !is_check(call)) {
+            Some(first) if home[first].is_exported() => layers(&home[first..]) + unseen >= 2,
+            Some(first) => home.len() - first + unseen >= 2,
+            None => false,
+        },
         _ => home.iter().skip_while(|call| call.is_accessor()).count() + unseen >= 2,
     };
+    let does_own_work = !culprit.is_accessor() && !culprit.is_standard();
+    let lost_own_pointer = wording.class == Class::NilDereference
+        && culprit.is_private()
+        && culprit.nil_receiver == Some(false);
     let started_itself = || {
         let creator = crash
             .created_by
@@ -62,7 +78,14 @@ pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wor
         creator.is_some_and(|creator| creator.is_in_repository_of(culprit))
     };
     match (outside.is_empty(), culprit.is_standard()) {
+        _ if is_handed_nil && !is_private => Blame::Caller,
         _ if is_deep => Blame::Library("the fault is several calls deep in it"),
+        _ if does_own_work && wording.is_arithmetic() => {
+            Blame::Library("it does not check its own bounds")
+        }
+        _ if does_own_work && lost_own_pointer => {
+            Blame::Library("the nil is inside an object of its own")
+        }
         (false, false) if is_private => Blame::Library("the fault is in a callback of its own"),
         (false, _) => Blame::Caller,
         (true, false) if started_itself() => {
@@ -103,15 +126,44 @@ fn by_kind(
         Some(Blame::Library(OWN_INIT))
     } else if is_incidental || walks_foreign_map {
         Some(Blame::Caller)
+    } else if is_unsafe {
+        Some(Blame::Library(UNSAFE_CODE))
     } else if wording.is_confession {
         Some(Blame::Library("the message blames its own code"))
     } else if wording.is_guard {
         Some(Blame::Guard)
-    } else if outline.is_cycle {
-        Some(Blame::Library("its own functions recurse without end"))
     } else {
-        is_unsafe.then_some(Blame::Library("the fault is in its unsafe code"))
+        let reason = "its own functions recurse without end";
+        outline.is_cycle.then_some(Blame::Library(reason))
     }
+}
+
+fn is_check(call: &Call) -> bool {
+    let verb = words(&call.name.function).into_iter().next();
+    call.is_accessor() || verb.is_some_and(|verb| CHECKS.contains(&verb.as_str()))
+}
+
+/// How many calls from the culprit down are methods of a nil object. One nil receiver speaks for
+/// the neighbouring methods of its type whose arguments are not shown.
+pub fn nil_length(calls: &[Call], wording: &Wording) -> usize {
+    if wording.class != Class::NilDereference {
+        return 0;
+    }
+    let mut length = 0;
+    for methods in calls.chunk_by(Call::has_receiver_of) {
+        let unrefuted = methods
+            .iter()
+            .take_while(|call| call.nil_receiver != Some(false));
+        if !unrefuted.clone().any(|call| call.nil_receiver.is_some()) {
+            break;
+        }
+        let count = unrefuted.count();
+        length += count;
+        if count < methods.len() {
+            break;
+        }
+    }
+    length
 }
 
 /// Counts calls, but the methods of one object, or a method and its namesake function, only once.

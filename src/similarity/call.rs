@@ -1,21 +1,12 @@
 //! One frame that counts.
 
 use crate::fingerprint::Role;
-use crate::fingerprint::name::{Name, file_name, plain_package};
+use crate::fingerprint::import_path::{plain_package, repository_of};
+use crate::fingerprint::name::{Name, file_name};
 use crate::fingerprint::outline::Step;
 
 use super::lists;
 
-/// Hosts whose import paths name an owner before the repository.
-const FORGES: [&str; 7] = [
-    "github.com",
-    "gitlab.com",
-    "bitbucket.org",
-    "codeberg.org",
-    "gitee.com",
-    "git.sr.ht",
-    "golang.org",
-];
 #[derive(Debug, Clone)]
 pub struct Call {
     /// The place in the crash's `frames`.
@@ -33,6 +24,8 @@ pub struct Call {
     pub command: Option<String>,
     pub module: Option<String>,
     pub version: Option<String>,
+    /// Whether a pointer method ran on nil; None for other functions, and where nothing shows it.
+    pub nil_receiver: Option<bool>,
 }
 
 impl Call {
@@ -61,6 +54,7 @@ impl Call {
         } else {
             name.package.clone()
         };
+        let is_pointer_method = printed.contains("(*") && !name.is_closure();
         Self {
             index,
             role: frame.role,
@@ -72,6 +66,7 @@ impl Call {
             command: (is_main && folders.next() == Some("cmd")).then(|| folder.to_owned()),
             module: frame.module.clone(),
             version: frame.module_version.clone(),
+            nil_receiver: frame.first_argument_zero.filter(|_| is_pointer_method),
             name,
         }
     }
@@ -113,6 +108,11 @@ impl Call {
             && !self.name.package.split('/').any(|part| part == "internal")
     }
 
+    /// Whether only its own repository can have called this. A closure may have been handed out.
+    pub fn is_private(&self) -> bool {
+        !self.is_exported() && !self.name.is_closure()
+    }
+
     pub fn has_file_of(&self, other: &Self) -> bool {
         !self.file.is_empty() && self.file == other.file
     }
@@ -133,17 +133,6 @@ impl Call {
         all.extend(words(&self.name.function));
         all
     }
-}
-
-fn repository_of(import_path: &str) -> &str {
-    let host = import_path.split('/').next().unwrap_or_default();
-    let elements = match (FORGES.contains(&host), host.contains('.')) {
-        (true, _) => 3,
-        (false, true) => 2,
-        (false, false) => 1,
-    };
-    let end = import_path.match_indices('/').nth(elements - 1);
-    end.map_or(import_path, |(slash, _)| &import_path[..slash])
 }
 
 /// The import path of a `main` package, where a GOPATH, module cache or `-trimpath` path shows it.

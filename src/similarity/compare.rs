@@ -124,7 +124,7 @@ pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
         a,
         b,
         one_program,
-
+        has_one_culprit: !site.is_indirect,
         agreement,
     };
     let objection = if can_join && !is_twin {

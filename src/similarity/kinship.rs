@@ -11,6 +11,10 @@ const LAYOUT_FOLDERS: [&str; 5] = ["pkg", "internal", "src", "lib", "experimenta
 const RENAMED: f64 = 0.7;
 /// Words at least this alike are one, such as `params` and `parameters`.
 const SAME_WORD: f64 = 0.85;
+/// How far a line may have moved in a fork that is still the same code.
+const FORK_DRIFT: u32 = 10;
+/// Nearer the top of a file, unrelated code shares lines by chance.
+const LEAST_TELLING_LINE: u32 = 100;
 
 /// How two calls stand to each other.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -108,7 +112,10 @@ impl Call {
         let unplaced = self.repository.is_empty() || other.repository.is_empty();
         let both_own = one_program && self.role == Role::Own && other.role == Role::Own;
         let may_have_moved = kin || both_own || (one_program && unplaced);
-        if may_have_moved && a.is_closure() == b.is_closure() && self.has_moved_to(other) {
+        let has_moved = may_have_moved && self.has_moved_to(other);
+        if a.is_closure() == b.is_closure()
+            && (has_moved || (same_function && self.is_in_copy_of(other)))
+        {
             Kinship::Moved
         } else if same_function && (may_have_moved || same_file) && self.words().len() > 1 {
             Kinship::Namesake
@@ -140,6 +147,18 @@ impl Call {
     pub fn is_kin_of(&self, other: &Self) -> bool {
         let (a, b) = (file_name(&self.repository), file_name(&other.repository));
         !a.is_empty() && (a == b || extends(a, b) || extends(b, a))
+    }
+
+    /// Whether namesakes are in a library and a fork of it that has a new name but few changes.
+    fn is_in_copy_of(&self, other: &Self) -> bool {
+        let has_kept_line = self
+            .line
+            .zip(other.line)
+            .is_some_and(|(a, b)| a.abs_diff(b) <= FORK_DRIFT && a.min(b) >= LEAST_TELLING_LINE);
+        has_kept_line
+            && self.has_file_of(other)
+            && self.repository != other.repository
+            && (self.role == Role::Dependency || other.role == Role::Dependency)
     }
 
     /// Whether two functions in different packages of related repositories are one.

@@ -16,6 +16,9 @@ const CLOSURE_DRIFT: u32 = 25;
 /// A line that is this far from another has seldom just moved.
 const FAR_LINES: u32 = 60;
 
+/// A struct that grows moves a field to no more than twice its offset, and this many bytes.
+const FIELD_DRIFT: u64 = 16;
+
 /// A name this long is seldom chosen twice.
 const TELLING_NAME_WORDS: usize = 4;
 
@@ -28,12 +31,13 @@ pub enum Objection {
 
 use Objection::{Conflict, Doubt};
 
-/// Two crashes whose culprits are the same code.
+/// Two crashes with one site.
 pub struct Pair<'a> {
     pub a: &'a Profile,
     pub b: &'a Profile,
     pub one_program: bool,
-
+    /// False where the site was shown to be one by something other than the culprits.
+    pub has_one_culprit: bool,
     pub agreement: Agreement,
 }
 
@@ -41,6 +45,9 @@ impl Pair<'_> {
     /// The strongest objection, if there is any.
     pub fn objection(&self) -> Option<Objection> {
         let mut objection = self.other_message();
+        if !self.has_one_culprit {
+            return objection.map(Conflict);
+        }
         if !self.a.is_cycle {
             objection = objection
                 .or_else(|| self.other_callee())
@@ -51,7 +58,7 @@ impl Pair<'_> {
         objection
             .map(Conflict)
             .or_else(|| self.other_caller())
-            .or_else(|| self.other_code().map(Doubt))
+            .or_else(|| self.other_code().or_else(|| self.other_route()).map(Doubt))
     }
 
     fn culprits(&self) -> (&Call, &Call) {
@@ -92,6 +99,27 @@ impl Pair<'_> {
             format!(
                 "Nothing shows that {} and {} are the same code.",
                 a.import_path, b.import_path
+            )
+        })
+    }
+
+    /// A library's check of its own state catches many bugs. Either difference alone is usual.
+    fn other_route(&self) -> Option<String> {
+        let (a, b) = self.a.calls.get(1).zip(self.b.calls.get(1))?;
+        let is_reworded =
+            self.a.wording.class == Class::Custom && self.agreement == Agreement::Alike;
+        let is_inside =
+            |profile: &Profile| blame::home_length(&profile.calls) > 1 && !profile.is_cycle;
+        let is_library = !self.one_program || self.a.is_in_library() || self.b.is_in_library();
+        (is_reworded
+            && is_library
+            && is_inside(self.a)
+            && is_inside(self.b)
+            && self.callers_differ())
+        .then(|| {
+            format!(
+                "The messages are not quite the same, and {}.",
+                two_callers(a, b)
             )
         })
     }
@@ -205,7 +233,12 @@ impl Pair<'_> {
         let are_offsets = [self.a, self.b]
             .iter()
             .all(|one| one.wording.class == Class::NilDereference);
-        let is_elsewhere = self.callers_differ() || first.abs_diff(second) > FAR_LINES;
+        let offset = |address: &str| u64::from_str_radix(address.trim_start_matches("0x"), 16).ok();
+        let is_other_field = offset(a)
+            .zip(offset(b))
+            .is_some_and(|(a, b)| a.abs_diff(b) > a.min(b).saturating_add(FIELD_DRIFT));
+        let is_elsewhere =
+            is_other_field || self.callers_differ() || first.abs_diff(second) > FAR_LINES;
         (are_offsets && a != b && is_elsewhere).then(|| {
             format!("Both the lines ({first} and {second}) and the fault addresses ({a} and {b}) differ.")
         })
@@ -220,10 +253,16 @@ impl Pair<'_> {
         let culprit = self.culprits().0;
         let either_is =
             |class: Class| self.a.wording.class == class || self.b.wording.class == class;
+        let nil_lengths = [self.a, self.b].map(|profile| profile.nil_length());
+        let most_nil = nil_lengths[0].max(nil_lengths[1]);
+        // A stack that shows no arguments is read like the other.
+        let [a_nil, b_nil] = nil_lengths.map(|length| if length == 0 { most_nil } else { length });
         let role = if either_is(Class::OutOfMemory) {
             Some("may only have been the last to allocate")
         } else if !is_library && self.a.blame == Blame::Guard && self.b.blame == Blame::Guard {
             Some("refuses a misuse")
+        } else if most_nil > 0 {
+            Some("was called on nil")
         } else if culprit.is_accessor()
             && (either_is(Class::NilDereference) || either_is(Class::IndexOutOfRange))
         {
@@ -231,9 +270,11 @@ impl Pair<'_> {
         } else {
             None
         };
-        if let (Some(role), Some(a), Some(b)) =
-            (role, first_real_caller(self.a), first_real_caller(self.b))
-            && !self.same_caller(a, b)
+        if let (Some(role), Some(a), Some(b)) = (
+            role,
+            first_real_caller(self.a, a_nil),
+            first_real_caller(self.b, b_nil),
+        ) && !self.same_caller(a, b)
         {
             return Some(Conflict(format!(
                 "{} {role}, and {}.",
@@ -253,7 +294,9 @@ impl Pair<'_> {
         let culprit = &self.culprits().0.name;
         let is_guard = a.blame == Blame::Guard || b.blame == Blame::Guard;
         let callers = match (blame::misuser(&a.calls), blame::misuser(&b.calls)) {
-            (Some(one), Some(other)) if is_guard => Some((one, other)),
+            (Some(one), Some(other)) if is_guard => {
+                Some((one, other)).filter(|_| !self.may_pass_on(one, other))
+            }
             _ if is_guard && !one_project => None,
             _ => a.client().zip(b.client()),
         };
@@ -281,18 +324,27 @@ impl Pair<'_> {
         }
     }
 
+    /// Without versions in its paths, a library that passes a misuse on looks like each program's
+    /// own code.
+    fn may_pass_on(&self, one: &Call, other: &Call) -> bool {
+        let is_a_programs = self.a.is_named_after(one) || self.b.is_named_after(other);
+        !self.one_program && !is_a_programs && !one.name.is_init() && self.same_caller(one, other)
+    }
+
     /// Whether two short stacks from two projects are one bug, though one ends inside the library.
     fn is_enough_without_callers(&self) -> bool {
-        let both_unclear = self.a.blame == Blame::Unclear && self.b.blame == Blame::Unclear;
-        let says_more_than_class = matches!(self.agreement, Agreement::Equal | Agreement::Alike)
-            && self.a.wording.is_distinctive;
-        let is_arithmetic = matches!(
-            self.a.wording.class,
-            Class::IndexOutOfRange | Class::SliceBounds | Class::DivideByZero | Class::BadSize
-        );
+        let (a, b) = (self.a, self.b);
+        if a.blame != Blame::Unclear || b.blame != Blame::Unclear {
+            return false;
+        }
         let culprit = self.culprits().0;
-        says_more_than_class
-            || (both_unclear && is_arithmetic && self.same_line() && !culprit.is_accessor())
+        // A message of the library's choosing is the same for every misuse.
+        let same_types = a.wording.class != Class::Custom
+            && a.wording.is_distinctive
+            && matches!(self.agreement, Agreement::Equal | Agreement::Alike);
+        let is_inner_function =
+            culprit.is_private() && culprit.name.receiver.is_empty() && !culprit.is_standard();
+        same_types || (is_inner_function && !culprit.is_accessor())
     }
 }
 
@@ -305,10 +357,10 @@ fn two_callers(a: &Call, b: &Call) -> String {
     }
 }
 
-fn first_real_caller(profile: &Profile) -> Option<&Call> {
+fn first_real_caller(profile: &Profile, nil_length: usize) -> Option<&Call> {
     profile
         .calls
         .iter()
-        .skip(1)
+        .skip(nil_length.max(1))
         .find(|call| !call.is_accessor())
 }

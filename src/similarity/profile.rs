@@ -3,6 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::fingerprint::name::file_name;
 use crate::fingerprint::outline::Outline;
 use crate::fingerprint::{Crash, ProjectRules, Role};
 use crate::trace::Class;
@@ -143,6 +144,16 @@ impl Profile {
         };
         let is_nameless = a.name.function == "main" || a.name.function == "init";
         a.name == b.name && a.has_line_of(b) && (!is_nameless || a.folder == b.folder)
+    }
+
+    /// How many calls from the culprit down are methods of the nil object that it faults on.
+    pub(super) fn nil_length(&self) -> usize {
+        blame::nil_length(&self.calls, &self.wording)
+    }
+
+    /// Whether a call's repository has the project's name.
+    pub(super) fn is_named_after(&self, call: &Call) -> bool {
+        file_name(&self.project).eq_ignore_ascii_case(file_name(&call.repository))
     }
 
     /// The first call from outside the culprit's repository.

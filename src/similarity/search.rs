@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::blame::{Blame, UNSAFE_CODE, misuser};
 use super::call::{Call, words};
 use super::profile::Profile;
 
@@ -88,11 +89,7 @@ impl Profile {
             keys.push((hash(&["site", class, &name.package, &function]), 4.0));
             keys.push((hash(&["function", &function, &culprit.file]), 2.0));
             keys.push((own_function_key(project, culprit), 2.0));
-            let callers = [
-                self.calls.get(1),
-                self.client(),
-                super::blame::misuser(&self.calls),
-            ];
+            let callers = [self.calls.get(1), self.client(), misuser(&self.calls)];
             for caller in callers.into_iter().flatten() {
                 let caller = &caller.name;
                 keys.push((
@@ -108,6 +105,9 @@ impl Profile {
                     hash(&["file", class, name.package_name(), &culprit.file]),
                     1.0,
                 ));
+            }
+            if self.blame == Blame::Library(UNSAFE_CODE) {
+                keys.push((hash(&["unsafe", name.package_name(), &culprit.file]), 2.0));
             }
             if name.is_closure() {
                 keys.push((hash(&["maker", name.maker(), &culprit.file]), 2.0));

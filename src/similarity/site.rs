@@ -3,7 +3,7 @@
 use crate::fingerprint::Role;
 use crate::trace::Class;
 
-use super::blame::Blame;
+use super::blame::{Blame, UNSAFE_CODE};
 use super::call::Call;
 use super::kinship::Kinship;
 use super::profile::Profile;
@@ -20,6 +20,8 @@ const SAME_CYCLE: f64 = 0.6;
 pub struct Site {
     /// Without this, two crashes are never one bug.
     pub is_same: bool,
+    /// Whether that holds although the culprits are different functions.
+    pub is_indirect: bool,
     /// From 0 to 1.
     pub credit: f64,
     pub reason: Option<String>,
@@ -29,14 +31,21 @@ impl Site {
     fn same(credit: f64, reason: String) -> Self {
         Self {
             is_same: true,
-            credit,
-            reason: Some(reason),
+            ..Self::near(credit, reason)
+        }
+    }
+
+    fn indirect(reason: String) -> Self {
+        Self {
+            is_indirect: true,
+            ..Self::same(0.95, reason)
         }
     }
 
     fn near(credit: f64, reason: String) -> Self {
         Self {
             is_same: false,
+            is_indirect: false,
             credit,
             reason: Some(reason),
         }
@@ -64,6 +73,7 @@ pub fn site(a: &Profile, b: &Profile, one_program: bool, rarity: &Rarity) -> Sit
         Places::by_name,
         Places::by_position,
         Places::by_race,
+        Places::by_unsafe_code,
         Places::by_standard_path,
         Places::by_client,
         Places::by_call,
@@ -215,6 +225,21 @@ impl Places<'_> {
         }
     }
 
+    /// Unsafe code that a toolchain or a platform breaks faults wherever it is first used.
+    fn by_unsafe_code(&self) -> Option<Site> {
+        let are_unsafe = [self.a, self.b]
+            .iter()
+            .all(|profile| profile.blame == Blame::Library(UNSAFE_CODE));
+        let is_one_file = self.one.has_file_of(self.other)
+            && self.one.has_package_of(self.other, self.one_program);
+        (are_unsafe && is_one_file && !self.kinship.is_same_code()).then(|| {
+            Site::indirect(format!(
+                "Both fault in the unsafe code of {}.",
+                self.one.file
+            ))
+        })
+    }
+
     /// One stack ends inside the standard library, and the other goes the same way.
     fn by_standard_path(&self) -> Option<Site> {
         let shared = self
@@ -224,14 +249,19 @@ impl Places<'_> {
             .zip(&self.b.inner)
             .take_while(|(x, y)| x.name == y.name)
             .count();
-        (shared >= NEAR_CALLS && (self.one.is_standard() || self.other.is_standard())).then(|| {
-            Site::near(
-                0.8,
-                format!(
-                    "Both fail in {}, reached the same way.",
-                    self.a.inner[0].name
-                ),
-            )
+        let cut = [self.a, self.b]
+            .into_iter()
+            .find(|profile| profile.calls[0].is_standard())
+            .filter(|_| shared >= NEAR_CALLS)?;
+        let reason = format!("Both fail in {}, reached the same way.", cut.calls[0].name);
+        // A nil that arose this deep is none that the program handed in.
+        let is_inner_nil = matches!(cut.blame, Blame::Library(_))
+            && cut.wording.class == Class::NilDereference
+            && cut.client().is_none();
+        Some(if is_inner_nil && !self.kinship.is_same_code() {
+            Site::indirect(reason)
+        } else {
+            Site::near(0.8, reason)
         })
     }
 
@@ -307,6 +337,7 @@ impl Places<'_> {
             .collect();
         (!shared.is_empty()).then(|| Site {
             is_same: share > SAME_CYCLE,
+            is_indirect: false,
             credit: share.max(0.5),
             reason: Some(format!(
                 "Both recurse without end through {}.",

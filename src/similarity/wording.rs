@@ -79,6 +79,13 @@ impl Wording {
         matches!(self.class, Class::ConcurrentMap | Class::DataRace)
     }
 
+    pub fn is_arithmetic(&self) -> bool {
+        matches!(
+            self.class,
+            Class::IndexOutOfRange | Class::SliceBounds | Class::DivideByZero | Class::BadSize
+        )
+    }
+
     /// The message as a search key.
     pub fn whole(&self) -> String {
         match &self.gist {

@@ -288,3 +288,79 @@ fn a_name_that_a_framework_asks_for_relates_nothing() {
     };
     assert_across(Unrelated, &reconcile("acme/shop"), &reconcile("other/blog"));
 }
+
+#[test]
+fn an_exported_function_that_panics_by_choice_refuses_its_caller() {
+    let message = "panic: this value holds no list of items";
+    let frames = [
+        "lib.Value.assertList value.go:3",
+        "lib.Value.Items value.go:9",
+        "lib.Value.AsSlice value.go:40",
+    ];
+    assert_two_callers(Related, message, &frames);
+    let cut = text(message, &frames[1..2]);
+    assert_across(Related, &cut, &cut);
+    assert_two_callers(Same, message, &[frames[1], "lib.merge merge.go:7"]);
+}
+
+#[test]
+fn a_bad_index_is_the_librarys_unless_it_was_handed_one() {
+    assert_two_callers(Same, INDEX, &["lib.PollInput input.go:9"]);
+    assert_two_callers(Related, INDEX, &["lib.(*Table).Row table.go:9"]);
+}
+
+#[test]
+fn stacks_cut_at_an_unexported_function_are_one_bug() {
+    let cut = text(NIL, &["lib.convertEntry entry.go:9"]);
+    assert_across(Same, &cut, &cut);
+}
+
+#[test]
+fn unsafe_code_breaks_as_a_whole_file() {
+    let fault = |frame: &str, caller| {
+        let linked = "reflect.mapnext /usr/local/go/src/runtime/map.go:9";
+        called_by("fatal error: fault", &[linked, frame], caller)
+    };
+    let start = fault("lib.(*Map).Walk walk.go:4", SHOP);
+    let next = fault("lib.(*Cursor).Next walk.go:40", BLOG);
+    assert_across(Same, &start, &next);
+    let mut index = crate::similarity::MemoryIndex::default();
+    let groups = [("acme/shop", &start), ("other/blog", &next)]
+        .map(|(project, text)| index.add(&profile(project, text)).unwrap());
+    assert_eq!(index.cluster_of(groups[0]), index.cluster_of(groups[1]));
+    assert_across(Unrelated, &start, &fault("lib.Copy copy.go:40", BLOG));
+}
+
+#[test]
+fn a_renamed_fork_is_the_library_while_its_lines_have_not_moved() {
+    let write = |library: &str, line: u32, caller| {
+        let write = format!("github.com/tools/{library}.(*Page).write page.go:{line}");
+        let flush = format!("github.com/tools/{library}.(*File).Flush file.go:30");
+        called_by(INDEX, &[&write, &flush], caller)
+    };
+    let original = write("store", 620, SHOP);
+    assert_across(Same, &original, &write("depot", 624, BLOG));
+    assert_across(Related, &original, &write("depot", 710, BLOG));
+}
+
+#[test]
+fn an_unversioned_library_that_passes_a_misuse_on_is_not_the_misuser() {
+    let through = |caller| {
+        let guard = "github.com/old/flags.Add flags.go:9";
+        text("panic: flag redefined", &[guard, caller])
+    };
+    let library = through("github.com/old/commands.Merge merge.go:4");
+    assert_across(Related, &library, &library);
+    assert_across(Same, &through(SHOP), &through(SHOP));
+}
+
+#[test]
+fn another_wording_by_another_route_is_another_bug_of_the_library() {
+    let fault = |token: &str, route, caller| {
+        let message = format!("panic: cannot parse this token: {token}");
+        called_by(&message, &[DEEP[0], route], caller)
+    };
+    let (arrow, header) = (fault("arrow", DEEP[1], SHOP), "lib.header header.go:5");
+    assert_across(Same, &arrow, &fault("arrow", header, BLOG));
+    assert_across(Related, &arrow, &fault("tilde", header, BLOG));
+}

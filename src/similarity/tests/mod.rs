@@ -3,6 +3,7 @@
 mod across_projects;
 mod clustering;
 mod fingerprints;
+mod nil_receivers;
 mod one_project;
 
 use super::{Comparison, Likeness, Profile, Rarity, compare};
@@ -13,7 +14,8 @@ const INDEX: &str = "panic: runtime error: index out of range [3] with length 2"
 const MAP_RACE: &str = "fatal error: concurrent map writes";
 
 /// Each frame is `FUNCTION FILE:LINE`. `~` stands for the program `github.com/acme/shop`, and
-/// `lib` for a dependency; a bare file name gets the folder of its package.
+/// `lib` for a dependency; a bare file name gets the folder of its package. A function may have
+/// its arguments, without spaces.
 fn text(message: &str, frames: &[&str]) -> String {
     let mut text = format!("{message}\n\ngoroutine 1 [running]:\n");
     for frame in frames {
@@ -36,8 +38,8 @@ fn text(message: &str, frames: &[&str]) -> String {
             _ if package.contains('.') => format!("/build/{package}/"),
             _ => format!("/usr/local/go/src/{package}/"),
         };
-        let arguments = if creator.is_empty() {
-            "(0xc000012345)"
+        let arguments = if creator.is_empty() && !function.ends_with(')') {
+            "(0xc000012345?)"
         } else {
             ""
         };

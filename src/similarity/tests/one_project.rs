@@ -317,6 +317,10 @@ fn an_unmoved_caller_or_another_address_tells_two_lines_apart() {
     };
     assert_within(Related, &fault("0x8", 10, PAY), &fault("0x40", 30, REFUND));
     assert_within(Same, &fault("0x8", 10, PAY), &fault("0x40", 10, REFUND));
+    let through =
+        |address, line| fault(address, line, PAY) + "main.main()\n\t/app/main.go:3 +0x1d\n";
+    assert_within(Related, &fault("0x8", 10, PAY), &through("0x40", 30));
+    assert_within(Same, &fault("0x30", 10, PAY), &through("0x40", 30));
 }
 
 #[test]

@@ -1,0 +1,91 @@
+//! Import paths: vendoring, major versions and repositories.
+
+/// Hosts whose modules are `host/owner/name`. On others they are `host/name`.
+const FORGES: [&str; 9] = [
+    "github.com",
+    "gitlab.com",
+    "bitbucket.org",
+    "gitee.com",
+    "codeberg.org",
+    "golang.org",
+    "git.sr.ht",
+    "gitea.com",
+    "honnef.co",
+];
+
+pub fn is_on_forge(path: &str) -> bool {
+    path.split('/')
+        .next()
+        .is_some_and(|host| FORGES.contains(&host))
+}
+
+/// The start of an import path that names its repository, as far as the path alone tells.
+pub fn repository_of(path: &str) -> &str {
+    let mut elements = path.split('/');
+    let length = match (elements.next().unwrap_or_default(), elements.next()) {
+        _ if is_on_forge(path) => 3,
+        ("gopkg.in", Some(name)) if !name.contains(".v") && path.contains(".v") => 3,
+        (host, _) if host.contains('.') => 2,
+        _ => 1,
+    };
+    let end = path.match_indices('/').nth(length - 1);
+    end.map_or(path, |(slash, _)| &path[..slash])
+}
+
+pub fn is_major_version(element: &str) -> bool {
+    element
+        .strip_prefix('v')
+        .is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+pub fn without_vendor(path: &str) -> &str {
+    let marks = ["/vendor/", "/_workspace/src/"];
+    marks.iter().find_map(|mark| path.rsplit_once(mark)).map_or(
+        path.strip_prefix("vendor/").unwrap_or(path),
+        |(_, inner)| inner,
+    )
+}
+
+/// Splits a name into its import path and the rest.
+pub fn split_name(function: &str) -> Option<(&str, &str)> {
+    let path = &function[..function.find(['(', '[']).unwrap_or(function.len())];
+    let last = path.rfind('/').map_or(0, |slash| slash + 1);
+    let mut dot = last + path[last..].find('.')?;
+    // Tools that print `gopkg.in/yaml.v2` leave its dot unescaped.
+    if last > 0
+        && let Some((version, _)) = path[dot + 1..].split_once('.')
+        && is_major_version(version)
+    {
+        dot += version.len() + 1;
+    }
+    (dot > 0).then(|| (&function[..dot], &function[dot + 1..]))
+}
+
+/// An import path without vendor prefix and major version.
+pub fn plain_package(path: &str) -> String {
+    let path = without_vendor(path);
+    let mut plain = String::with_capacity(path.len());
+    for (place, element) in path.split('/').enumerate() {
+        // Further down, `v1` and `v2` are packages that exist side by side.
+        if (1..=3).contains(&place) && is_major_version(element) && element != "v1" {
+            continue;
+        }
+        let element = element
+            .rsplit_once("%2e")
+            .or_else(|| element.rsplit_once('.'))
+            .filter(|(_, version)| is_major_version(version))
+            .map_or(element, |(stem, _)| stem);
+        if place > 0 {
+            plain.push('/');
+        }
+        plain.push_str(element);
+    }
+    // `gopkg.in/owner/name.v4` is a redirect to that repository on GitHub.
+    let names_owner = path.split('/').nth(1) == plain.split('/').nth(1);
+    match plain.strip_prefix("gopkg.in/") {
+        Some(repository) if names_owner && repository.contains('/') => {
+            format!("github.com/{repository}")
+        }
+        _ => plain,
+    }
+}
