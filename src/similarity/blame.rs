@@ -66,7 +66,7 @@ pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wor
         },
         _ => home.iter().skip_while(|call| call.is_accessor()).count() + unseen >= 2,
     };
-    let does_own_work = !culprit.is_accessor() && !culprit.is_standard();
+    let does_own_work = || !culprit.is_accessor() && !culprit.is_standard();
     let lost_own_pointer = wording.class == Class::NilDereference
         && culprit.is_private()
         && culprit.nil_receiver == Some(false);
@@ -80,10 +80,10 @@ pub fn judge(crash: &Crash, outline: &Outline<'_>, calls: &[Call], wording: &Wor
     match (outside.is_empty(), culprit.is_standard()) {
         _ if is_handed_nil && !is_private => Blame::Caller,
         _ if is_deep => Blame::Library("the fault is several calls deep in it"),
-        _ if does_own_work && wording.is_arithmetic() => {
+        _ if wording.is_arithmetic() && does_own_work() => {
             Blame::Library("it does not check its own bounds")
         }
-        _ if does_own_work && lost_own_pointer => {
+        _ if lost_own_pointer && does_own_work() => {
             Blame::Library("the nil is inside an object of its own")
         }
         (false, false) if is_private => Blame::Library("the fault is in a callback of its own"),

@@ -16,6 +16,9 @@ const CLOSURE_DRIFT: u32 = 25;
 /// A line that is this far from another has seldom just moved.
 const FAR_LINES: u32 = 60;
 
+/// A file in which a line has moved this far, and by half its number, was much rewritten.
+const REWRITTEN_LINES: u32 = 200;
+
 /// A struct that grows moves a field to no more than twice its offset, and this many bytes.
 const FIELD_DRIFT: u64 = 16;
 
@@ -58,7 +61,13 @@ impl Pair<'_> {
         objection
             .map(Conflict)
             .or_else(|| self.other_caller())
-            .or_else(|| self.other_code().or_else(|| self.other_route()).map(Doubt))
+            .or_else(|| self.doubt().map(Doubt))
+    }
+
+    fn doubt(&self) -> Option<String> {
+        self.other_code()
+            .or_else(|| self.other_route())
+            .or_else(|| self.other_era())
     }
 
     fn culprits(&self) -> (&Call, &Call) {
@@ -121,6 +130,18 @@ impl Pair<'_> {
                 "The messages are not quite the same, and {}.",
                 two_callers(a, b)
             )
+        })
+    }
+
+    /// A function in a file that has changed this much has had time for another bug of its class.
+    fn other_era(&self) -> Option<String> {
+        let (first, second) = self.two_lines()?;
+        let (a, b) = self.culprits();
+        let is_far = first.abs_diff(second) > REWRITTEN_LINES.max(first.min(second) / 2);
+        let has_only_class =
+            self.agreement == Agreement::SameClass && self.a.wording.is_arithmetic();
+        (is_far && has_only_class && a.has_file_of(b)).then(|| {
+            format!("The lines, {first} and {second}, are far apart, and only the kind agrees.")
         })
     }
 
@@ -253,10 +274,8 @@ impl Pair<'_> {
         let culprit = self.culprits().0;
         let either_is =
             |class: Class| self.a.wording.class == class || self.b.wording.class == class;
-        let nil_lengths = [self.a, self.b].map(|profile| profile.nil_length());
-        let most_nil = nil_lengths[0].max(nil_lengths[1]);
-        // A stack that shows no arguments is read like the other.
-        let [a_nil, b_nil] = nil_lengths.map(|length| if length == 0 { most_nil } else { length });
+        let (a_nil, b_nil) = (self.a.nil_length(), self.b.nil_length());
+        let most_nil = a_nil.max(b_nil);
         let role = if either_is(Class::OutOfMemory) {
             Some("may only have been the last to allocate")
         } else if !is_library && self.a.blame == Blame::Guard && self.b.blame == Blame::Guard {
@@ -270,11 +289,14 @@ impl Pair<'_> {
         } else {
             None
         };
-        if let (Some(role), Some(a), Some(b)) = (
-            role,
-            first_real_caller(self.a, a_nil),
-            first_real_caller(self.b, b_nil),
-        ) && !self.same_caller(a, b)
+        let other_callers = |a_nil, b_nil| {
+            let callers = first_real_caller(self.a, a_nil).zip(first_real_caller(self.b, b_nil));
+            callers.filter(|(a, b)| !self.same_caller(a, b))
+        };
+        // Arguments can be missing or stale, so each stack is also read like the other.
+        if let Some(role) = role
+            && other_callers(a_nil, b_nil).is_some()
+            && let Some((a, b)) = other_callers(most_nil, most_nil)
         {
             return Some(Conflict(format!(
                 "{} {role}, and {}.",

@@ -364,3 +364,17 @@ fn another_wording_by_another_route_is_another_bug_of_the_library() {
     assert_across(Same, &arrow, &fault("arrow", header, BLOG));
     assert_across(Related, &arrow, &fault("tilde", header, BLOG));
 }
+
+#[test]
+fn a_bad_index_in_a_much_rewritten_file_may_be_a_new_one() {
+    let at = |line: u32, caller| {
+        called_by(
+            INDEX,
+            &[&format!("lib.readRows /app/vendor/lib/rows.go:{line}")],
+            caller,
+        )
+    };
+    assert_across(Related, &at(300, SHOP), &at(600, BLOG));
+    assert_across(Same, &at(300, SHOP), &at(420, BLOG));
+    assert_across(Same, &at(1800, SHOP), &at(2100, BLOG));
+}

@@ -20,10 +20,13 @@ fn two_callers_that_hand_nil_to_an_own_method_are_two_bugs() {
 }
 
 #[test]
-fn a_stack_without_arguments_is_read_like_the_other() {
+fn a_stack_with_missing_or_stale_arguments_is_read_like_the_other() {
     let longer = ledger("...", PAY) + "main.main()\n\t/app/main.go:3 +0x1d\n";
     assert_within(Same, &ledger("0x0", PAY), &longer);
     assert_within(Related, &ledger("0x0", REFUND), &longer);
+    let stale = longer.replace("append(...)", "append(0x0)");
+    let stale = stale.replace("Post(...)", "Post(0xc010)");
+    assert_within(Same, &ledger("0x0", PAY), &stale);
 }
 
 #[test]
