@@ -125,6 +125,31 @@ async fn large_uploads_fill_their_room_but_small_reports_still_pass() {
 }
 
 #[tokio::test]
+async fn fifty_large_pastes_at_once_stay_within_a_gibibyte() {
+    let server = Server::start().await;
+    let noise = "2024-05-06 level=info msg=\"served a request\" path=/cart\n";
+    let paste =
+        bytes::Bytes::from(noise.repeat(30_000_000 / noise.len()) + &nil_dereference("total"));
+    let send = async || {
+        let response = server
+            .request(Method::POST, SUBMIT)
+            .body(paste.clone())
+            .send()
+            .await
+            .unwrap();
+        let status = response.status().as_u16();
+        response.bytes().await.unwrap();
+        status
+    };
+    let statuses = futures_util::future::join_all((0..50).map(|_| send())).await;
+    assert!(
+        statuses.contains(&201) && statuses.iter().all(|status| [201, 503].contains(status)),
+        "{statuses:?}"
+    );
+    assert!(server.memory_mib("VmHWM").is_none_or(|peak| peak < 1024.0));
+}
+
+#[tokio::test]
 async fn a_slow_request_is_cut_off() {
     let server = Server::builder()
         .env("PANICLE_REQUEST_TIMEOUT", "1")

@@ -45,6 +45,10 @@ impl Process {
         Self { child, output_dir }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn stdout(&self) -> String {
         self.output("stdout")
     }

@@ -123,6 +123,10 @@ impl Server {
         command
     }
 
+    pub fn memory_mib(&self, figure: &str) -> Option<f64> {
+        super::memory_mib(self.process.id(), figure)
+    }
+
     pub fn stdout(&self) -> String {
         self.process.stdout()
     }
