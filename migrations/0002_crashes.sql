@@ -201,3 +201,8 @@ CREATE TABLE regroup_progress (
     last_report_id bigint NOT NULL,
     last_group_id bigint NOT NULL
 );
+
+-- Keep a usual trace in its row, compressed: storing it apart costs an index entry and a lookup.
+ALTER TABLE reports ALTER text SET STORAGE MAIN;
+ALTER TABLE crashes ALTER detail SET STORAGE MAIN;
+ALTER TABLE groups ALTER sample SET STORAGE MAIN, ALTER search SET STORAGE MAIN;

@@ -149,19 +149,6 @@ pub async fn unseparate(db: &mut PgConnection, decision: &str, project: i64) -> 
     Ok(())
 }
 
-/// Puts `heir` on every side that `group` is on.
-pub async fn inherit_separations(db: &mut PgConnection, group: i64, heir: i64) -> sqlx::Result<()> {
-    sqlx::query(
-        "INSERT INTO separations (decision, side, group_id)
-         SELECT decision, side, $2 FROM separations WHERE group_id = $1 ON CONFLICT DO NOTHING",
-    )
-    .bind(group)
-    .bind(heir)
-    .execute(db)
-    .await?;
-    Ok(())
-}
-
 /// The clusters that people have said are not the same as this one, going by groups in `projects`.
 pub async fn kept_apart_from(
     db: &mut PgConnection,

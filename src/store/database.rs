@@ -31,6 +31,14 @@ const SESSION_SETUP: &str = "
     SELECT set_config(name, 'lz4', false) FROM pg_settings
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
 
+/// Filing and regrouping only ever look rows up by index, and planning that each time would cost
+/// more than doing it. A plan that is kept must not be a scan chosen while the tables were small.
+const PLAN_ONCE: &str = "
+    SET plan_cache_mode = force_generic_plan;
+    SET enable_seqscan = off;
+    SET enable_hashjoin = off;
+    SET enable_mergejoin = off";
+
 /// Where the data lives. Not `Debug`, since the URL may hold a password.
 #[derive(Clone)]
 pub struct DatabaseSettings {
@@ -127,6 +135,18 @@ impl Database {
 pub async fn is_ready(pool: &PgPool) -> bool {
     let answer = tokio::time::timeout(ACQUIRE_TIMEOUT, pool.execute("SELECT 1")).await;
     matches!(answer, Ok(Ok(_)))
+}
+
+/// One more connection to the same database, for work that looks rows up by index only.
+pub fn writer_pool(pool: &PgPool) -> PgPool {
+    (pool.options().clone().max_connections(1))
+        .after_connect(|connection, _| {
+            Box::pin(async move {
+                connection.execute(SESSION_SETUP).await?;
+                connection.execute(PLAN_ONCE).await.map(drop)
+            })
+        })
+        .connect_lazy_with((*pool.connect_options()).clone())
 }
 
 fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {

@@ -2,8 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
 use sqlx::types::Json;
-use sqlx::{FromRow, PgConnection};
+use sqlx::{FromRow, PgConnection, Postgres, Row};
 use utoipa::ToSchema;
 
 use super::{ProjectSet, new_public_id, search_words};
@@ -223,6 +225,34 @@ pub struct Face<'a> {
     pub keys: Vec<i64>,
 }
 
+impl Face<'_> {
+    /// As `$1` to `$8`.
+    fn bind_to<'q>(
+        &self,
+        query: Query<'q, Postgres, PgArguments>,
+    ) -> Query<'q, Postgres, PgArguments> {
+        let culprit = self.seen.culprit.as_ref();
+        let clipped = |text: Option<&String>, length| {
+            text.map(|text| text.chars().take(length).collect::<String>())
+        };
+        query
+            .bind(self.sample)
+            .bind(clipped(self.seen.message.as_ref(), 500))
+            .bind(clipped(
+                culprit.and_then(|frame| frame.function.as_ref()),
+                1000,
+            ))
+            .bind(clipped(culprit.and_then(|frame| frame.file.as_ref()), 1000))
+            .bind(clipped(
+                culprit.and_then(|frame| frame.module.as_ref()),
+                300,
+            ))
+            .bind(culprit.is_some_and(|frame| frame.role == Role::Dependency))
+            .bind(search_words::of_crash(self.seen))
+            .bind(&self.keys)
+    }
+}
+
 pub struct NewGroup<'a> {
     pub project_id: i64,
     pub cluster_id: i64,
@@ -234,58 +264,69 @@ pub struct NewGroup<'a> {
 
 /// Also gives the project a row in the cluster, whose counts the caller then fills.
 pub async fn create(db: &mut PgConnection, group: &NewGroup<'_>) -> sqlx::Result<Group> {
-    let id: i64 = sqlx::query_scalar(
+    let query = sqlx::query(
         "WITH created AS (
-             INSERT INTO groups (public_id, project_id, cluster_id, fingerprint, site, pinned, class,
-                                 sample, culprit_in_dependency, search)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, '', false, '') RETURNING id
+             INSERT INTO groups (sample, message, culprit_function, culprit_file, culprit_module,
+                 culprit_in_dependency, search, public_id, project_id, cluster_id, fingerprint, site, pinned, class)
+             VALUES ($1, $2, $3, $4, $5, $6, array_to_tsvector($7::text[]), $9, $10, $11, $12, $13, $14, $15)
+             RETURNING id
+         ), indexed AS (
+             INSERT INTO group_keys (key, project_id, group_id) SELECT unnest($8::bigint[]), $10, id FROM created
          ), returned AS (
-             DELETE FROM cluster_moves WHERE from_cluster_id = $3 AND project_id = $2
+             DELETE FROM cluster_moves WHERE from_cluster_id = $11 AND project_id = $10
          ), joined AS (
              INSERT INTO cluster_projects (cluster_id, project_id, lead_group_id, first_seen, last_seen)
-             SELECT $3, $2, id, $8, $8 FROM created ON CONFLICT DO NOTHING
+             SELECT $11, $10, id, $16, $16 FROM created ON CONFLICT DO NOTHING
          )
          SELECT id FROM created",
-    )
-    .bind(new_public_id())
-    .bind(group.project_id)
-    .bind(group.cluster_id)
-    .bind(&group.face.seen.fingerprint)
-    .bind(group.site.map(Json))
-    .bind(group.pinned)
-    .bind(group.face.seen.class.to_string())
-    .bind(group.first_seen)
-    .fetch_one(&mut *db)
-    .await?;
-    set_face(db, id, &group.face).await?;
-    by_id(db, id).await?.ok_or(sqlx::Error::RowNotFound)
+    );
+    let created = (group.face.bind_to(query))
+        .bind(new_public_id())
+        .bind(group.project_id)
+        .bind(group.cluster_id)
+        .bind(&group.face.seen.fingerprint)
+        .bind(group.site.map(Json))
+        .bind(group.pinned)
+        .bind(group.face.seen.class.to_string())
+        .bind(group.first_seen)
+        .fetch_one(&mut *db)
+        .await?;
+    by_id(db, created.try_get(0)?)
+        .await?
+        .ok_or(sqlx::Error::RowNotFound)
 }
 
+/// Writes only what differs.
 pub async fn set_face(db: &mut PgConnection, group: i64, face: &Face<'_>) -> sqlx::Result<()> {
-    let culprit = face.seen.culprit.as_ref();
-    let clipped = |text: Option<&String>, length| {
-        text.map(|text| text.chars().take(length).collect::<String>())
-    };
-    sqlx::query(
+    let query = sqlx::query(
         "WITH shown AS (
-             UPDATE groups SET sample = $2, message = $3, culprit_function = $4, culprit_file = $5,
-                 culprit_module = $6, culprit_in_dependency = $7, search = array_to_tsvector($8::text[])
-             WHERE id = $1 RETURNING project_id
+             UPDATE groups SET sample = $1, message = $2, culprit_function = $3, culprit_file = $4,
+                 culprit_module = $5, culprit_in_dependency = $6, search = array_to_tsvector($7::text[])
+             WHERE id = $9
+               AND (sample, message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search)
+                   IS DISTINCT FROM ($1, $2, $3, $4, $5, $6, array_to_tsvector($7::text[]))
          ), stale AS (
-             DELETE FROM group_keys WHERE group_id = $1 AND key <> ALL ($9)
+             DELETE FROM group_keys WHERE group_id = $9 AND key <> ALL ($8)
          )
          INSERT INTO group_keys (key, project_id, group_id)
-         SELECT unnest($9::bigint[]), project_id, $1 FROM shown ON CONFLICT DO NOTHING",
+         SELECT unnest($8::bigint[]), project_id, id FROM groups WHERE id = $9 ON CONFLICT DO NOTHING",
+    );
+    face.bind_to(query).bind(group).execute(db).await?;
+    Ok(())
+}
+
+/// Gives `heir` what people have tied to `group`: its sides of "not the same", and linked issues.
+pub async fn bequeath(db: &mut PgConnection, group: i64, heir: i64) -> sqlx::Result<()> {
+    sqlx::query(
+        "WITH sides AS (
+             INSERT INTO separations (decision, side, group_id)
+             SELECT decision, side, $2 FROM separations WHERE group_id = $1 ON CONFLICT DO NOTHING
+         )
+         INSERT INTO issue_links (issue_id, group_id)
+         SELECT issue_id, $2 FROM issue_links WHERE group_id = $1 ON CONFLICT DO NOTHING",
     )
     .bind(group)
-    .bind(face.sample)
-    .bind(clipped(face.seen.message.as_ref(), 500))
-    .bind(clipped(culprit.and_then(|frame| frame.function.as_ref()), 1000))
-    .bind(clipped(culprit.and_then(|frame| frame.file.as_ref()), 1000))
-    .bind(clipped(culprit.and_then(|frame| frame.module.as_ref()), 300))
-    .bind(culprit.is_some_and(|frame| frame.role == Role::Dependency))
-    .bind(search_words::of_crash(face.seen))
-    .bind(&face.keys)
+    .bind(heir)
     .execute(db)
     .await?;
     Ok(())

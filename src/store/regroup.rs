@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Connection, Executor, FromRow, PgConnection};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 12] = [
+const COPIED_TABLES: [&str; 13] = [
     "clusters",
     "groups",
     "group_keys",
@@ -12,6 +12,7 @@ const COPIED_TABLES: [&str; 12] = [
     "cluster_moves",
     "events",
     "separations",
+    "issue_links",
     "group_days",
     "group_versions",
     "project_days",

@@ -34,12 +34,28 @@ impl Triage {
     /// Identifies the caller and counts the request against the caller's rate limit. Visitors get
     /// in only while some project is public.
     pub async fn authenticate(&self, credential: &Credential, address: IpAddr) -> Result<Caller> {
-        if let (Credential::Token(token), Some(admin)) = (credential, &self.admin_token_hash)
-            && bool::from(hash_secret(token).ct_eq(admin))
-        {
-            return Ok(Caller::operator("admin token"));
-        }
-        let caller = self.identify(credential, address).await?;
+        self.admit(self.identify(credential, address).await?).await
+    }
+
+    /// The same for a submission with a minimal answer, which may go by a moment ago's rights.
+    pub async fn authenticate_submitter(
+        &self,
+        credential: &Credential,
+        address: IpAddr,
+    ) -> Result<Caller> {
+        let identify = self.identify(credential, address);
+        let caller = match credential {
+            Credential::Token(token) => {
+                self.recent_submitters
+                    .get_or(hash_secret(token), identify)
+                    .await?
+            }
+            _ => identify.await?,
+        };
+        self.admit(caller).await
+    }
+
+    async fn admit(&self, caller: Caller) -> Result<Caller> {
         if caller.is_visitor() && caller.reach.is_empty() {
             return Err(Error::Unauthenticated(
                 "Sign in, or send a token as `Authorization: Bearer TOKEN`.".into(),
@@ -50,6 +66,11 @@ impl Triage {
     }
 
     async fn identify(&self, credential: &Credential, address: IpAddr) -> Result<Caller> {
+        if let (Credential::Token(token), Some(admin)) = (credential, &self.admin_token_hash)
+            && bool::from(hash_secret(token).ct_eq(admin))
+        {
+            return Ok(Caller::operator("admin token"));
+        }
         let db = &mut *self.db().await?;
         let (identity, token) = match credential {
             Credential::Token(secret) => {

@@ -1,19 +1,23 @@
 //! Commits the reports that arrive together in one transaction, so that they share a disk flush
 //! and each count is changed once.
 
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
-use sqlx::{Connection, PgPool};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use futures_util::FutureExt;
+use sqlx::pool::PoolConnection;
+use sqlx::{Connection, PgConnection, PgPool, Postgres};
+use tokio::sync::{mpsc, oneshot};
 
 use super::filing::{self, Filed, Filing};
 use super::{Error, Result};
+use crate::store::database;
 
 const LARGEST_BATCH: usize = 128;
-/// One writer prepares its batch while the other holds the lock.
-const WRITERS: usize = 2;
 /// A larger report is committed by itself, so that no other waits for its text.
 const LARGEST_BATCHED_BYTES: usize = 256 * 1024;
+/// How long the writer holds on to its connection for a next batch. The pool would test it.
+const LINGER: Duration = Duration::from_millis(100);
 
 type Outcome = Result<(Filing, Option<Filed>)>;
 
@@ -32,10 +36,11 @@ impl Batcher {
     pub fn start(pool: &PgPool) -> Self {
         // The limit on bytes in flight bounds the queue.
         let (queue, waiting) = mpsc::unbounded_channel();
-        let waiting = Arc::new(Mutex::new(waiting));
-        for _ in 0..WRITERS {
-            tokio::spawn(write_batches(pool.clone(), waiting.clone()));
-        }
+        let writer = Writer {
+            pool: database::writer_pool(pool),
+            connection: None,
+        };
+        tokio::spawn(writer.run(waiting));
         Self {
             pool: pool.clone(),
             queue,
@@ -45,7 +50,11 @@ impl Batcher {
     /// Returns once the report is committed.
     pub async fn commit(&self, filing: Filing) -> Outcome {
         if filing.text.len() > LARGEST_BATCHED_BYTES {
-            return commit_alone(&self.pool, filing).await;
+            let mut connection = self.pool.acquire().await?;
+            // Its buffers would stay as large as the text.
+            connection.close_on_drop();
+            let filed = commit(&mut connection, &[&filing]).await?.pop().flatten();
+            return Ok((filing, filed));
         }
         let (reply, outcome) = oneshot::channel();
         let _ = self.queue.send(Waiting { filing, reply });
@@ -55,47 +64,68 @@ impl Batcher {
     }
 }
 
-async fn write_batches(pool: PgPool, waiting: Arc<Mutex<mpsc::UnboundedReceiver<Waiting>>>) {
-    loop {
-        let mut batch = Vec::new();
-        if waiting
-            .lock()
-            .await
-            .recv_many(&mut batch, LARGEST_BATCH)
-            .await
-            == 0
-        {
-            return;
-        }
-        // A task of its own, so that a panic costs one batch and not the writer.
-        let _ = tokio::spawn(write_batch(pool.clone(), batch)).await;
-    }
+/// There is one, since a second would halve the batches and then wait for the lock.
+struct Writer {
+    pool: PgPool,
+    connection: Option<PoolConnection<Postgres>>,
 }
 
-async fn write_batch(pool: PgPool, mut batch: Vec<Waiting>) {
-    batch.retain(|waiting| !waiting.reply.is_closed());
-    let filings: Vec<_> = batch.iter().map(|waiting| &waiting.filing).collect();
-    match commit(&pool, &filings).await {
-        Ok(outcomes) => {
-            for (waiting, filed) in batch.into_iter().zip(outcomes) {
-                let _ = waiting.reply.send(Ok((waiting.filing, filed)));
+impl Writer {
+    async fn run(mut self, mut waiting: mpsc::UnboundedReceiver<Waiting>) {
+        loop {
+            let mut batch = Vec::new();
+            let received = tokio::select! {
+                received = waiting.recv_many(&mut batch, LARGEST_BATCH) => received,
+                () = tokio::time::sleep(LINGER), if self.connection.is_some() => {
+                    self.connection = None;
+                    continue;
+                }
+            };
+            if received == 0 {
+                return;
+            }
+            // A panic costs one batch, and not the writer.
+            let _ = AssertUnwindSafe(self.write(batch)).catch_unwind().await;
+        }
+    }
+
+    async fn write(&mut self, mut batch: Vec<Waiting>) {
+        batch.retain(|waiting| !waiting.reply.is_closed());
+        let filings: Vec<_> = batch.iter().map(|waiting| &waiting.filing).collect();
+        match self.commit(&filings).await {
+            Ok(outcomes) => {
+                for (waiting, filed) in batch.into_iter().zip(outcomes) {
+                    let _ = waiting.reply.send(Ok((waiting.filing, filed)));
+                }
+            }
+            // Nothing is committed, and one report must not fail the others.
+            Err(error) if is_refusal(&error) => {
+                for Waiting { filing, reply } in batch {
+                    let filed = self.commit(&[&filing]).await.map_err(Error::from);
+                    let _ = reply.send(filed.map(|mut filed| (filing, filed.pop().flatten())));
+                }
+            }
+            Err(error) => {
+                let error = Error::from(error);
+                for waiting in batch {
+                    let _ = waiting.reply.send(Err(match &error {
+                        Error::Unavailable(why) => Error::Unavailable(why.clone()),
+                        other => anyhow::anyhow!("{other}").into(),
+                    }));
+                }
             }
         }
-        // The database refused, so nothing is committed. One report must not fail the others.
-        Err(error) if is_refusal(&error) => {
-            for Waiting { filing, reply } in batch {
-                let _ = reply.send(commit_alone(&pool, filing).await);
-            }
-        }
-        Err(error) => {
-            let error = Error::from(error);
-            for waiting in batch {
-                let _ = waiting.reply.send(Err(match &error {
-                    Error::Unavailable(why) => Error::Unavailable(why.clone()),
-                    other => anyhow::anyhow!("{other}").into(),
-                }));
-            }
-        }
+    }
+
+    /// Keeps the connection only if it worked.
+    async fn commit(&mut self, filings: &[&Filing]) -> sqlx::Result<Vec<Option<Filed>>> {
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => self.pool.acquire().await?,
+        };
+        let outcomes = commit(&mut connection, filings).await?;
+        self.connection = Some(connection);
+        Ok(outcomes)
     }
 }
 
@@ -105,20 +135,10 @@ fn is_refusal(error: &sqlx::Error) -> bool {
     code.is_some_and(|code| !code.starts_with("57") && !code.starts_with("08"))
 }
 
-async fn commit_alone(pool: &PgPool, filing: Filing) -> Outcome {
-    let filed = commit(pool, &[&filing]).await?.pop().flatten();
-    Ok((filing, filed))
-}
-
-async fn commit(pool: &PgPool, filings: &[&Filing]) -> sqlx::Result<Vec<Option<Filed>>> {
-    let mut connection = pool.acquire().await?;
-    if filings
-        .iter()
-        .any(|filing| filing.text.len() > LARGEST_BATCHED_BYTES)
-    {
-        // Its buffers would stay as large as the text.
-        connection.close_on_drop();
-    }
+async fn commit(
+    connection: &mut PgConnection,
+    filings: &[&Filing],
+) -> sqlx::Result<Vec<Option<Filed>>> {
     let mut transaction = connection.begin().await?;
     let outcomes = filing::file(&mut transaction, filings).await?;
     transaction.commit().await?;

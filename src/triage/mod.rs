@@ -26,6 +26,7 @@ pub mod project_rules;
 pub mod projects;
 pub mod query;
 mod rates;
+mod recent;
 pub mod regroup;
 pub mod report_list;
 pub mod report_view;
@@ -57,6 +58,8 @@ pub struct Triage {
     pub intake: Arc<intake::Intake>,
     batcher: batch::Batcher,
     allowances: Arc<rates::Allowances>,
+    recent_submitters: Arc<recent::Recent<authenticate::SecretHash, Caller>>,
+    recent_projects: Arc<recent::Recent<String, crate::store::projects::Project>>,
 }
 
 impl Triage {
@@ -67,9 +70,17 @@ impl Triage {
             intake: Arc::new(intake::Intake::new(&limits)),
             batcher: batch::Batcher::start(&pool),
             allowances: Arc::default(),
+            recent_submitters: Arc::default(),
+            recent_projects: Arc::default(),
             limits: Arc::new(limits),
             pool,
         }
+    }
+
+    /// Call it after anything that may have changed rights or projects.
+    pub fn forget_recent(&self) {
+        self.recent_submitters.forget();
+        self.recent_projects.forget();
     }
 
     pub async fn is_ready(&self) -> bool {

@@ -23,7 +23,7 @@ impl Triage {
     ) -> Result<ReportView> {
         let name = validate::project_name(&submission.project)?;
         let details = submission.details.validated()?;
-        let existing = self.project_to_submit_to(caller, &name).await?;
+        let existing = self.project_to_submit_to(caller, &name, depth).await?;
         self.count_report(caller).await?;
         let digest = self.intake.digest(submission.upload).await?;
         // Only now, so that a refused report leaves no project behind.
@@ -42,13 +42,28 @@ impl Triage {
     }
 
     /// `None` for a project that does not exist and that the caller may create.
-    async fn project_to_submit_to(&self, caller: &Caller, name: &str) -> Result<Option<Project>> {
-        match caller
-            .project_named(&mut *self.db().await?, name, Action::Submit)
-            .await
-        {
+    async fn project_to_submit_to(
+        &self,
+        caller: &Caller,
+        name: &str,
+        depth: Depth,
+    ) -> Result<Option<Project>> {
+        caller.require_scope(Action::Submit)?;
+        let find = async {
+            projects::by_name(&mut *self.db().await?, name)
+                .await?
+                .ok_or(Error::NotFound("project"))
+        };
+        let found = match depth {
+            Depth::Minimal => self.recent_projects.get_or(name.to_owned(), find).await,
+            Depth::Full => find.await,
+        };
+        match found {
+            Ok(project) => caller
+                .require(Action::Submit, project.id)
+                .map(|()| Some(project)),
             Err(Error::NotFound(_)) if caller.may_create_project_by_submitting() => Ok(None),
-            found => found.map(Some),
+            Err(error) => Err(error),
         }
     }
 

@@ -130,6 +130,8 @@ async fn reverse(db: &mut PgConnection, event: &Event, reversal: Reversal) -> Re
                 .iter()
                 .map(|crash| crash.id)
                 .collect();
+            clusters::unseparate(db, &event.public_id, event.project_id).await?;
+            groups::bequeath(db, site.id, main.id).await?;
             move_crashes(db, &moved, &site, main).await?;
             main.cluster_id
         }

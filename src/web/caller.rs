@@ -37,7 +37,7 @@ impl FromRequestParts<App> for Caller {
     }
 }
 
-fn credential(headers: &HeaderMap) -> Credential {
+pub fn credential(headers: &HeaderMap) -> Credential {
     match bearer_token(headers) {
         Some(token) => Credential::Token(token.to_owned()),
         None => session_secret(headers).map_or(Credential::None, Credential::Session),

@@ -30,9 +30,17 @@ pub async fn guard_request(
             "This request came from another site, so it was refused.".into(),
         ));
     }
+    let may_change_rights =
+        !request.method().is_safe() && request.uri().path() != "/api/v1/reports";
     let seconds = app.triage.limits.request_timeout;
-    tokio::time::timeout(Duration::from_secs(seconds), next.run(request)).await.map_err(|_| {
-        Error::Unavailable(format!("The request took longer than the limit of {seconds} seconds (PANICLE_REQUEST_TIMEOUT)."))
+    let response = tokio::time::timeout(Duration::from_secs(seconds), next.run(request)).await;
+    if may_change_rights {
+        app.triage.forget_recent();
+    }
+    response.map_err(|_| {
+        Error::Unavailable(format!(
+            "The request took longer than the limit of {seconds} seconds (PANICLE_REQUEST_TIMEOUT)."
+        ))
     })
 }
 

@@ -25,22 +25,24 @@ pub use site::Site;
 use crate::tracker::Trackers;
 use crate::triage::{Error, Result, Triage};
 
-#[derive(Clone)]
-struct App {
+/// Cloned several times for each request.
+type App = Arc<Services>;
+
+struct Services {
     triage: Triage,
     trackers: Trackers,
-    site: Arc<Site>,
-    metrics: Arc<observe::Metrics>,
+    site: Site,
+    metrics: observe::Metrics,
 }
 
 /// Serve it with `ConnectInfo<SocketAddr>`.
 pub fn router(triage: Triage, trackers: Trackers, site: Site) -> Router {
-    let app = App {
+    let app = Arc::new(Services {
         triage,
         trackers,
-        site: Arc::new(site),
-        metrics: Arc::default(),
-    };
+        site,
+        metrics: observe::Metrics::default(),
+    });
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))

@@ -224,9 +224,15 @@ async fn a_token_is_stored_hashed_and_follows_its_user() {
     );
 
     let submit = async || {
-        user.with_token(secret)
-            .post_text("/api/v1/reports?project=shop", "text")
+        let request = user
+            .with_token(secret)
+            .request(Method::POST, "/api/v1/reports?project=shop");
+        request
+            .header("prefer", "return=minimal")
+            .body("text")
+            .send()
             .await
+            .unwrap()
             .status()
     };
     assert_eq!(submit().await, 201);

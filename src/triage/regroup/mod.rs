@@ -11,7 +11,7 @@ use sqlx::{Connection, PgConnection, Postgres, Transaction};
 use super::{Result, Triage};
 use crate::fingerprint::RULES_VERSION;
 use crate::store::regroup::{self as progress, Position};
-use crate::store::{ProjectSet, groups, lock};
+use crate::store::{ProjectSet, database, groups, lock};
 
 const GROUPS_AT_A_TIME: i64 = 20;
 
@@ -94,7 +94,7 @@ impl Run {
 impl Triage {
     /// A dry run does the very same work on temporary copies of the tables.
     pub async fn regroup(&self, is_dry: bool, mut tell: impl FnMut(Progress)) -> Result<()> {
-        let mut db = self.db().await?.detach();
+        let mut db = database::writer_pool(&self.pool).acquire().await?.detach();
         if is_dry {
             progress::work_on_copies(&mut db).await?;
         }

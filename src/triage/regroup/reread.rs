@@ -327,7 +327,7 @@ async fn heir_of(
     if group.pinned || site.is_some() {
         groups::set_pinned(db, &[heir.id], true).await?;
     }
-    clusters::inherit_separations(db, group.id, heir.id).await?;
+    groups::bequeath(db, group.id, heir.id).await?;
     Ok(heir)
 }
 

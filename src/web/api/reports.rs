@@ -17,7 +17,8 @@ use crate::triage::matching::Matches;
 use crate::triage::report_view::{Depth, ReportView};
 use crate::triage::submit::Submission;
 use crate::triage::{Action, Caller, Error, Result};
-use crate::web::{App, upload};
+use crate::web::site::Client;
+use crate::web::{App, caller, upload};
 
 const ENVELOPE_TYPE: &str = "application/vnd.panicle+json";
 
@@ -66,11 +67,20 @@ struct Envelope {
 )]
 async fn submit_report(
     State(app): State<App>,
-    caller: Caller,
+    client: Client,
     Query(target): Query<Target>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
+    let (depth, credential) = (preferred_depth(&headers), caller::credential(&headers));
+    let caller = match depth {
+        Depth::Minimal => {
+            app.triage
+                .authenticate_submitter(&credential, client.address)
+                .await?
+        }
+        Depth::Full => app.triage.authenticate(&credential, client.address).await?,
+    };
     caller.require_scope(Action::Submit)?;
     let (envelope, upload) = receive(&app, &headers, body).await?;
     let project = envelope.project.or(target.project);
@@ -88,10 +98,7 @@ async fn submit_report(
         },
         upload,
     };
-    let report = app
-        .triage
-        .submit(&caller, submission, preferred_depth(&headers))
-        .await?;
+    let report = app.triage.submit(&caller, submission, depth).await?;
     app.metrics.count_report(&report);
     let location = [(header::LOCATION, format!("/api/v1/reports/{}", report.id))];
     Ok((
