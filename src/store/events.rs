@@ -122,14 +122,6 @@ pub async fn mark_undone(db: &mut PgConnection, id: i64) -> sqlx::Result<()> {
     Ok(())
 }
 
-pub async fn delete(db: &mut PgConnection, id: i64) -> sqlx::Result<()> {
-    sqlx::query("DELETE FROM events WHERE id = $1")
-        .bind(id)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
 /// Deletes a project's notes and history in a cluster that it has no crash in any more.
 pub async fn delete_of_cluster(
     db: &mut PgConnection,

@@ -1,5 +1,6 @@
 //! The product as its users meet it: real processes on a real PostgreSQL.
 
+mod access;
 mod accounts;
 mod backup;
 mod browser;

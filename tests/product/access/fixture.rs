@@ -7,7 +7,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::harness::traces::{index_fault, library_fault, nil_dereference, nil_dereference_via};
-use crate::harness::{Actor, Server, json as json_of, text};
+use crate::harness::{Actor, Server, eventually, json as json_of, text};
+
+use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
 /// In every name, message and path of the private project.
 pub const SECRET: &str = "vault";
@@ -21,27 +23,85 @@ pub type Values = HashMap<String, String>;
 pub struct Fixture {
     pub server: Server,
     pub public_report: Value,
+    fake: Fake,
     made: Cell<u32>,
 }
 
 impl Fixture {
     pub async fn with_public_project() -> Self {
         let server = Server::start().await;
-        let public_report = submit(&server, PUBLIC, "v1.0.0", 3, &library_fault("example.com/open", "v1.2.0")).await;
-        server.change_project(PUBLIC, json!({"is_public": true})).await;
-        Self { server, public_report, made: Cell::new(0) }
+        let public_report = submit(
+            &server,
+            PUBLIC,
+            "v1.0.0",
+            3,
+            &library_fault("example.com/open", "v1.2.0"),
+        )
+        .await;
+        server
+            .change_project(PUBLIC, json!({"is_public": true}))
+            .await;
+        Self {
+            server,
+            public_report,
+            fake: Fake::start(Flavour::Github).await,
+            made: Cell::new(0),
+        }
     }
 
     /// Earlier and later crashes in the public project's cluster, one related to it, and triage.
     pub async fn add_private_project(&self) {
         let shared = library_fault("example.com/vault", "v1.7.7-vault");
-        for (days_ago, trace) in [(9, &shared), (1, &shared), (2, &shared.replace("index out of range [7] with length 7", "integer divide by zero"))] {
+        for (days_ago, trace) in [
+            (9, &shared),
+            (1, &shared),
+            (
+                2,
+                &shared.replace(
+                    "index out of range [7] with length 7",
+                    "integer divide by zero",
+                ),
+            ),
+        ] {
             submit(&self.server, PRIVATE, "v7.7.7-vault", days_ago, trace).await;
         }
-        submit(&self.server, PRIVATE, "v7.7.7-vault", 2, "vault: <script>alert(2)</script>, and no crash").await;
+        submit(
+            &self.server,
+            PRIVATE,
+            "v7.7.7-vault",
+            2,
+            "vault: <script>alert(2)</script>, and no crash",
+        )
+        .await;
         let change = json!({"project": PRIVATE, "status": "resolved", "fixed_in": ["v7.7.8-vault"], "note": "vault <script>alert(3)</script>"});
-        let path = format!("/api/v1/clusters/{}", text(&self.public_report["crashes"][0]["cluster_id"]));
-        self.server.admin().send(Method::PATCH, &path, change, 200).await;
+        let path = format!(
+            "/api/v1/clusters/{}",
+            text(&self.public_report["crashes"][0]["cluster_id"])
+        );
+        self.server
+            .admin()
+            .send(Method::PATCH, &path, change, 200)
+            .await;
+
+        self.fake.world().open_long_ago(&shared);
+        self.tracker().await;
+        let is_linked =
+            async || self.server.get_json(&format!("{path}/issues")).await["issues"] != json!([]);
+        eventually("the issue is imported", is_linked).await;
+    }
+
+    /// Connects the private project's tracker, unless it is connected, and gives its id.
+    async fn tracker(&self) -> String {
+        let api_url = self.fake.world().api_url();
+        let connection = json!({"project": PRIVATE, "kind": "github", "api_url": api_url, "repository": REPOSITORY, "token": TOKEN});
+        self.server.post_json("/api/v1/trackers", &connection).await;
+        let trackers = self.server.get_json("/api/v1/trackers").await;
+        let own = trackers["trackers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tracker| tracker["repository"] == REPOSITORY);
+        text(&own.unwrap()["id"]).to_owned()
     }
 
     /// Replaces each `<name>`, making what `values` lacks.
@@ -67,34 +127,109 @@ impl Fixture {
         let value = match name {
             "asset" => "panicle.css".to_owned(),
             "unique" => unique,
+            "fake_url" => self.fake.world().api_url(),
+            "tracker" => self.tracker().await,
+            "linked_issue" => {
+                let path = format!(
+                    "/api/v1/clusters/{}/issues/{}/1",
+                    values["cluster"], values["tracker"]
+                );
+                admin
+                    .request(Method::PUT, &path)
+                    .send()
+                    .await
+                    .unwrap()
+                    .error_for_status()
+                    .unwrap();
+                "1".to_owned()
+            }
+            "with_webhook" => {
+                let (project, url) = (
+                    server.project_path(PRIVATE).await,
+                    self.fake.world().api_url(),
+                );
+                admin
+                    .send(
+                        Method::PUT,
+                        &format!("{project}/webhook"),
+                        json!({"url": url}),
+                        200,
+                    )
+                    .await;
+                last_part(&project)
+            }
+            "job" => {
+                self.tracker().await;
+                let jobs = server
+                    .get_json(&format!("{}/jobs", server.project_path(PRIVATE).await))
+                    .await;
+                owned(&jobs["jobs"][0]["id"])
+            }
             "library_trace" => library_fault("example.com/asking", "v1.2.0"),
             "public_report" => owned(&self.public_report["id"]),
             "shared_cluster" => owned(&self.public_report["crashes"][0]["cluster_id"]),
             "project" => last_part(&server.project_path(PRIVATE).await),
             "project_name" => url::form_urlencoded::byte_serialize(PRIVATE.as_bytes()).collect(),
             "paste" => {
-                let part = |(name, value): (&str, &str)| format!("--part\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n");
-                [("action", "save"), ("project", PRIVATE), ("text", "text")].map(part).concat() + "--part--\r\n"
+                let part = |(name, value): (&str, &str)| {
+                    format!(
+                        "--part\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n"
+                    )
+                };
+                [("action", "save"), ("project", PRIVATE), ("text", "text")]
+                    .map(part)
+                    .concat()
+                    + "--part--\r\n"
             }
-            "link" => last_part(text(&admin.post("/api/v1/invitations", json!({}), 201).await["path"])),
+            "link" => last_part(text(
+                &admin.post("/api/v1/invitations", json!({}), 201).await["path"],
+            )),
             "invitation" => {
                 let project = last_part(&server.project_path(PRIVATE).await);
-                owned(&admin.post("/api/v1/invitations", json!({"project_id": project}), 201).await["id"])
+                owned(
+                    &admin
+                        .post("/api/v1/invitations", json!({"project_id": project}), 201)
+                        .await["id"],
+                )
             }
-            "user" => owned(&server.user(&unique, &[]).await.get_json("/api/v1/account").await["id"]),
+            "user" => owned(
+                &server
+                    .user(&unique, &[])
+                    .await
+                    .get_json("/api/v1/account")
+                    .await["id"],
+            ),
             "own_token" => {
-                let request = actor.request(Method::POST, "/api/v1/tokens").json(&json!({"name": "own", "scopes": ["read"]}));
+                let request = actor
+                    .request(Method::POST, "/api/v1/tokens")
+                    .json(&json!({"name": "own", "scopes": ["read"]}));
                 let made: Value = request.send().await.unwrap().json().await.unwrap();
                 made["id"].as_str().unwrap_or("none").to_owned()
             }
             "spare_project" => {
-                let id = owned(&admin.post("/api/v1/projects", json!({"name": format!("vault-{unique}")}), 201).await["id"]);
+                let id = owned(
+                    &admin
+                        .post(
+                            "/api/v1/projects",
+                            json!({"name": format!("vault-{unique}")}),
+                            201,
+                        )
+                        .await["id"],
+                );
                 for role in ["viewer", "triager", "owner"] {
-                    admin.post(&format!("/api/v1/projects/{id}/members"), json!({"name": role, "role": role}), 200).await;
+                    admin
+                        .post(
+                            &format!("/api/v1/projects/{id}/members"),
+                            json!({"name": role, "role": role}),
+                            200,
+                        )
+                        .await;
                 }
                 id
             }
-            "cluster" | "other_cluster" | "group" | "report" | "event" => return self.make_clusters(&unique, values).await,
+            "cluster" | "other_cluster" | "group" | "report" | "event" => {
+                return self.make_clusters(&unique, values).await;
+            }
             other => panic!("nothing is called <{other}>"),
         };
         values.insert(name.to_owned(), value);
@@ -103,18 +238,29 @@ impl Fixture {
     /// One cluster of two groups, another, and a decision about them.
     async fn make_clusters(&self, function: &str, values: &mut Values) {
         let hostile = |trace: String| {
-            let trace = trace.replace("example.com/shop", "example.com/vault").replace("/src/shop", "/src/vault/<script>alert(4)");
+            let trace = trace
+                .replace("example.com/shop", "example.com/vault")
+                .replace("/src/shop", "/src/vault/<script>alert(4)");
             let (_, stack) = trace.split_once("\n\n").unwrap();
             let stack = stack.replace("cart.Checkout", "cart.Checkout[<script>alert]");
             format!("panic: vault {function} <script>alert(5)</script>\n\n{stack}")
         };
         let server = &self.server;
-        server.submit(PRIVATE, &hostile(nil_dereference(function))).await;
-        let report = server.submit(PRIVATE, &hostile(nil_dereference_via(function, "retry"))).await;
-        let other = server.submit(PRIVATE, &index_fault(&format!("other{function}"))).await;
+        server
+            .submit(PRIVATE, &hostile(nil_dereference(function)))
+            .await;
+        let report = server
+            .submit(PRIVATE, &hostile(nil_dereference_via(function, "retry")))
+            .await;
+        let other = server
+            .submit(PRIVATE, &index_fault(&format!("other{function}")))
+            .await;
         let (crash, other_cluster) = (&report["crashes"][0], &other["crashes"][0]["cluster_id"]);
         let path = format!("/api/v1/clusters/{}/not-same", text(&crash["cluster_id"]));
-        let decision = server.admin().post(&path, json!({"other": other_cluster}), 200).await;
+        let decision = server
+            .admin()
+            .post(&path, json!({"other": other_cluster}), 200)
+            .await;
         for (name, value) in [
             ("report", &report["id"]),
             ("cluster", &crash["cluster_id"]),
@@ -128,9 +274,22 @@ impl Fixture {
 }
 
 /// Dated some hours off, so that no "3 days ago" changes during a test.
-pub async fn submit(server: &Server, project: &str, release: &str, days_ago: i64, text: &str) -> Value {
+pub async fn submit(
+    server: &Server,
+    project: &str,
+    release: &str,
+    days_ago: i64,
+    text: &str,
+) -> Value {
     let occurred_at = chrono::Utc::now() - chrono::TimeDelta::hours(days_ago * 24 + 6);
-    let envelope = json!({"project": project, "release": release, "text": text, "occurred_at": occurred_at});
-    let request = server.request(Method::POST, "/api/v1/reports").header("content-type", "application/vnd.panicle+json");
-    json_of(request.body(envelope.to_string()).send().await.unwrap(), 201).await
+    let envelope =
+        json!({"project": project, "release": release, "text": text, "occurred_at": occurred_at});
+    let request = server
+        .request(Method::POST, "/api/v1/reports")
+        .header("content-type", "application/vnd.panicle+json");
+    json_of(
+        request.body(envelope.to_string()).send().await.unwrap(),
+        201,
+    )
+    .await
 }

@@ -21,20 +21,32 @@ struct Route {
 
 fn routes() -> impl Iterator<Item = Route> {
     let lines = include_str!("routes.txt").lines();
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-        let mut rest = line;
-        let [need, method, path] = [(); 3].map(|()| {
-            let (word, after) = rest.split_once(' ').unwrap_or((rest, ""));
-            rest = after.trim_start();
-            word
-        });
-        Route { need, method: method.parse().unwrap(), path, body: rest }
-    })
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(|line| {
+            let mut rest = line;
+            let [need, method, path] = [(); 3].map(|()| {
+                let (word, after) = rest.split_once(' ').unwrap_or((rest, ""));
+                rest = after.trim_start();
+                word
+            });
+            Route {
+                need,
+                method: method.parse().unwrap(),
+                path,
+                body: rest,
+            }
+        })
 }
 
 impl Route {
     /// Gives the status, whether the answer is a page, and its body.
-    async fn ask(&self, fixture: &Fixture, actor: &Actor, values: &mut Values) -> (u16, bool, String) {
+    async fn ask(
+        &self,
+        fixture: &Fixture,
+        actor: &Actor,
+        values: &mut Values,
+    ) -> (u16, bool, String) {
         let content_type = match self.body {
             "<paste>" => "multipart/form-data; boundary=part",
             body if body.starts_with('{') => "application/json",
@@ -43,31 +55,95 @@ impl Route {
         };
         let path = fixture.fill(self.path, actor, values).await;
         let body = fixture.fill(self.body, actor, values).await;
-        let request = actor.request(self.method.clone(), &path).header("content-type", content_type);
+        let request = actor
+            .request(self.method.clone(), &path)
+            .header("content-type", content_type);
         let response = request.body(body).send().await.unwrap();
-        let is_page = response.headers().get("content-type").is_some_and(|value| value.as_bytes().starts_with(b"text/html"));
-        (response.status().as_u16(), is_page, response.text().await.unwrap())
+        let is_page = response
+            .headers()
+            .get("content-type")
+            .is_some_and(|value| value.as_bytes().starts_with(b"text/html"));
+        (
+            response.status().as_u16(),
+            is_page,
+            response.text().await.unwrap(),
+        )
     }
 }
 
 /// Each with the needs that it meets, besides "nothing".
 async fn cast(server: &Server) -> Vec<(&'static str, Actor, &'static str)> {
-    let member = async |role| server.user(role, &[(PRIVATE, role), (PUBLIC, "viewer")]).await;
-    let (owner, administrator) = (member("owner").await, server.user("administrator", &[]).await);
+    let member = async |role| {
+        server
+            .user(role, &[(PRIVATE, role), (PUBLIC, "viewer")])
+            .await
+    };
+    let (owner, administrator) = (
+        member("owner").await,
+        server.user("administrator", &[]).await,
+    );
     let id = administrator.get_json("/api/v1/account").await["id"].take();
-    server.admin().send(Method::PATCH, &format!("/api/v1/users/{}", id.as_str().unwrap()), json!({"is_admin": true}), 200).await;
+    server
+        .admin()
+        .send(
+            Method::PATCH,
+            &format!("/api/v1/users/{}", id.as_str().unwrap()),
+            json!({"is_admin": true}),
+            200,
+        )
+        .await;
     vec![
         ("visitor", server.visitor(), "browse settings"),
-        ("outsider", server.user("outsider", &[(PUBLIC, "owner")]).await, "browse settings account"),
-        ("viewer", member("viewer").await, "browse settings account read"),
-        ("triager", member("triager").await, "browse settings account read submit triage"),
-        ("submit token", owner.new_token(&["submit"], None).await, "submit"),
-        ("read token", owner.new_token(&["read"], None).await, "browse read"),
-        ("triage token", owner.new_token(&["triage"], None).await, "browse read triage"),
-        ("manage token", owner.new_token(&["manage"], None).await, "browse settings account read submit triage manage"),
-        ("administrator's token for the public project", administrator.new_token(&["manage"], Some(PUBLIC)).await, "browse settings"),
-        ("owner", owner, "browse settings account read submit triage manage"),
-        ("administrator", administrator, "browse settings account read submit triage manage admin"),
+        (
+            "outsider",
+            server.user("outsider", &[(PUBLIC, "owner")]).await,
+            "browse settings account",
+        ),
+        (
+            "viewer",
+            member("viewer").await,
+            "browse settings account read",
+        ),
+        (
+            "triager",
+            member("triager").await,
+            "browse settings account read submit triage",
+        ),
+        (
+            "submit token",
+            owner.new_token(&["submit"], None).await,
+            "submit",
+        ),
+        (
+            "read token",
+            owner.new_token(&["read"], None).await,
+            "browse read",
+        ),
+        (
+            "triage token",
+            owner.new_token(&["triage"], None).await,
+            "browse read triage",
+        ),
+        (
+            "manage token",
+            owner.new_token(&["manage"], None).await,
+            "browse settings account read submit triage manage",
+        ),
+        (
+            "administrator's token for the public project",
+            administrator.new_token(&["manage"], Some(PUBLIC)).await,
+            "browse settings",
+        ),
+        (
+            "owner",
+            owner,
+            "browse settings account read submit triage manage",
+        ),
+        (
+            "administrator",
+            administrator,
+            "browse settings account read submit triage manage admin",
+        ),
     ]
 }
 
@@ -82,14 +158,23 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
             let meets = |need| needs_met.split(' ').any(|met| met == need);
             let is_allowed = route.need == "nothing" || meets(route.need);
             let (status, is_page, body) = route.ask(&fixture, actor, &mut values).await;
-            let mut fault = |what: &str| faults.push(format!("{} {} by {who} ({status}): {what}", route.method, route.path));
+            let mut fault = |what: &str| {
+                faults.push(format!(
+                    "{} {} by {who} ({status}): {what}",
+                    route.method, route.path
+                ))
+            };
             if is_allowed && status >= 400 {
                 fault("refused");
             } else if !is_allowed && ![401, 403, 404].contains(&status) {
                 fault("not refused");
             }
             // The paste form repeats what was typed.
-            if !meets("read") && !meets("submit") && route.body != "<paste>" && body.contains(SECRET) {
+            if !meets("read")
+                && !meets("submit")
+                && route.body != "<paste>"
+                && body.contains(SECRET)
+            {
                 fault("names the private project");
             }
             if is_page && body.contains(MARKUP) {
@@ -107,12 +192,18 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
 #[tokio::test]
 async fn a_private_project_changes_nothing_that_others_are_shown() {
     let fixture = Fixture::with_public_project().await;
-    let others = [fixture.server.visitor(), fixture.server.user("outsider", &[(PUBLIC, "owner")]).await];
+    let others = [
+        fixture.server.visitor(),
+        fixture.server.user("outsider", &[(PUBLIC, "owner")]).await,
+    ];
     let answers = async || {
         let mut answers = Vec::new();
         for route in routes().filter(|route| route.need == "browse") {
             for actor in &others {
-                answers.push((route.path, route.ask(&fixture, actor, &mut Values::new()).await));
+                answers.push((
+                    route.path,
+                    route.ask(&fixture, actor, &mut Values::new()).await,
+                ));
             }
         }
         answers
@@ -123,25 +214,53 @@ async fn a_private_project_changes_nothing_that_others_are_shown() {
         assert_eq!(before.1.0, 200, "{}", before.0);
         assert_eq!(*before, after);
     }
-    let shared = fixture.server.admin().crash_now(&fixture.public_report).await;
+    let shared = fixture
+        .server
+        .admin()
+        .crash_now(&fixture.public_report)
+        .await;
     assert_eq!(shared["related"][0]["project"], PRIVATE);
-    let cluster = fixture.server.get_json(&format!("/api/v1/clusters/{}", shared["cluster_id"].as_str().unwrap())).await;
+    let cluster = fixture
+        .server
+        .get_json(&format!(
+            "/api/v1/clusters/{}",
+            shared["cluster_id"].as_str().unwrap()
+        ))
+        .await;
     assert!(cluster.to_string().contains(SECRET));
 }
 
 #[tokio::test]
 async fn a_crash_known_only_in_a_hidden_project_is_new() {
     let server = Server::start().await;
-    let hidden = server.submit("hidden", &library_fault("example.com/hidden", "v1.0.0")).await;
+    let hidden = server
+        .submit("hidden", &library_fault("example.com/hidden", "v1.0.0"))
+        .await;
     server.submit("own", "no crash").await;
     let user = server.user("someone", &[("own", "triager")]).await;
     let trace = library_fault("example.com/own", "v1.0.0");
     for query in ["", "?project=own", "?project=hidden"] {
-        let crash = json_of(user.post_text(&format!("/api/v1/match{query}"), &trace).await, 200).await["crashes"][0].take();
-        assert_eq!(json!([crash["verdict"], crash["cluster_id"], crash["related"]]), json!(["new", null, []]));
+        let crash = json_of(
+            user.post_text(&format!("/api/v1/match{query}"), &trace)
+                .await,
+            200,
+        )
+        .await["crashes"][0]
+            .take();
+        assert_eq!(
+            json!([crash["verdict"], crash["cluster_id"], crash["related"]]),
+            json!(["new", null, []])
+        );
     }
-    let report = json_of(user.post_text("/api/v1/reports?project=own", &trace).await, 201).await;
-    assert_eq!(report["crashes"][0]["cluster_id"], hidden["crashes"][0]["cluster_id"]);
+    let report = json_of(
+        user.post_text("/api/v1/reports?project=own", &trace).await,
+        201,
+    )
+    .await;
+    assert_eq!(
+        report["crashes"][0]["cluster_id"],
+        hidden["crashes"][0]["cluster_id"]
+    );
     assert_eq!(report["crashes"][0]["verdict"], "new");
     assert_eq!(server.admin().crash_now(&report).await["verdict"], "known");
 }
@@ -153,32 +272,57 @@ async fn visitors_get_in_only_where_owners_let_them() {
     let statuses = async || {
         let mut statuses = Vec::new();
         for path in ["/api/v1/match", "/api/v1/reports?project=shop"] {
-            statuses.push(server.visitor().post_text(path, "text").await.status().as_u16());
+            statuses.push(
+                server
+                    .visitor()
+                    .post_text(path, "text")
+                    .await
+                    .status()
+                    .as_u16(),
+            );
         }
         statuses
     };
-    server.change_project("shop", json!({"visitors_may_submit": true})).await;
+    server
+        .change_project("shop", json!({"visitors_may_submit": true}))
+        .await;
     assert_eq!(statuses().await, [401, 401]);
-    server.change_project("shop", json!({"is_public": true})).await;
+    server
+        .change_project("shop", json!({"is_public": true}))
+        .await;
     assert_eq!(statuses().await, [200, 201]);
-    server.change_project("shop", json!({"visitors_may_submit": false})).await;
+    server
+        .change_project("shop", json!({"visitors_may_submit": false}))
+        .await;
     assert_eq!(statuses().await, [200, 401]);
 }
 
 #[tokio::test]
 async fn the_table_lists_every_route() {
     let parameter = Regex::new(r"\{\w+\}|<\w+>").unwrap();
-    let shape = |path: &str| parameter.replace_all(path.split('?').next().unwrap(), "*").into_owned();
-    let listed: Vec<_> = routes().map(|route| (route.method.as_str().to_lowercase(), shape(route.path))).collect();
+    let shape = |path: &str| {
+        parameter
+            .replace_all(path.split('?').next().unwrap(), "*")
+            .into_owned()
+    };
+    let listed: Vec<_> = routes()
+        .map(|route| (route.method.as_str().to_lowercase(), shape(route.path)))
+        .collect();
     let mut missing = Vec::new();
 
     let description = Server::start().await.get_json("/api/v1/openapi.json").await;
     for (path, operations) in description["paths"].as_object().unwrap() {
         let methods = operations.as_object().unwrap().keys();
-        missing.extend(methods.map(|method| (method.clone(), shape(path))).filter(|route| !listed.contains(route)));
+        missing.extend(
+            methods
+                .map(|method| (method.clone(), shape(path)))
+                .filter(|route| !listed.contains(route)),
+        );
     }
     let page = Regex::new(r#"\.route\(\s*"([^"]+)""#).unwrap();
-    for found in page.captures_iter(&source_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web"))) {
+    for found in page.captures_iter(&source_under(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web"),
+    )) {
         if !listed.iter().any(|(_, path)| *path == shape(&found[1])) {
             missing.push(("any".to_owned(), shape(&found[1])));
         }
@@ -188,7 +332,9 @@ async fn the_table_lists_every_route() {
 
 fn source_under(path: &Path) -> String {
     match std::fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| source_under(&entry.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .map(|entry| source_under(&entry.unwrap().path()))
+            .collect(),
         Err(_) => std::fs::read_to_string(path).unwrap(),
     }
 }

@@ -17,7 +17,6 @@ const ADMIN_TOKEN: &str = "test-admin-token-0123456789abcdef";
 #[derive(Clone, Default)]
 pub struct Builder {
     env: Vec<(String, String)>,
-    args: Vec<String>,
     data_dir: Option<PathBuf>,
     database_url: Option<String>,
     is_embedded: bool,
@@ -26,11 +25,6 @@ pub struct Builder {
 impl Builder {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.to_owned(), value.to_owned()));
-        self
-    }
-
-    pub fn arg(mut self, arg: &str) -> Self {
-        self.args.push(arg.to_owned());
         self
     }
 
@@ -79,7 +73,6 @@ impl Builder {
         let mut command = self.on_same_data();
         command
             .args(["serve", "--listen", "127.0.0.1:0"])
-            .args(&self.args)
             .env("PANICLE_ADMIN_TOKEN", ADMIN_TOKEN)
             .envs(self.env.iter().cloned());
         command

@@ -1,7 +1,7 @@
 //! Issue trackers: a real server against loopback fakes, and against a real Gitea.
 
 mod answers;
-mod fake;
+pub mod fake;
 mod gitea;
 mod import;
 mod jobs;
