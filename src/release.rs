@@ -68,6 +68,7 @@ impl Version {
         let unprefixed = text.strip_prefix(['v', 'V']);
         // Build metadata, such as `+incompatible`, has no bearing on order.
         let version = unprefixed.unwrap_or(text).split('+').next()?;
+        let version = version.strip_suffix("-dirty").unwrap_or(version);
         let (version, commits_past_tag) = split_git_description(version).unwrap_or((version, 0));
         let (core, prerelease) = match version.split_once('-') {
             Some((_, "")) => return None,
@@ -96,7 +97,6 @@ impl Version {
 
 /// `git describe` writes `1.2.3-4-gabcdef0` for a build after 1.2.3, not before it.
 fn split_git_description(version: &str) -> Option<(&str, u64)> {
-    let version = version.strip_suffix("-dirty").unwrap_or(version);
     let (rest, commit) = version.rsplit_once("-g")?;
     let (tag, commits) = rest.rsplit_once('-')?;
     let is_commit = commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -122,6 +122,8 @@ mod tests {
             "v1.2.3-12-g0123456-dirty",
             "v1.2.4-0.20200101000000-abcdefabcdef",
             "v1.2.4",
+            "v1.2.5-rc.1",
+            "v1.2.5-dirty",
             "1.10",
             "v2.0.1-0.20200101000000-abcdefabcdef+incompatible",
             "v2.0.1+incompatible",

@@ -137,7 +137,12 @@ fn matches(pattern: &str, text: &str) -> bool {
     let (mut rest, mut from) = (text, 0);
     for star in stars {
         let piece = &pattern[from..star];
-        let Some(at) = rest.find(piece).filter(|&at| from > 0 || at == 0) else {
+        let found = if from == 0 {
+            rest.starts_with(piece).then_some(0)
+        } else {
+            rest.find(piece)
+        };
+        let Some(at) = found else {
             return false;
         };
         (rest, from) = (&rest[at + piece.len()..], star + 1);

@@ -13,6 +13,13 @@ const FORGES: [&str; 9] = [
     "honnef.co",
 ];
 
+/// `str::rsplit_once` without its set-up, which costs more than searching a path does.
+pub fn split_at_last<'a>(path: &'a str, mark: &str) -> Option<(&'a str, &'a str)> {
+    let mut starts = memchr::memrchr_iter(*mark.as_bytes().first()?, path.as_bytes());
+    let at = starts.find(|&at| path.as_bytes()[at..].starts_with(mark.as_bytes()))?;
+    Some((&path[..at], &path[at + mark.len()..]))
+}
+
 pub fn is_on_forge(path: &str) -> bool {
     path.split('/')
         .next()
@@ -40,10 +47,13 @@ pub fn is_major_version(element: &str) -> bool {
 
 pub fn without_vendor(path: &str) -> &str {
     let marks = ["/vendor/", "/_workspace/src/"];
-    marks.iter().find_map(|mark| path.rsplit_once(mark)).map_or(
-        path.strip_prefix("vendor/").unwrap_or(path),
-        |(_, inner)| inner,
-    )
+    marks
+        .iter()
+        .find_map(|mark| split_at_last(path, mark))
+        .map_or(
+            path.strip_prefix("vendor/").unwrap_or(path),
+            |(_, inner)| inner,
+        )
 }
 
 /// Splits a name into its import path and the rest.
@@ -70,8 +80,7 @@ pub fn plain_package(path: &str) -> String {
         if (1..=3).contains(&place) && is_major_version(element) && element != "v1" {
             continue;
         }
-        let element = element
-            .rsplit_once("%2e")
+        let element = split_at_last(element, "%2e")
             .or_else(|| element.rsplit_once('.'))
             .filter(|(_, version)| is_major_version(version))
             .map_or(element, |(stem, _)| stem);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::Frame;
 use super::import_path::{
-    is_major_version, is_on_forge, repository_of, split_name, without_vendor,
+    is_major_version, is_on_forge, repository_of, split_at_last, split_name, without_vendor,
 };
 use crate::trace::{Call, entries};
 
@@ -77,7 +77,12 @@ fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
     {
         return None;
     }
-    Some(without_vendor(package).replace("%2e", "."))
+    let package = without_vendor(package);
+    Some(if package.contains('%') {
+        package.replace("%2e", ".")
+    } else {
+        package.to_owned()
+    })
 }
 
 fn folder(file: &str) -> &str {
@@ -90,11 +95,7 @@ fn package_in_path(file: &str) -> Option<String> {
         return Some(standard.to_owned());
     }
     let folder = without_vendor(folder(file));
-    let path = from_host(
-        folder
-            .rsplit_once("/pkg/mod/")
-            .map_or(folder, |(_, cached)| cached),
-    )?;
+    let path = from_host(split_at_last(folder, "/pkg/mod/").map_or(folder, |(_, cached)| cached))?;
     let unversioned = match path.split_once('@') {
         Some((module, rest)) => format!(
             "{module}{}",
@@ -108,11 +109,10 @@ fn package_in_path(file: &str) -> Option<String> {
 /// The standard package that a file is in, by its path below GOROOT or as `-trimpath` gives it.
 fn standard_package_of(file: &str) -> Option<&str> {
     let folder = folder(file);
-    let below_root = folder
-        .rsplit_once("/src/")
+    let below_root = split_at_last(folder, "/src/")
         .map(|(_, below)| below.strip_prefix("pkg/").unwrap_or(below));
     let package = below_root
-        .or_else(|| folder.split_once("GOROOT/").map(|(_, below)| below))
+        .or_else(|| split_at_last(folder, "GOROOT/").map(|(_, below)| below))
         .unwrap_or(folder);
     let is_own_internal = package.starts_with("internal/")
         && below_root.is_none()
@@ -121,8 +121,9 @@ fn standard_package_of(file: &str) -> Option<&str> {
 }
 
 fn is_standard_package(package: &str) -> bool {
-    let public = package
-        .split_once("/internal")
+    let public = Some(package)
+        .filter(|package| package.contains("/internal"))
+        .and_then(|package| package.split_once("/internal"))
         .map_or(package, |(public, _)| public);
     package.starts_with("internal/") || STANDARD_LIBRARY.contains(public) || public == "go"
 }
@@ -187,8 +188,7 @@ fn from_host(path: &str) -> Option<&str> {
                 && ending.bytes().all(|byte| byte.is_ascii_lowercase())
         })
     };
-    let below_gopath = path
-        .rsplit_once("/src/")
+    let below_gopath = split_at_last(path, "/src/")
         .map(|(_, below)| below)
         .filter(|below| below.split('/').next().is_some_and(is_host));
     let path = below_gopath.unwrap_or(path);
@@ -203,11 +203,11 @@ fn from_host(path: &str) -> Option<&str> {
 
 /// The module and version in a path such as `…/pkg/mod/github.com/a/b@v1.2.3/c.go`.
 fn versioned_module(file: &str, package: Option<&str>) -> Option<(String, String)> {
-    let (before, after) = file.rsplit_once("@v")?;
+    let (before, after) = split_at_last(file, "@v")?;
     let (version, _) = after
         .split_once('/')
         .filter(|(version, _)| version.starts_with(|c: char| c.is_ascii_digit()))?;
-    let cached = before.rsplit_once("/pkg/mod/").map(|(_, module)| module);
+    let cached = split_at_last(before, "/pkg/mod/").map(|(_, module)| module);
     let named = || {
         before
             .find(
@@ -247,7 +247,7 @@ fn unversioned_module(frame: &Frame) -> Option<String> {
             .filter(|package| !is_standard_package(package))?,
         package => package.to_owned(),
     };
-    let package = package.trim_end_matches("_test");
+    let package = package.strip_suffix("_test").unwrap_or(&package);
     let repository = Some(repository_of(package)).filter(|&root| root != "_")?;
     let next = package[repository.len()..].split('/').nth(1);
     Some(match next.filter(|element| is_major_version(element)) {

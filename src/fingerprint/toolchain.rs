@@ -1,5 +1,6 @@
 //! The Go version and the platform, where the standard library's paths reveal them.
 
+use super::import_path::split_at_last;
 use super::{Frame, Role};
 
 const SYSTEMS: [&str; 10] = [
@@ -19,7 +20,7 @@ fn standard_files<'a>(frames: impl Iterator<Item = &'a Frame>) -> impl Iterator<
 /// From a GOROOT such as `/usr/lib/go-1.22`, `…/go/1.22.3/x64` or `…/toolchain@v0.0.1-go1.22.3.linux-amd64`.
 pub fn go_version<'a>(frames: impl Iterator<Item = &'a Frame>) -> Option<String> {
     let version_in = |file: &str| {
-        let (root, _) = file.rsplit_once("/src/")?;
+        let (root, _) = split_at_last(file, "/src/").filter(|(root, _)| root.contains("1."))?;
         let starts = [
             "go",
             "go-",

@@ -109,7 +109,10 @@ pub async fn with_fingerprints(
 ) -> sqlx::Result<Vec<Group>> {
     sqlx::query_as(select_groups!(
         "",
-        "WHERE (g.project_id, g.fingerprint) IN (SELECT unnest($1::bigint[]), unnest($2::text[])) ORDER BY g.id DESC"
+        // Adding 0 rules out the index by project, which a plan made on a small table may choose.
+        "WHERE g.fingerprint = ANY ($2)
+           AND (g.project_id + 0, g.fingerprint || '') IN (SELECT unnest($1::bigint[]), unnest($2::text[]))
+         ORDER BY g.id + 0 DESC"
     ))
     .bind(super::column(wanted, |pair| pair.0))
     .bind(super::column(wanted, |pair| pair.1))

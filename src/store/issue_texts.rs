@@ -148,3 +148,14 @@ pub async fn issue_of_report(db: &mut PgConnection, report: i64) -> sqlx::Result
         .fetch_optional(db)
         .await
 }
+
+/// The issues with a crash in `group` that counts as a quotation.
+pub async fn quoting(db: &mut PgConnection, group: i64) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar(
+        "SELECT DISTINCT t.issue_id FROM crashes c JOIN issue_texts t USING (report_id)
+         WHERE c.group_id = $1 AND NOT c.counted",
+    )
+    .bind(group)
+    .fetch_all(db)
+    .await
+}

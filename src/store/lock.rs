@@ -3,18 +3,19 @@
 //! It is what makes several servers behave as one. Reports are committed in batches, so one holder
 //! at a time is enough. Readers never take it.
 
-use sqlx::{PgConnection, PgPool, Postgres, Transaction};
+use sqlx::{Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
+
+/// The timeout frees the lock if its holder freezes or loses its network.
+macro_rules! take_lock {
+    () => {
+        "SET LOCAL idle_in_transaction_session_timeout = '60s';
+         SELECT pg_advisory_xact_lock(31632402164771941)"
+    };
+}
 
 /// Holds the lock until `transaction` ends.
 pub async fn take(transaction: &mut PgConnection) -> sqlx::Result<()> {
-    // The timeout frees the lock if its holder freezes or loses its network.
-    sqlx::query(
-        "SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
-                pg_advisory_xact_lock(31632402164771941)",
-    )
-    .execute(transaction)
-    .await?;
-    Ok(())
+    transaction.execute(take_lock!()).await.map(drop)
 }
 
 /// Starts a transaction that holds the lock.
@@ -22,4 +23,14 @@ pub async fn begin(pool: &PgPool) -> sqlx::Result<Transaction<'static, Postgres>
     let mut transaction = pool.begin().await?;
     take(&mut transaction).await?;
     Ok(transaction)
+}
+
+/// The same in one round trip. If it fails or is dropped, close the connection: it may be left
+/// inside the transaction.
+pub async fn begin_at_once(
+    connection: &mut PgConnection,
+) -> sqlx::Result<Transaction<'_, Postgres>> {
+    connection
+        .begin_with(concat!("BEGIN; ", take_lock!()))
+        .await
 }

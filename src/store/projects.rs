@@ -62,6 +62,13 @@ pub async fn list(db: &mut PgConnection, projects: &ProjectSet) -> sqlx::Result<
         .await
 }
 
+pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Project>> {
+    sqlx::query_as("SELECT * FROM projects WHERE id = ANY ($1)")
+        .bind(ids)
+        .fetch_all(db)
+        .await
+}
+
 /// Creates a private project; `None` if the name is taken.
 pub async fn create(db: &mut PgConnection, name: &str) -> sqlx::Result<Option<Project>> {
     sqlx::query_as("INSERT INTO projects (public_id, name) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING RETURNING *")

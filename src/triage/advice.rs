@@ -81,9 +81,8 @@ pub(super) async fn standing(
         return Ok(release::standing(crash_release, &state.fixed_in));
     };
     let earlier = states::releases_before(db, state, resolved_at).await?;
-    let is_later =
-        |other: &String| release::compare(own, other).map_or(own != other, Ordering::is_gt);
-    Ok(if earlier.iter().all(is_later) {
+    let is_later = |other: &String| release::compare(own, other) == Some(Ordering::Greater);
+    Ok(if !earlier.is_empty() && earlier.iter().all(is_later) {
         Standing::Regression
     } else {
         Standing::Unknown
@@ -109,7 +108,7 @@ fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Opt
         .is_some_and(|resolved_at| crash.at > resolved_at);
     let release = crash.release.unwrap_or_default();
     match standing {
-        Standing::Fixed { upgrade_to } => advice(
+        Standing::Fixed { upgrade_to } if state.status == Status::Resolved => advice(
             AdviceKind::Upgrade,
             format!("Fixed in {upgrade_to}, upgrade."),
             Some(upgrade_to.clone()),

@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::filing::{self, Filed, Filing};
 use super::{Error, Result};
-use crate::store::database;
+use crate::store::{database, lock};
 
 const LARGEST_BATCH: usize = 128;
 /// A larger report is committed by itself, so that no other waits for its text.
@@ -36,11 +36,23 @@ impl Batcher {
     pub fn start(pool: &PgPool) -> Self {
         // The limit on bytes in flight bounds the queue.
         let (queue, waiting) = mpsc::unbounded_channel();
-        let writer = Writer {
-            pool: database::writer_pool(pool),
-            connection: None,
-        };
-        tokio::spawn(writer.run(waiting));
+        let shared_pool = pool.clone();
+        // On the requests' threads, each of its round trips would wait behind their parsing.
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?;
+            runtime.block_on(async {
+                let pool = database::writer_pool(&shared_pool);
+                Writer {
+                    pool,
+                    connection: None,
+                }
+                .run(waiting)
+                .await;
+            });
+            Ok::<_, std::io::Error>(())
+        });
         Self {
             pool: pool.clone(),
             queue,
@@ -53,7 +65,12 @@ impl Batcher {
             let mut connection = self.pool.acquire().await?;
             // Its buffers would stay as large as the text.
             connection.close_on_drop();
-            let filed = commit(&mut connection, &[&filing]).await?.pop().flatten();
+            let mut transaction = connection.begin().await?;
+            let filed = filing::file(&mut transaction, &[&filing])
+                .await?
+                .pop()
+                .flatten();
+            transaction.commit().await?;
             return Ok((filing, filed));
         }
         let (reply, outcome) = oneshot::channel();
@@ -123,9 +140,12 @@ impl Writer {
             Some(connection) => connection,
             None => self.pool.acquire().await?,
         };
-        let outcomes = commit(&mut connection, filings).await?;
-        self.connection = Some(connection);
-        Ok(outcomes)
+        let outcomes = commit(&mut connection, filings).await;
+        match outcomes {
+            Ok(_) => self.connection = Some(connection),
+            Err(_) => connection.close_on_drop(),
+        }
+        outcomes
     }
 }
 
@@ -139,8 +159,8 @@ async fn commit(
     connection: &mut PgConnection,
     filings: &[&Filing],
 ) -> sqlx::Result<Vec<Option<Filed>>> {
-    let mut transaction = connection.begin().await?;
-    let outcomes = filing::file(&mut transaction, filings).await?;
+    let mut transaction = lock::begin_at_once(connection).await?;
+    let outcomes = filing::file_under_lock(&mut transaction, filings).await?;
     transaction.commit().await?;
     Ok(outcomes)
 }

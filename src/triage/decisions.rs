@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 
 use super::moving::{ids, move_crashes, move_groups};
 use super::neighbours::profile_of;
+use super::states::note_crashes_since_fix;
 use super::undo::Reversal;
 use super::{Action, Caller, Error, Result, Triage};
 use crate::store::clusters::{self, Cluster};
@@ -109,12 +110,18 @@ impl Triage {
                 .map(|group| group.id)
                 .collect();
             groups::set_pinned(&mut db, &pinned, true).await?;
+            let joined_state = states::get(&mut db, into.id, project).await?;
             move_groups(&mut db, &moved, into.id).await?;
+            if let Some(joined_state) = &joined_state {
+                note_crashes_since_fix(&mut db, joined_state).await?;
+            }
+            let state_now = states::get(&mut db, into.id, project).await?;
             let text = format!("Merged in {} from another cluster.", variants(moved.len()));
             let reversal = Reversal::Merge {
                 groups: ids(&moved),
                 pinned,
                 state,
+                joined_state: joined_state.filter(|before| Some(before) != state_now.as_ref()),
             };
             minutes
                 .record(&mut db, project, [into.id, from.id], &text, reversal)
@@ -170,6 +177,10 @@ impl Triage {
                 )
             }
         };
+        // In a cluster of its own, a crash no longer quotes another.
+        for issue in store::issue_texts::quoting(&mut db, split_off).await? {
+            super::issues::recount(&mut db, project, issue).await?;
+        }
         let minutes = Minutes::new(caller, EventKind::Split);
         let rest = groups::of_cluster(&mut db, from, &ProjectSet::ALL).await?;
         clusters::separate(&mut db, &minutes.id, &[split_off], &ids(&rest)).await?;

@@ -145,11 +145,34 @@ pub async fn file(
 ) -> sqlx::Result<Vec<Option<Filed>>> {
     let db = transaction;
     // Texts go in before the lock is taken, since a large one takes a while.
-    let rows: Vec<_> = filings.iter().map(|filing| filing.row()).collect();
-    let report_ids: HashMap<_, _> = reports::insert(db, &rows).await?.into_iter().collect();
+    let report_ids = insert_reports(db, filings).await?;
     lock::take(db).await?;
+    file_crashes(db, filings, &report_ids).await
+}
 
-    let wanted: Vec<_> = (filings.iter())
+/// The same for a transaction that holds the lock already.
+pub(super) async fn file_under_lock(
+    db: &mut PgConnection,
+    filings: &[&Filing],
+) -> sqlx::Result<Vec<Option<Filed>>> {
+    let report_ids = insert_reports(db, filings).await?;
+    file_crashes(db, filings, &report_ids).await
+}
+
+async fn insert_reports(
+    db: &mut PgConnection,
+    filings: &[&Filing],
+) -> sqlx::Result<HashMap<String, i64>> {
+    let rows: Vec<_> = filings.iter().map(|filing| filing.row()).collect();
+    Ok(reports::insert(db, &rows).await?.into_iter().collect())
+}
+
+async fn file_crashes(
+    db: &mut PgConnection,
+    filings: &[&Filing],
+    report_ids: &HashMap<String, i64>,
+) -> sqlx::Result<Vec<Option<Filed>>> {
+    let mut wanted: Vec<_> = (filings.iter())
         .flat_map(|filing| {
             filing
                 .crashes
@@ -157,6 +180,8 @@ pub async fn file(
                 .map(|crash| (filing.project.id, crash.seen.fingerprint.as_str()))
         })
         .collect();
+    wanted.sort_unstable();
+    wanted.dedup();
     let mut groups = Groups {
         known: groups::with_fingerprints(db, &wanted).await?,
         wanted,

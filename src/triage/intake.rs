@@ -19,12 +19,26 @@ const MEDIUM_BYTES: usize = 1024 * 1024;
 const RESERVED_KIB: usize = 16 * 1024;
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const GZIP_GREATEST_RATIO: usize = 1032;
 
 /// A share of the bytes in flight, given back when dropped.
 #[derive(Default)]
 pub struct Room {
     permits: Vec<OwnedSemaphorePermit>,
     kib: usize,
+}
+
+impl Room {
+    fn shrink_to(&mut self, bytes: usize) {
+        for permit in &mut self.permits {
+            let surplus = self
+                .kib
+                .saturating_sub(bytes.div_ceil(1024))
+                .min(permit.num_permits());
+            drop(permit.split(surplus));
+            self.kib -= surplus;
+        }
+    }
 }
 
 /// A submitted text and its share of memory.
@@ -109,11 +123,14 @@ impl Intake {
     /// Decompresses and decodes into at most `limit` bytes of text.
     pub async fn decode(&self, upload: Upload, limit: usize) -> Result<(String, Room)> {
         let Upload { bytes, mut room } = upload;
-        let greatest_size = if bytes.starts_with(&GZIP_MAGIC) {
-            limit
-        } else {
-            bytes.len()
-        };
+        let is_gzip = bytes.starts_with(&GZIP_MAGIC);
+        let greatest_size =
+            limit.min(
+                bytes
+                    .len()
+                    .saturating_mul(if is_gzip { GZIP_GREATEST_RATIO } else { 1 }),
+            );
+        self.make_room(&mut room, greatest_size).await?;
         let text = self
             .work(greatest_size, move || trace::decode(bytes, limit))
             .await?;
@@ -124,6 +141,7 @@ impl Intake {
             DecodeError::TooLarge { .. } => self.too_large(),
             other => Error::invalid(format!("The report cannot be read: {other}.")),
         })?;
+        room.shrink_to(text.len());
         self.make_room(&mut room, text.len()).await?;
         Ok((text, room))
     }

@@ -63,7 +63,6 @@ pub struct Triage {
 }
 
 impl Triage {
-    /// Must be called inside a Tokio runtime.
     pub fn new(pool: PgPool, limits: Limits, admin_token: Option<&str>) -> Self {
         Self {
             admin_token_hash: admin_token.map(authenticate::hash_secret),

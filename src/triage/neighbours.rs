@@ -72,8 +72,11 @@ pub(super) async fn search(
         return Ok(found);
     }
     let stored = groups::with_fellows(db, &shortlist, within).await?;
-    let owners = ProjectSet::of(stored.iter().map(|stored| stored.group.project_id));
-    found.projects = projects::list(db, &owners)
+    let owners: Vec<_> = stored
+        .iter()
+        .map(|stored| stored.group.project_id)
+        .collect();
+    found.projects = projects::by_ids(db, &owners)
         .await?
         .into_iter()
         .map(|project| (project.id, project))

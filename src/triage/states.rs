@@ -11,7 +11,7 @@ use crate::release::Standing;
 use crate::store::events::{self, EventKind, NewEvent};
 use crate::store::groups::Group;
 use crate::store::states::{self, State, Status};
-use crate::store::{self, lock, projects, users};
+use crate::store::{self, ProjectSet, groups, issue_links, lock, projects, users};
 
 const MOST_CLUSTERS: usize = 500;
 const LONGEST_NOTE: usize = 10_000;
@@ -29,6 +29,7 @@ pub struct StateChange {
     /// A user's name, or empty for nobody.
     pub assignee: Option<String>,
     pub dependency_fix: Option<NewDependencyFix>,
+    /// Where both private and public projects are changed, only the private ones get it.
     pub note: Option<String>,
 }
 
@@ -57,10 +58,29 @@ impl Triage {
         let mut db = lock::begin(&self.pool).await?;
         for id in clusters {
             let cluster = caller.cluster(&mut db, id).await?;
-            for state in
-                states_to_change(&mut db, caller, cluster.id, change.project.as_deref()).await?
-            {
-                apply(&mut db, caller, state, change).await?;
+            let states =
+                states_to_change(&mut db, caller, cluster.id, change.project.as_deref()).await?;
+            let mut private = projects::list(
+                &mut db,
+                &ProjectSet::of(states.iter().map(|state| state.project_id)),
+            )
+            .await?;
+            private.retain(|project| !project.is_public);
+            for state in states {
+                // A note may speak of a private project, so it is not published beside one.
+                let takes_note = private.is_empty()
+                    || private.iter().any(|project| project.id == state.project_id);
+                let note = change.note.clone().filter(|_| takes_note);
+                apply(
+                    &mut db,
+                    caller,
+                    state,
+                    &StateChange {
+                        note,
+                        ..change.clone()
+                    },
+                )
+                .await?;
             }
         }
         Ok(db.commit().await?)
@@ -189,6 +209,27 @@ async fn assign(db: &mut PgConnection, state: &mut State, name: &str, actor: &st
             format!("Assigned to {}.", user.name)
         });
         record(db, state, actor, EventKind::Assignment, &text).await?;
+    }
+    Ok(())
+}
+
+/// Sets the crashes that are stored already, but later than the fix, against it. Needs the lock.
+pub(super) async fn note_crashes_since_fix(
+    db: &mut PgConnection,
+    state: &State,
+) -> sqlx::Result<()> {
+    let Some(resolved_at) = state
+        .resolved_at
+        .filter(|_| state.status == Status::Resolved)
+    else {
+        return Ok(());
+    };
+    for later in
+        issue_links::sightings_after(db, state.cluster_id, state.project_id, resolved_at).await?
+    {
+        if let Some(group) = groups::by_id(db, later.group_id).await? {
+            note_crash(db, &group, later.release.as_deref(), later.occurred_at).await?;
+        }
     }
     Ok(())
 }

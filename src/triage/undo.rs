@@ -5,6 +5,7 @@ use sqlx::PgConnection;
 
 use super::decisions::Decision;
 use super::moving::{move_crashes, move_groups};
+use super::regroup::review::review;
 use super::{Action, Caller, Error, Result, Triage};
 use crate::store::events::{self, Event, EventKind, NewEvent};
 use crate::store::groups::{self, Group};
@@ -21,6 +22,8 @@ pub(super) enum Reversal {
         pinned: Vec<i64>,
         /// The project's state in the cluster that it left.
         state: State,
+        /// Its state in the cluster that it joined, where the merge changed that.
+        joined_state: Option<State>,
     },
     Split {
         group: i64,
@@ -72,6 +75,9 @@ impl Triage {
         }
         let cluster = landed_in
             .ok_or_else(|| Error::conflict("There is nothing left of that for you to undo."))?;
+        if let Some(merge) = parts.iter().find(|part| part.kind == EventKind::Merge) {
+            review_latecomers(&mut db, merge.cluster_id, cluster).await?;
+        }
         let cluster = clusters::by_id(&mut db, cluster).await?;
         db.commit().await?;
         Ok(Decision {
@@ -93,10 +99,14 @@ async fn reverse(db: &mut PgConnection, event: &Event, reversal: Reversal) -> Re
             groups,
             pinned,
             state,
+            joined_state,
         } => {
             let moved = still_there(db, event, &groups).await?;
             move_groups(db, &moved, state.cluster_id).await?;
             states::save(db, &state).await?;
+            if let Some(joined_state) = &joined_state {
+                states::save(db, joined_state).await?;
+            }
             groups::set_pinned(db, &pinned, false).await?;
             state.cluster_id
         }
@@ -136,6 +146,28 @@ async fn reverse(db: &mut PgConnection, event: &Event, reversal: Reversal) -> Re
             main.cluster_id
         }
     }))
+}
+
+/// Groups that came to `merged` only for their likeness to those now back in `restored` would
+/// bridge the two again.
+async fn review_latecomers(db: &mut PgConnection, merged: i64, restored: i64) -> Result<()> {
+    let oldest_restored = groups::of_cluster(db, restored, &ProjectSet::ALL)
+        .await?
+        .first()
+        .map_or(0, |group| group.id);
+    for group in groups::of_cluster(db, merged, &ProjectSet::ALL)
+        .await?
+        .iter()
+        .skip(1)
+    {
+        if group.id > oldest_restored
+            && let Some(stored) =
+                groups::by_public_id(db, &group.public_id, &ProjectSet::ALL).await?
+        {
+            review(db, &stored).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Those of the groups that still exist, provided that they are where the decision put them.

@@ -11,6 +11,8 @@ use futures_util::{Stream, StreamExt};
 use crate::triage::intake::{Intake, Room, SMALL_BYTES, Upload};
 use crate::triage::{Error, Result};
 
+const PIECE_BYTES: usize = 128 * 1024;
+const LONGEST_DOWNLOAD: Duration = Duration::from_secs(120);
 const LONGEST_DRAIN: Duration = Duration::from_secs(20);
 
 pub fn declared_length(headers: &HeaderMap) -> Option<usize> {
@@ -56,18 +58,32 @@ pub async fn collect<E>(
     }
 }
 
-/// A body that keeps its share of memory until the client has taken it.
+/// A body that keeps its share of memory until the client has taken it, or has taken too long.
 pub fn body_in_room(bytes: Vec<u8>, room: Room) -> Body {
-    struct Held {
-        bytes: Vec<u8>,
-        _room: Room,
+    if bytes.len() <= PIECE_BYTES {
+        return Body::from(bytes);
     }
-    impl AsRef<[u8]> for Held {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
+    let (sender, mut pieces) = tokio::sync::mpsc::channel(1);
+    let length = bytes.len();
+    tokio::spawn(tokio::time::timeout(LONGEST_DOWNLOAD, async move {
+        let _room = room;
+        for piece in bytes.chunks(PIECE_BYTES) {
+            sender.send(Bytes::copy_from_slice(piece)).await.ok()?;
         }
-    }
-    Body::from(Bytes::from_owner(Held { bytes, _room: room }))
+        Some(())
+    }));
+    let mut sent = 0;
+    Body::from_stream(futures_util::stream::poll_fn(move |context| {
+        pieces.poll_recv(context).map(|piece| match piece {
+            Some(piece) => {
+                sent += piece.len();
+                Some(Ok(piece))
+            }
+            None => {
+                (sent < length).then(|| Err(std::io::Error::from(std::io::ErrorKind::TimedOut)))
+            }
+        })
+    }))
 }
 
 /// Many clients read no answer until they have sent everything. Closing on them early would show

@@ -302,3 +302,65 @@ async fn a_helper_rule_is_previewed_then_applied_and_keeps_fingerprints() {
     );
     assert_counts_equal_a_recount(&server).await;
 }
+
+#[tokio::test]
+async fn an_undone_merge_takes_back_the_variants_that_came_since() {
+    let server = Server::start().await;
+    let admin = server.admin();
+    let target = server.submit("shop", &index_fault("shipping")).await;
+    let merged_away = server.submit("shop", &nil_dereference("total")).await;
+    let merged = merge(&admin, cluster_of(&merged_away), cluster_of(&target)).await;
+    let latecomer = server
+        .submit("shop", &nil_dereference_via("total", "retry"))
+        .await;
+    assert_eq!(cluster_of(&latecomer), cluster_of(&target));
+
+    undo(&admin, &merged, 200).await;
+    server
+        .submit("shop", &nil_dereference_via("total", "replay"))
+        .await;
+    assert_eq!(
+        admin.crash_now(&latecomer).await["cluster_id"],
+        cluster_of(&merged_away)
+    );
+    assert_eq!(
+        admin.crash_now(&target).await["cluster_id"],
+        cluster_of(&target)
+    );
+    assert_counts_equal_a_recount(&server).await;
+}
+
+#[tokio::test]
+async fn a_merge_cannot_hide_later_crashes_in_a_resolved_cluster() {
+    let server = Server::start().await;
+    let admin = server.admin();
+    let submit = async |release: &str, trace: String| {
+        json_of(
+            admin
+                .post_text(
+                    &format!("/api/v1/reports?project=shop&release={release}"),
+                    &trace,
+                )
+                .await,
+            201,
+        )
+        .await
+    };
+    let fixed = submit("v1.0.0", index_fault("shipping")).await;
+    let path = format!("/api/v1/clusters/{}", cluster_of(&fixed));
+    admin
+        .send(
+            Method::PATCH,
+            &path,
+            json!({"status": "resolved", "fixed_in": ["v1.1.0"]}),
+            200,
+        )
+        .await;
+    let live = submit("v2.0.0", nil_dereference("total")).await;
+
+    let merged = merge(&admin, cluster_of(&live), cluster_of(&fixed)).await;
+    assert_eq!(admin.get_json(&path).await["status"], "regressed");
+    assert_eq!(admin.crash_now(&fixed).await["advice"], Value::Null);
+    undo(&admin, &merged, 200).await;
+    assert_eq!(admin.crash_now(&fixed).await["advice"]["version"], "v1.1.0");
+}

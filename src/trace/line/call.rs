@@ -139,7 +139,8 @@ pub fn find_creator(line: &str) -> Option<Found<'_>> {
 /// once a location follows.
 pub fn bare_name(line: &str) -> Option<(usize, Name<'_>)> {
     let mut text = line.trim_end_matches([',', '"', '\'', '`', '|', ' ', '\t', ':']);
-    if let Some((before, offset)) = text.rsplit_once("+0x")
+    if let Some((before, offset)) = text.rsplit_once('+')
+        && let Some(offset) = offset.strip_prefix("0x")
         && offset.bytes().all(|byte| byte.is_ascii_hexdigit())
     {
         text = before.trim_end();

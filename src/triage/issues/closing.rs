@@ -3,12 +3,13 @@
 use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;
 
+use crate::release::{self, Standing};
 use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{Facts, IssueState};
 use crate::store::states::{self, Status};
 use crate::store::trackers::Tracker;
-use crate::store::{ProjectSet, groups, lock};
-use crate::triage::states::{note_crash, set_status};
+use crate::store::{ProjectSet, lock};
+use crate::triage::states::{note_crashes_since_fix, set_status};
 use crate::triage::{Result, Triage};
 
 impl Triage {
@@ -85,7 +86,11 @@ pub(super) async fn resolve_if_done(
     if state.status == Status::Ignored || !(is_fresh || fix.closed_at > state.status_changed_at) {
         return Ok(());
     }
-    let mut fixed_in = Vec::from_iter(fix.fix_version.clone());
+    // The closing is dated to the second, and a crash within that second may have come first.
+    let end_of_second = fix.closed_at.unwrap_or(fix.created_at) + TimeDelta::microseconds(999_999);
+    let at = end_of_second.min(Utc::now());
+    let crashed = states::releases_before(db, &state, at).await?;
+    let mut fixed_in = standing_fixes(&linked, fix, &crashed);
     if state.status == Status::Resolved
         && fixed_in
             .iter()
@@ -93,17 +98,36 @@ pub(super) async fn resolve_if_done(
     {
         fixed_in.clone_from(&state.fixed_in);
     }
-    // The closing is dated to the second, and a crash within that second may have come first.
-    let end_of_second = fix.closed_at.unwrap_or(fix.created_at) + TimeDelta::microseconds(999_999);
-    let at = end_of_second.min(Utc::now());
     let actor = actor(&fix.repository, fix.number, fix.is_confidential);
     set_status(db, &mut state, Status::Resolved, fixed_in, &actor, at).await?;
-    for later in issue_links::sightings_after(db, cluster, project, at).await? {
-        if let Some(group) = groups::by_id(db, later.group_id).await? {
-            note_crash(db, &group, later.release.as_deref(), later.occurred_at).await?;
-        }
-    }
-    Ok(())
+    note_crashes_since_fix(db, &state).await
+}
+
+/// The versions of all the completed issues, as with backports. An earlier fix is left out if one
+/// of the `crashed` releases has it, and so has shown that it fixed nothing.
+fn standing_fixes(linked: &[LinkedIssue], last: &LinkedIssue, crashed: &[String]) -> Vec<String> {
+    let mut versions: Vec<_> = linked
+        .iter()
+        .filter(is_fix)
+        .filter_map(|issue| issue.fix_version.clone())
+        .collect();
+    versions.sort_by(|a, b| release::compare(a, b).unwrap_or_else(|| a.cmp(b)));
+    versions.dedup();
+    let all = versions.clone();
+    let has = |release: &String, fixes: &[String]| {
+        release::standing(Some(release), fixes) == Standing::Regression
+    };
+    versions.retain(|version| {
+        last.fix_version.as_ref() == Some(version)
+            || !crashed
+                .iter()
+                .any(|release| has(release, &all) && has(release, std::slice::from_ref(version)))
+    });
+    versions
+}
+
+fn is_fix(issue: &&LinkedIssue) -> bool {
+    issue.state == IssueState::Completed && issue.was_there_at_closing
 }
 
 /// The last issue closed as completed, unless any is open.
@@ -112,7 +136,7 @@ fn last_fix(linked: &[LinkedIssue]) -> Option<&LinkedIssue> {
         return None;
     }
     (linked.iter())
-        .filter(|issue| issue.state == IssueState::Completed && issue.was_there_at_closing)
+        .filter(is_fix)
         .max_by_key(|issue| (issue.closed_at, issue.fix_version.is_some()))
 }
 

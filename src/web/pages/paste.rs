@@ -1,5 +1,7 @@
 //! The paste form. Whatever fails, it comes back with what was typed.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use askama::Template;
 use axum::extract::multipart::Field;
 use axum::extract::{Multipart, State};
@@ -42,6 +44,8 @@ struct Typed {
     /// There was more text than the form can show again.
     is_text_dropped: bool,
     wants_save: bool,
+    /// Made at the first Save and kept in a refused form, so that a second Save stores nothing more.
+    attempt: String,
 }
 
 struct Checked {
@@ -129,6 +133,9 @@ pub async fn receive(
         Ok(caller) => caller,
         Err(error) => return refuse(&app, None, typed, error).await,
     };
+    if typed.wants_save && typed.attempt.is_empty() {
+        typed.attempt = crate::store::new_public_id();
+    }
     let outcome = match upload {
         Ok(upload) if typed.wants_save => match save(&app, &caller, &typed, upload).await {
             Ok(id) => return Ok(Redirect::to(&format!("/reports/{id}")).into_response()),
@@ -167,10 +174,14 @@ async fn save(app: &App, caller: &Caller, typed: &Typed, upload: Upload) -> Resu
     if typed.project.trim().is_empty() {
         return Err(Error::invalid("Name the project to save it under."));
     }
+    // A text that was edited after a refusal is another report.
+    let content =
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((&upload.bytes, &typed.release));
     let submission = Submission {
         project: typed.project.clone(),
         details: Details {
             release: Some(typed.release.clone()),
+            idempotency_key: Some(format!("form {} {content:x}", typed.attempt)),
             ..Details::default()
         },
         upload,
@@ -212,6 +223,7 @@ async fn read(
         match field.name().unwrap_or_default() {
             "project" => typed.project = short_value(field).await?,
             "release" => typed.release = short_value(field).await?,
+            "attempt" => typed.attempt = short_value(field).await?,
             "action" => typed.wants_save = short_value(field).await? == "save",
             "text" | "file" => {
                 let upload = upload::collect(&app.triage.intake, field, None, limit).await;

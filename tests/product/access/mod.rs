@@ -266,6 +266,34 @@ async fn a_crash_known_only_in_a_hidden_project_is_new() {
 }
 
 #[tokio::test]
+async fn a_note_for_private_and_public_projects_at_once_is_not_published() {
+    let fixture = Fixture::with_public_project().await;
+    fixture.add_private_project().await;
+    let path = fixture
+        .fill(
+            "/api/v1/clusters/<shared_cluster>",
+            &fixture.server.admin(),
+            &mut Values::new(),
+        )
+        .await;
+    let noted = fixture
+        .server
+        .admin()
+        .send(Method::PATCH, &path, json!({"note": "for members"}), 200)
+        .await;
+    assert!(noted.to_string().contains("for members"));
+    assert!(
+        !fixture
+            .server
+            .visitor()
+            .get_json(&path)
+            .await
+            .to_string()
+            .contains("for members")
+    );
+}
+
+#[tokio::test]
 async fn visitors_get_in_only_where_owners_let_them() {
     let server = Server::start().await;
     server.submit("shop", "no crash").await;

@@ -52,6 +52,23 @@ fn write_history(world: &mut World) {
 }
 
 #[tokio::test]
+async fn backports_keep_every_fix_version() {
+    let mut rig = Rig::start(Flavour::Github).await;
+    for milestone in [Some("v1.4.0"), Some("v1.2.5"), None] {
+        rig.world()
+            .open_long_ago(&report("Add"))
+            .close("completed")
+            .milestone = milestone;
+    }
+    rig.connect("read").await;
+    let fixes = vec!["v1.2.5".to_owned(), "v1.4.0".to_owned()];
+    assert_eq!(
+        rig.cluster("Add").await,
+        Some(("resolved".into(), fixes, 3))
+    );
+}
+
+#[tokio::test]
 async fn an_import_reads_every_page_and_posts_nothing() {
     for flavour in FLAVOURS {
         let mut rig = Rig::start(flavour).await;
