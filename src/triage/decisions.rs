@@ -121,7 +121,9 @@ impl Triage {
                 groups: ids(&moved),
                 pinned,
                 state,
-                joined_state: joined_state.filter(|before| Some(before) != state_now.as_ref()),
+                joined_state: joined_state
+                    .filter(|before| Some(before) != state_now.as_ref())
+                    .map(Box::new),
             };
             minutes
                 .record(&mut db, project, [into.id, from.id], &text, reversal)

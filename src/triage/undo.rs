@@ -23,7 +23,7 @@ pub(super) enum Reversal {
         /// The project's state in the cluster that it left.
         state: State,
         /// Its state in the cluster that it joined, where the merge changed that.
-        joined_state: Option<State>,
+        joined_state: Option<Box<State>>,
     },
     Split {
         group: i64,

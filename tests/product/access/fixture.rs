@@ -93,7 +93,7 @@ impl Fixture {
     /// Connects the private project's tracker, unless it is connected, and gives its id.
     async fn tracker(&self) -> String {
         let api_url = self.fake.world().api_url();
-        let connection = json!({"project": PRIVATE, "kind": "github", "api_url": api_url, "repository": REPOSITORY, "token": TOKEN});
+        let connection = json!({"project": PRIVATE, "kind": "github", "api_url": api_url, "repository": REPOSITORY, "token": TOKEN, "mode": "comment"});
         self.server.post_json("/api/v1/trackers", &connection).await;
         let trackers = self.server.get_json("/api/v1/trackers").await;
         let own = trackers["trackers"]
@@ -127,6 +127,7 @@ impl Fixture {
         let value = match name {
             "asset" => "panicle.css".to_owned(),
             "unique" => unique,
+            "issue" => "1".to_owned(),
             "fake_url" => self.fake.world().api_url(),
             "tracker" => self.tracker().await,
             "linked_issue" => {
@@ -159,11 +160,8 @@ impl Fixture {
                 last_part(&project)
             }
             "job" => {
-                self.tracker().await;
-                let jobs = server
-                    .get_json(&format!("{}/jobs", server.project_path(PRIVATE).await))
-                    .await;
-                owned(&jobs["jobs"][0]["id"])
+                let tracker = format!("/api/v1/trackers/{}", self.tracker().await);
+                owned(&server.get_json(&tracker).await["sync"]["id"])
             }
             "library_trace" => library_fault("example.com/asking", "v1.2.0"),
             "public_report" => owned(&self.public_report["id"]),

@@ -198,7 +198,9 @@ async fn a_private_project_changes_nothing_that_others_are_shown() {
     ];
     let answers = async || {
         let mut answers = Vec::new();
-        for route in routes().filter(|route| route.need == "browse") {
+        for route in
+            routes().filter(|route| route.need == "browse" || (route.path, route.body) == ("/", ""))
+        {
             for actor in &others {
                 answers.push((
                     route.path,
