@@ -294,7 +294,11 @@ async fn against_a_real_gitea() {
         .repo(Method::PATCH, "/issues/52", json!({"state": "closed"}))
         .await;
     gitea
-        .repo(Method::PATCH, "/issues/2", json!({"state": "closed"}))
+        .repo(
+            Method::PATCH,
+            "/issues/2",
+            json!({"milestone": milestone["id"], "state": "closed"}),
+        )
         .await;
     eventually("closing resolves the cluster", async || {
         rig.status("Step1").await == "resolved"
