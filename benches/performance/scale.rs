@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::harness::counts::count;
-use crate::harness::{Actor, PASSWORD, Server, run as run_command, session_cookie, text};
+use crate::harness::{Actor, PASSWORD, Server, session_cookie, text};
 use crate::world::{Bug, PROJECTS, project_name, skewed};
 use crate::{load, percentile, report, report_memory};
 
@@ -57,15 +57,14 @@ pub async fn run() {
         large.memory_mib("VmHWM"),
         200.0,
     );
-    if std::env::var_os("PANICLE_BENCH_SKIP_REGROUP").is_none() {
-        let started = Instant::now();
-        let regrouped = run_command(sites[0].server.command().arg("regroup")).await;
-        let seconds = started.elapsed().as_secs_f64();
-        println!(
-            "Regrouping a tenth of that took {seconds:.0} s. {}",
-            regrouped.stdout.lines().last().unwrap()
-        );
-    }
+    let started = Instant::now();
+    let regrouped = sites[0].server.command().arg("regroup").output().unwrap();
+    let seconds = started.elapsed().as_secs_f64();
+    let summary = String::from_utf8_lossy(&regrouped.stdout);
+    println!(
+        "Regrouping a tenth of that took {seconds:.0} s. {}",
+        summary.lines().last().unwrap()
+    );
 }
 
 impl Site {
