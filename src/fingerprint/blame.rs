@@ -1,5 +1,6 @@
 //! Whose code each frame is, and which frame is to blame.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::import_path::{is_major_version, split_name, without_vendor};
@@ -54,10 +55,8 @@ pub fn blame(crash: &mut Crash, rules: &ProjectRules, project: &str) {
         .as_ref()
         .is_none_or(|hint| hint.origin == ReleaseOrigin::ModulePath)
     {
-        let mut own = crash
-            .frames
-            .iter()
-            .filter(|frame| owner.role(frame) == Role::Own);
+        let mut own = (crash.frames.iter())
+            .filter(|frame| frame.module_version.is_some() && owner.role(frame) == Role::Own);
         let version = own.find_map(|frame| frame.module_version.clone());
         crash.release_hint = version.map(|version| ReleaseHint {
             version,
@@ -75,6 +74,9 @@ fn mark_helpers(crash: &mut Crash, rules: &ProjectRules) {
     let mut is_raised_by_library = false;
     let outermost = crash.frames.iter().rposition(is_program);
     for (at, frame) in crash.frames.iter_mut().enumerate().skip(crash.origin_index) {
+        if !is_on_top && rules.ignored_frames.is_empty() {
+            break;
+        }
         let function = without_vendor(frame.function.as_deref().unwrap_or(""));
         let is_named_in = |patterns: &[String]| {
             patterns.iter().any(|pattern| {
@@ -196,19 +198,24 @@ impl Owner {
                 .chain(&crash.created_by)
                 .chain(crash.goroutines.iter().flat_map(|bucket| &bucket.frames))
         };
-        let is_own = |frame: &&Frame| {
-            let name = frame.module.as_deref().map_or("", module_name);
+        let project = project.to_lowercase();
+        let is_own = |frame: &Frame, module: &str| {
             frame.package.as_deref() == Some("main")
-                || !is_vendored(frame)
-                    && (name.starts_with("terraform-provider-") && frame.module_version.is_none()
-                        || is_named_like(frame, project))
+                || (module_name(module).starts_with("terraform-provider-")
+                    && frame.module_version.is_none()
+                    || is_named_like(frame, &project))
+                    && !is_vendored(frame)
         };
-        let mut modules: Vec<_> = frames()
-            .filter(is_own)
-            .filter_map(|frame| frame.module.clone())
-            .collect();
-        modules.sort_unstable();
-        modules.dedup();
+        let mut modules = BTreeSet::new();
+        for frame in frames() {
+            if let Some(module) = frame.module.as_deref()
+                && !modules.contains(module)
+                && is_own(frame, module)
+            {
+                modules.insert(module);
+            }
+        }
+        let mut modules: Vec<_> = modules.into_iter().map(str::to_owned).collect();
         modules.extend(rules.own_modules.iter().map(|module| {
             module
                 .trim_end_matches("/...")
@@ -245,18 +252,20 @@ impl Owner {
                         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
                 })
         };
-        let is_other_module = frame
-            .module
-            .as_deref()
-            .is_some_and(|module| module.contains('.'))
-            && self.modules.iter().any(|module| module.contains('.'))
-            && frame
-                .file
+        let is_other_module = || {
+            frame
+                .module
                 .as_deref()
-                .is_some_and(|file| file.contains(package));
+                .is_some_and(|module| module.contains('.'))
+                && self.modules.iter().any(|module| module.contains('.'))
+                && frame
+                    .file
+                    .as_deref()
+                    .is_some_and(|file| file.contains(package))
+        };
         if package == "main" || self.modules.iter().any(is_within) {
             Role::Own
-        } else if frame.module_version.is_some() || is_vendored(frame) || is_other_module {
+        } else if frame.module_version.is_some() || is_vendored(frame) || is_other_module() {
             Role::Dependency
         } else {
             Role::Own
@@ -282,12 +291,13 @@ fn module_name(module: &str) -> &str {
         .unwrap_or(module)
 }
 
-/// Whether a frame's module is the repository that a project such as `kubernetes/kops` names.
+/// Whether a frame's module is the repository that a project such as `kubernetes/kops`, in lower
+/// case, names.
 fn is_named_like(frame: &Frame, project: &str) -> bool {
     let Some(module) = frame.module.as_deref().filter(|_| !project.is_empty()) else {
         return false;
     };
-    let (module, project) = (module.to_lowercase(), project.to_lowercase());
+    let module = module.to_lowercase();
     let is_same_repository =
         project.contains('/') && format!("/{module}/").contains(&format!("/{project}/"));
     // Another owner's repository of the same name is a fork, or a library of that name.

@@ -1,5 +1,7 @@
 //! Folds the copies of one crash, in time linear in their number.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::{Crash, Frame, Role};
@@ -15,7 +17,7 @@ struct Entry {
     standing: Standing,
     first_line: u32,
     message: Option<String>,
-    sites: Vec<Site>,
+    sites: Arc<[Site]>,
 }
 
 /// A frame from the origin down that every layout shows.
@@ -29,7 +31,7 @@ struct Site {
 #[derive(Default)]
 pub struct Folder {
     entries: Vec<Entry>,
-    exact: HashMap<(Class, Option<String>, Vec<Site>), usize>,
+    exact: HashMap<(Class, Option<String>, Arc<[Site]>), usize>,
     by_first_line: HashMap<Option<u32>, Vec<usize>>,
     pub frames: usize,
 }
@@ -115,7 +117,7 @@ impl Entry {
             && self
                 .sites
                 .iter()
-                .zip(&other.sites)
+                .zip(other.sites.iter())
                 .all(|(one, other)| one.agrees_with(other))
     }
 
@@ -200,7 +202,7 @@ impl Folder {
         let first_line = crash.source_lines.first().map_or(0, |span| span.first);
         let entry = Entry {
             message: crash.message.as_deref().map(stable_words),
-            sites: sites(&crash),
+            sites: sites(&crash).into(),
             crash,
             standing,
             first_line,

@@ -1,7 +1,8 @@
 //! Where a frame's code lives: its package, its module, and the module's version.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
+
+use foldhash::HashSet;
 
 use super::Frame;
 use super::import_path::{
@@ -136,7 +137,7 @@ pub fn is_standard(frame: &Frame) -> bool {
     if function.starts_with("vendor/golang.org/") || function.starts_with("vendor/golang_org/") {
         return true;
     }
-    let in_standard_folder = file.and_then(standard_package_of).is_some();
+    let in_standard_folder = || file.and_then(standard_package_of).is_some();
     match frame.package.as_deref() {
         // A module may be called `log` or `context`, but then its files lie elsewhere.
         Some(package) if is_standard_package(package) => {
@@ -145,12 +146,12 @@ pub fn is_standard(frame: &Frame) -> bool {
                     || folder(file).ends_with(package)
                     || folder(file).ends_with("runtime")
             };
-            in_standard_folder || package == "runtime" || file.is_none_or(in_like_folder)
+            package == "runtime" || in_standard_folder() || file.is_none_or(in_like_folder)
         }
         // A closure of the standard library takes the name of the function that it was inlined into.
         Some(_) => {
-            in_standard_folder
-                && is_closure(function)
+            is_closure(function)
+                && in_standard_folder()
                 && function.matches('.').count() > 2
                 && file.is_some_and(|file| {
                     !folder(file).ends_with(
