@@ -4,22 +4,66 @@
 -- cluster, so lists walk those by index and add up only the shared ones.
 ALTER TABLE cluster_projects ADD COLUMN shared boolean NOT NULL DEFAULT false;
 
-CREATE FUNCTION mark_shared_cluster() RETURNS trigger LANGUAGE plpgsql AS $$
+-- The shared rows added up, for readers who see every project. The triggers below keep it.
+CREATE TABLE shared_clusters (
+    cluster_id bigint PRIMARY KEY,
+    lead_group_id bigint NOT NULL,
+    crash_count bigint NOT NULL,
+    trend bigint NOT NULL,
+    spread bigint NOT NULL,
+    first_seen timestamptz NOT NULL,
+    last_seen timestamptz NOT NULL
+);
+
+-- An order in which one project outweighs any number of crashes.
+CREATE FUNCTION spread(projects bigint, crashes bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS 'SELECT (projects - 1) * 1099511627776 + crashes';
+
+CREATE FUNCTION add_up_cluster() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     changed bigint := coalesce(NEW.cluster_id, OLD.cluster_id);
     is_shared boolean := EXISTS (SELECT FROM cluster_projects WHERE cluster_id = changed OFFSET 1);
 BEGIN
     UPDATE cluster_projects SET shared = is_shared WHERE cluster_id = changed AND shared <> is_shared;
+    DELETE FROM shared_clusters WHERE cluster_id = changed;
+    INSERT INTO shared_clusters
+    SELECT changed, min(lead_group_id), sum(crash_count), sum(trend),
+        spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen)
+    FROM cluster_projects WHERE cluster_id = changed HAVING is_shared;
     RETURN NULL;
 END
 $$;
-CREATE TRIGGER mark_shared_cluster AFTER INSERT OR DELETE ON cluster_projects
-    FOR EACH ROW EXECUTE FUNCTION mark_shared_cluster();
 
-CREATE INDEX cluster_projects_by_last_seen ON cluster_projects (last_seen, lead_group_id);
-CREATE INDEX cluster_projects_by_first_seen ON cluster_projects (first_seen, lead_group_id);
+CREATE FUNCTION shift_cluster() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE shared_clusters SET crash_count = crash_count + NEW.crash_count - OLD.crash_count,
+        spread = spread + NEW.crash_count - OLD.crash_count, trend = trend + NEW.trend - OLD.trend,
+        first_seen = least(first_seen, NEW.first_seen), last_seen = greatest(last_seen, NEW.last_seen)
+    WHERE cluster_id = NEW.cluster_id;
+    RETURN NULL;
+END
+$$;
+
+-- Triggers run in the order of their names, so adding up afresh has the last word. Any statement
+-- that narrows a row's dates sets `lead_group_id` too, and changes only that row of the cluster.
+CREATE TRIGGER first_shift AFTER UPDATE OF crash_count, trend ON cluster_projects
+    FOR EACH ROW WHEN (NEW.shared) EXECUTE FUNCTION shift_cluster();
+CREATE TRIGGER then_add_up AFTER INSERT OR DELETE OR UPDATE OF lead_group_id ON cluster_projects
+    FOR EACH ROW EXECUTE FUNCTION add_up_cluster();
+
+CREATE INDEX shared_clusters_by_last_seen ON shared_clusters (last_seen, lead_group_id);
+CREATE INDEX shared_clusters_by_first_seen ON shared_clusters (first_seen, lead_group_id);
+CREATE INDEX shared_clusters_by_count ON shared_clusters (crash_count, lead_group_id);
+CREATE INDEX shared_clusters_by_trend ON shared_clusters (trend, lead_group_id);
+CREATE INDEX shared_clusters_by_spread ON shared_clusters (spread, lead_group_id);
+
+CREATE INDEX cluster_projects_by_project ON cluster_projects (project_id, shared);
+CREATE INDEX cluster_projects_by_last_seen ON cluster_projects (last_seen, lead_group_id) WHERE NOT shared;
+CREATE INDEX cluster_projects_by_first_seen ON cluster_projects (first_seen, lead_group_id) WHERE NOT shared;
 CREATE INDEX cluster_projects_by_count ON cluster_projects (crash_count, lead_group_id) WHERE NOT shared;
-CREATE INDEX cluster_projects_shared ON cluster_projects (cluster_id) WHERE shared;
+CREATE INDEX cluster_projects_by_trend ON cluster_projects (trend, lead_group_id)
+    WHERE NOT shared AND trend_day IS NOT NULL;
 CREATE INDEX cluster_projects_by_status ON cluster_projects (status) WHERE status <> 'open';
 CREATE INDEX cluster_projects_needing_look ON cluster_projects (cluster_id) WHERE needs_look;
 CREATE INDEX cluster_projects_by_assignee ON cluster_projects (assignee_id) WHERE assignee_id IS NOT NULL;

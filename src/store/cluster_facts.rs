@@ -74,9 +74,8 @@ pub async fn days(
     first_day: NaiveDate,
 ) -> sqlx::Result<Vec<(i64, NaiveDate, i64)>> {
     sqlx::query_as(
-        "SELECT g.cluster_id, d.day, sum(d.crash_count)::bigint FROM groups g,
-             LATERAL (SELECT * FROM group_days WHERE group_id = g.id AND day >= $3 OFFSET 0) AS d
-         WHERE g.cluster_id = ANY ($1) AND in_set(g.project_id + 0, $2) GROUP BY 1, 2 ORDER BY 2",
+        "SELECT cluster_id, day, sum(crash_count)::bigint FROM group_days
+         WHERE cluster_id = ANY ($1) AND day >= $3 AND in_set(project_id, $2) GROUP BY 1, 2 ORDER BY 1, 2",
     )
     .bind(clusters)
     .bind(projects)
@@ -160,13 +159,14 @@ pub struct LatestCrash {
     pub report_public_id: String,
     pub release: Option<String>,
     pub release_origin: Option<String>,
-    pub detail: String,
+    #[sqlx(flatten)]
+    pub packed: super::stacks::Packed,
 }
 
 pub async fn latest_crash(db: &mut PgConnection, group: i64) -> sqlx::Result<Option<LatestCrash>> {
     sqlx::query_as(
         "SELECT (SELECT public_id FROM reports WHERE id = c.report_id) AS report_public_id,
-             release, release_origin, detail
+             release, release_origin, detail, stack_hash, (SELECT frames FROM stacks WHERE hash = stack_hash)
          FROM crashes c WHERE group_id = $1 ORDER BY occurred_at DESC LIMIT 1",
     )
     .bind(group)

@@ -12,12 +12,11 @@ use crate::trace::Class;
 
 /// A trend sets this many days against as many before them.
 pub const TREND_DAYS: u64 = 7;
-/// How many of the largest active clusters are ranked by trend. None grows by more than its size.
-const TREND_CANDIDATES: i64 = 500;
 /// Up to this many matching groups are listed first; more are common enough to meet on a walk.
 const FEW_GROUPS: usize = 2000;
-/// In the key of `Sort::Spread`, one project outweighs any number of crashes.
-const PROJECT_WEIGHT: i64 = 1 << 40;
+/// Listing is not even tried if this many of the `SAMPLED_GROUPS` newest ones match.
+const COMMON_IN_SAMPLE: i64 = 10;
+const SAMPLED_GROUPS: i64 = 200;
 
 type Sql = QueryBuilder<Postgres>;
 
@@ -96,21 +95,46 @@ pub struct Search<'a> {
 }
 
 pub async fn find(db: &mut PgConnection, search: Search<'_>) -> sqlx::Result<Vec<Found>> {
+    let week_start = search.today - Days::new(TREND_DAYS - 1);
+    let active_since =
+        (search.sort == Sort::Trend).then(|| week_start.and_time(NaiveTime::MIN).and_utc());
+    let search = Search {
+        filter: &Filter {
+            since: search.filter.since.max(active_since),
+            ..search.filter.clone()
+        },
+        ..search
+    };
     let few = search.few_clusters(db).await?;
-    let few = few.as_deref();
-    let mut sql = Sql::new(
-        "SELECT cluster_id, key, (SELECT public_id FROM groups WHERE id = tie) AS id FROM (",
-    );
-    match search.sort {
-        Sort::Recent => search.by_time(&mut sql, few, "last_seen", ">"),
-        Sort::New => search.by_time(&mut sql, few, "first_seen", "<"),
-        Sort::Count => search.by_size(&mut sql, few, 0),
-        Sort::Spread => search.by_size(&mut sql, few, PROJECT_WEIGHT),
-        Sort::Trend => search.by_trend(&mut sql, few),
-    }
-    sql.push(") AS found ORDER BY key DESC, tie DESC");
+    let key = match search.sort {
+        Sort::Recent | Sort::New => "(extract(epoch FROM place) * 1000000)::bigint",
+        _ => "place",
+    };
+    let mut sql = Sql::new(format!(
+        "SELECT cluster_id, {key} AS key, (SELECT public_id FROM groups WHERE id = tie) AS id FROM (("
+    ));
+    search.in_one_project(&mut sql, few.as_deref());
+    sql.push(") UNION ALL (");
+    search.in_several_projects(&mut sql, few.as_deref());
+    sql.push(format_args!(
+        ")) AS found (cluster_id, place, tie) ORDER BY place DESC, tie DESC LIMIT {}",
+        search.limit
+    ));
     // Not kept, so that it is planned for these very projects and values.
     sql.build_query_as().persistent(false).fetch_all(db).await
+}
+
+impl Sort {
+    /// In `shared_clusters`.
+    fn column(self) -> &'static str {
+        match self {
+            Self::Recent => "last_seen",
+            Self::New => "first_seen",
+            Self::Count => "crash_count",
+            Self::Trend => "trend",
+            Self::Spread => "spread",
+        }
+    }
 }
 
 impl Search<'_> {
@@ -120,135 +144,107 @@ impl Search<'_> {
         if !self.asks_about_groups() {
             return Ok(None);
         }
-        let mut sql = Sql::new("SELECT g.cluster_id FROM groups g WHERE true");
+        let mut sql = Sql::new("SELECT CASE WHEN count(*) < ");
+        sql.push(format_args!(
+            "{COMMON_IN_SAMPLE} THEN ARRAY(SELECT g.cluster_id FROM groups g WHERE true"
+        ));
         self.group_conditions(&mut sql);
-        sql.push(format_args!(" LIMIT {}", FEW_GROUPS + 1));
+        sql.push(format_args!(
+            " LIMIT {}) END FROM (SELECT * FROM groups WHERE true",
+            FEW_GROUPS + 1
+        ));
+        within(&mut sql, "project_id", self.scope);
+        sql.push(format_args!(
+            " ORDER BY id DESC LIMIT {SAMPLED_GROUPS}) AS g WHERE true"
+        ));
+        self.group_conditions(&mut sql);
         let query = sql.build_query_scalar().persistent(false);
-        let clusters: Vec<i64> = query.fetch_all(db).await?;
-        Ok((clusters.len() <= FEW_GROUPS).then_some(clusters))
+        let clusters: Option<Vec<i64>> = query.fetch_one(db).await?;
+        let mut few = clusters.filter(|clusters| clusters.len() <= FEW_GROUPS);
+        if let Some(few) = &mut few {
+            few.sort_unstable();
+            few.dedup();
+        }
+        Ok(few)
     }
 
-    /// Each cluster is met at its row that no other in scope is `beyond`.
-    fn by_time(&self, sql: &mut Sql, few: Option<&[i64]>, column: &str, beyond: &str) {
-        sql.push(format_args!(
-            "SELECT p.cluster_id, (extract(epoch FROM p.{column}) * 1000000)::bigint AS key,
-                 p.lead_group_id AS tie
-             FROM cluster_projects p WHERE (NOT p.shared OR NOT EXISTS (
-                 SELECT FROM cluster_projects o WHERE o.cluster_id = p.cluster_id
-                 AND (o.{column}, o.lead_group_id) {beyond} (p.{column}, p.lead_group_id)"
-        ));
-        within(sql, "o.project_id + 0", self.scope);
-        sql.push("))");
-        within(sql, "p.project_id", self.scope);
-        let earliest = match self.sort {
-            Sort::Recent => self.filter.since.max(self.filter.new_since),
-            _ => self.filter.new_since,
+    fn in_one_project(&self, sql: &mut Sql, few: Option<&[i64]>) {
+        let column = match self.sort {
+            Sort::Spread => Sort::Count.column(),
+            sort => sort.column(),
         };
-        if let Some(earliest) = earliest {
-            sql.push(format_args!(" AND p.{column} >= "))
-                .push_bind(earliest);
-        }
-        if self.filter.is_shared {
-            sql.push(" AND p.shared");
-        }
-        if let Some(after) = self.after {
-            let moment = DateTime::from_timestamp_micros(after.key).unwrap_or_default();
-            sql.push(format_args!(" AND (p.{column}, p.lead_group_id) < ("))
-                .push_bind(moment);
-            self.end_position(sql, after);
-        }
-        self.cluster_conditions(sql, few);
         sql.push(format_args!(
-            " ORDER BY p.{column} DESC, p.lead_group_id DESC LIMIT {}",
-            self.limit
-        ));
-    }
-
-    /// By crashes, with `weight` more for each visible project.
-    fn by_size(&self, sql: &mut Sql, few: Option<&[i64]>, weight: i64) {
-        sql.push(format_args!(
-            "(SELECT p.cluster_id, {weight} + p.crash_count AS key, p.lead_group_id AS tie
-              FROM cluster_projects p WHERE NOT p.shared AND {}",
+            "SELECT cluster_id, {column}, lead_group_id FROM cluster_projects p WHERE NOT shared AND {}",
             !self.filter.is_shared
         ));
+        if self.sort == Sort::Trend {
+            sql.push(" AND trend_day IS NOT NULL");
+        }
         within(sql, "p.project_id", self.scope);
         self.state_conditions(sql, "p");
+        self.page(sql, few, column);
+    }
+
+    fn in_several_projects(&self, sql: &mut Sql, few: Option<&[i64]>) {
+        let column = self.sort.column();
+        sql.push(format_args!(
+            "SELECT cluster_id, {column}, lead_group_id FROM "
+        ));
+        if self.scope.is_all() {
+            sql.push("shared_clusters");
+        } else {
+            self.shared_in_scope(sql);
+        }
+        sql.push(" AS p WHERE true");
+        self.share_conditions(sql);
+        self.page(sql, few, column);
+    }
+
+    /// What `shared_clusters` would hold if there were no other projects.
+    fn shared_in_scope(&self, sql: &mut Sql) {
+        sql.push(
+            "(SELECT cluster_id, min(lead_group_id) AS lead_group_id, min(first_seen) AS first_seen,
+                 max(last_seen) AS last_seen, sum(crash_count)::bigint AS crash_count,
+                 sum(trend)::bigint AS trend, ",
+        );
+        if self.sort == Sort::Spread {
+            sql.push(
+                "spread((SELECT count(*) FROM cluster_projects WHERE cluster_id = own.cluster_id",
+            );
+            within(sql, "project_id", self.visible);
+            sql.push("), sum(crash_count)::bigint)");
+        } else {
+            sql.push("NULL");
+        }
+        sql.push(" AS spread FROM cluster_projects own WHERE shared");
+        within(sql, "project_id", self.scope);
+        // The offset keeps the conditions outside, where they are tried only until a page is full.
+        sql.push(format_args!(
+            " GROUP BY 1 ORDER BY {} DESC, lead_group_id DESC OFFSET 0)",
+            self.sort.column()
+        ));
+    }
+
+    /// The conditions that both kinds of row `p` can answer, and the order.
+    fn page(&self, sql: &mut Sql, few: Option<&[i64]>, column: &str) {
         if let Some(moment) = self.filter.new_since {
             sql.push(" AND p.first_seen >= ").push_bind(moment);
         }
         if let Some(after) = self.after {
-            sql.push(" AND (p.crash_count, p.lead_group_id) < (")
-                .push_bind(after.key.saturating_sub(weight));
+            sql.push(format_args!(" AND (p.{column}, p.lead_group_id) < ("));
+            match self.sort {
+                Sort::Recent | Sort::New => {
+                    sql.push_bind(DateTime::from_timestamp_micros(after.key).unwrap_or_default())
+                }
+                _ => sql.push_bind(after.key),
+            };
             self.end_position(sql, after);
         }
         self.has_matching_group(sql, few);
-        let limit = self.limit;
         sql.push(format_args!(
-            " ORDER BY p.crash_count DESC, p.lead_group_id DESC LIMIT {limit})
-             UNION ALL (SELECT * FROM (
-                 SELECT cluster_id, count(*) * {weight} + sum(crash_count) FILTER (WHERE in_scope)::bigint AS key,
-                     min(lead_group_id) FILTER (WHERE in_scope) AS tie
-                 FROM (SELECT *, in_set(project_id, "
-        ));
-        sql.push_bind(self.scope)
-            .push(") AS in_scope FROM cluster_projects WHERE shared");
-        let counted = if weight > 0 { self.visible } else { self.scope };
-        within(sql, "project_id", counted);
-        if let Some(few) = few {
-            sql.push(" AND cluster_id = ANY (").push_bind(few).push(")");
-        }
-        // The offset keeps the conditions outside, where they are tried only until a page is full.
-        sql.push(
-            ") AS share GROUP BY 1 HAVING bool_or(in_scope) ORDER BY 2 DESC, 3 DESC OFFSET 0
-             ) AS p WHERE true",
-        );
-        self.after_key(sql);
-        self.cluster_conditions(sql, few);
-        sql.push(format_args!(
-            " ORDER BY key DESC, tie DESC LIMIT {limit}) ORDER BY key DESC, tie DESC LIMIT {limit}"
-        ));
-    }
-
-    fn by_trend(&self, sql: &mut Sql, few: Option<&[i64]>) {
-        let week_start = self.today - Days::new(TREND_DAYS - 1);
-        let since = Some(week_start.and_time(NaiveTime::MIN).and_utc());
-        let active = Filter {
-            since: self.filter.since.max(since),
-            ..self.filter.clone()
-        };
-        sql.push(
-            "SELECT * FROM (SELECT cluster_id, tie, (
-                 SELECT coalesce(sum(CASE WHEN d.day >= ",
-        )
-        .push_bind(week_start)
-        .push(
-            " THEN d.crash_count ELSE -d.crash_count END), 0)::bigint
-                 FROM groups g JOIN group_days d ON d.group_id = g.id
-                 WHERE g.cluster_id = large.cluster_id AND d.day >= ",
-        )
-        .push_bind(week_start - Days::new(TREND_DAYS));
-        within(sql, "g.project_id + 0", self.scope);
-        sql.push(") AS key FROM (");
-        let largest = Search {
-            filter: &active,
-            after: None,
-            limit: TREND_CANDIDATES,
-            ..*self
-        };
-        largest.by_size(sql, few, 0);
-        sql.push(") AS large OFFSET 0) AS p WHERE true");
-        self.after_key(sql);
-        sql.push(format_args!(
-            " ORDER BY key DESC, tie DESC LIMIT {}",
+            " ORDER BY p.{column} DESC, p.lead_group_id DESC LIMIT {}",
             self.limit
         ));
-    }
-
-    fn after_key(&self, sql: &mut Sql) {
-        if let Some(after) = self.after {
-            sql.push(" AND (p.key, p.tie) < (").push_bind(after.key);
-            self.end_position(sql, after);
-        }
     }
 
     /// If the group is gone, ties are repeated rather than lost.
@@ -259,8 +255,8 @@ impl Search<'_> {
         sql.push(format_args!("), {}))", i64::MAX));
     }
 
-    /// The whole filter, for the cluster `p.cluster_id`.
-    fn cluster_conditions(&self, sql: &mut Sql, few: Option<&[i64]>) {
+    /// The conditions on the projects' rows in the cluster `p.cluster_id`.
+    fn share_conditions(&self, sql: &mut Sql) {
         let filter = self.filter;
         let rows = "EXISTS (SELECT FROM cluster_projects s WHERE s.cluster_id = p.cluster_id";
         if !filter.statuses.is_empty()
@@ -274,18 +270,11 @@ impl Search<'_> {
             self.state_conditions(sql, "s");
             sql.push(")");
         }
-        if let Some(moment) = filter.new_since {
-            sql.push(format_args!(" AND NOT {rows} AND s.first_seen < "))
-                .push_bind(moment);
-            within(sql, "s.project_id + 0", self.scope);
-            sql.push(" OFFSET 0)");
-        }
-        if filter.is_shared {
+        if filter.is_shared && !self.visible.is_all() {
             sql.push(format_args!(" AND {rows}"));
-            within(sql, "s.project_id + 0", self.visible);
+            within(sql, "s.project_id", self.visible);
             sql.push(" OFFSET 1)");
         }
-        self.has_matching_group(sql, few);
     }
 
     fn state_conditions(&self, sql: &mut Sql, row: &str) {

@@ -222,7 +222,7 @@ pub async fn with_fellows(
 /// What a group shows of its sample, and is found by.
 pub struct Face<'a> {
     /// The sample as JSON, by built-in rules alone.
-    pub sample: &'a str,
+    pub sample: String,
     /// The sample under the project's rules.
     pub seen: &'a Crash,
     pub keys: Vec<i64>,
@@ -239,7 +239,7 @@ impl Face<'_> {
             text.map(|text| text.chars().take(length).collect::<String>())
         };
         query
-            .bind(self.sample)
+            .bind(&self.sample)
             .bind(clipped(self.seen.message.as_ref(), 500))
             .bind(clipped(
                 culprit.and_then(|frame| frame.function.as_ref()),

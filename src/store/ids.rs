@@ -26,6 +26,10 @@ impl ProjectSet {
         Self(Some(projects.into_iter().collect()))
     }
 
+    pub fn is_all(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn contains(&self, project: i64) -> bool {
         self.0
             .as_ref()

@@ -182,7 +182,8 @@ pub async fn sightings_after(
 pub struct Specimen {
     pub release: Option<String>,
     pub occurred_at: DateTime<Utc>,
-    pub detail: String,
+    #[sqlx(flatten)]
+    pub packed: super::stacks::Packed,
 }
 
 /// The first crash of a cluster in `projects` that no confidential issue holds.
@@ -192,8 +193,9 @@ pub async fn specimen(
     projects: &ProjectSet,
 ) -> sqlx::Result<Option<Specimen>> {
     sqlx::query_as(
-        "SELECT c.* FROM groups g, LATERAL (
-             SELECT release, occurred_at, detail FROM crashes own WHERE group_id = g.id AND NOT EXISTS (
+        "SELECT c.*, (SELECT frames FROM stacks WHERE hash = stack_hash) FROM groups g, LATERAL (
+             SELECT release, occurred_at, detail, stack_hash FROM crashes own
+             WHERE group_id = g.id AND NOT EXISTS (
                  SELECT FROM issue_texts t JOIN issues i ON i.id = t.issue_id
                  WHERE t.report_id = own.report_id AND i.is_confidential)
              ORDER BY occurred_at LIMIT 1

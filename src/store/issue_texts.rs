@@ -112,13 +112,15 @@ pub struct IssueCrash {
     pub counted: bool,
     pub release: Option<String>,
     pub occurred_at: DateTime<Utc>,
-    pub detail: String,
+    #[sqlx(flatten)]
+    pub packed: super::stacks::Packed,
 }
 
 /// In the order in which the issue shows them.
 pub async fn crashes(db: &mut PgConnection, issue: i64) -> sqlx::Result<Vec<IssueCrash>> {
     sqlx::query_as(
-        "SELECT c.id, c.report_id, c.group_id, g.cluster_id, c.counted, c.release, c.occurred_at, c.detail
+        "SELECT c.id, c.report_id, c.group_id, g.cluster_id, c.counted, c.release, c.occurred_at,
+             c.detail, c.stack_hash, (SELECT frames FROM stacks WHERE hash = stack_hash)
          FROM issue_texts t JOIN crashes c USING (report_id) LEFT JOIN groups g ON g.id = c.group_id
          WHERE t.issue_id = $1 ORDER BY t.comment_id <> 0, c.occurred_at, t.comment_id, c.position",
     )

@@ -5,11 +5,22 @@
 
 use sqlx::{Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
 
+macro_rules! key {
+    () => {
+        31632402164771941
+    };
+}
+
+pub(super) const KEY: i64 = key!();
+
 /// The timeout frees the lock if its holder freezes or loses its network.
 macro_rules! take_lock {
     () => {
-        "SET LOCAL idle_in_transaction_session_timeout = '60s';
-         SELECT pg_advisory_xact_lock(31632402164771941)"
+        concat!(
+            "SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock(",
+            key!(),
+            ")"
+        )
     };
 }
 

@@ -3,10 +3,11 @@
 use sqlx::{AssertSqlSafe, Connection, Executor, FromRow, PgConnection};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 13] = [
+const COPIED_TABLES: [&str; 14] = [
     "clusters",
     "groups",
     "group_keys",
+    "stacks",
     "crashes",
     "cluster_projects",
     "cluster_moves",

@@ -2,6 +2,7 @@
 //! and each count is changed once.
 
 use std::panic::AssertUnwindSafe;
+use std::slice;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -24,6 +25,12 @@ type Outcome = Result<(Filing, Option<Filed>)>;
 struct Waiting {
     filing: Filing,
     reply: oneshot::Sender<Outcome>,
+}
+
+impl Waiting {
+    fn answer(self, filed: Option<Filed>) {
+        let _ = self.reply.send(Ok((self.filing, filed)));
+    }
 }
 
 #[derive(Clone)]
@@ -108,44 +115,76 @@ impl Writer {
 
     async fn write(&mut self, mut batch: Vec<Waiting>) {
         batch.retain(|waiting| !waiting.reply.is_closed());
-        let filings: Vec<_> = batch.iter().map(|waiting| &waiting.filing).collect();
-        match self.commit(&filings).await {
+        let others = match self.commit(Way::Repeats, &batch).await {
+            Ok(outcomes) => {
+                let mut others = Vec::new();
+                for (waiting, filed) in batch.into_iter().zip(outcomes) {
+                    match filed {
+                        Some(_) => waiting.answer(filed),
+                        None => others.push(waiting),
+                    }
+                }
+                others
+            }
+            Err(error) if is_refusal(&error) => batch,
+            Err(error) => return fail(batch, error),
+        };
+        if !others.is_empty() {
+            self.write_in_full(others).await;
+        }
+    }
+
+    async fn write_in_full(&mut self, batch: Vec<Waiting>) {
+        match self.commit(Way::Full, &batch).await {
             Ok(outcomes) => {
                 for (waiting, filed) in batch.into_iter().zip(outcomes) {
-                    let _ = waiting.reply.send(Ok((waiting.filing, filed)));
+                    waiting.answer(filed);
                 }
             }
             // Nothing is committed, and one report must not fail the others.
             Err(error) if is_refusal(&error) => {
-                for Waiting { filing, reply } in batch {
-                    let filed = self.commit(&[&filing]).await.map_err(Error::from);
-                    let _ = reply.send(filed.map(|mut filed| (filing, filed.pop().flatten())));
-                }
-            }
-            Err(error) => {
-                let error = Error::from(error);
                 for waiting in batch {
-                    let _ = waiting.reply.send(Err(match &error {
-                        Error::Unavailable(why) => Error::Unavailable(why.clone()),
-                        other => anyhow::anyhow!("{other}").into(),
-                    }));
+                    match self.commit(Way::Full, slice::from_ref(&waiting)).await {
+                        Ok(mut filed) => waiting.answer(filed.pop().flatten()),
+                        Err(error) => drop(waiting.reply.send(Err(error.into()))),
+                    }
                 }
             }
+            Err(error) => fail(batch, error),
         }
     }
 
     /// Keeps the connection only if it worked.
-    async fn commit(&mut self, filings: &[&Filing]) -> sqlx::Result<Vec<Option<Filed>>> {
+    async fn commit(&mut self, way: Way, batch: &[Waiting]) -> sqlx::Result<Vec<Option<Filed>>> {
+        let filings: Vec<_> = batch.iter().map(|waiting| &waiting.filing).collect();
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
             None => self.pool.acquire().await?,
         };
-        let outcomes = commit(&mut connection, filings).await;
+        let outcomes = match way {
+            Way::Repeats => filing::commit_repeats(&mut connection, &filings).await,
+            Way::Full => commit_in_full(&mut connection, &filings).await,
+        };
         match outcomes {
             Ok(_) => self.connection = Some(connection),
             Err(_) => connection.close_on_drop(),
         }
         outcomes
+    }
+}
+
+enum Way {
+    Repeats,
+    Full,
+}
+
+fn fail(batch: Vec<Waiting>, error: sqlx::Error) {
+    let error = Error::from(error);
+    for waiting in batch {
+        let _ = waiting.reply.send(Err(match &error {
+            Error::Unavailable(why) => Error::Unavailable(why.clone()),
+            other => anyhow::anyhow!("{other}").into(),
+        }));
     }
 }
 
@@ -155,7 +194,7 @@ fn is_refusal(error: &sqlx::Error) -> bool {
     code.is_some_and(|code| !code.starts_with("57") && !code.starts_with("08"))
 }
 
-async fn commit(
+async fn commit_in_full(
     connection: &mut PgConnection,
     filings: &[&Filing],
 ) -> sqlx::Result<Vec<Option<Filed>>> {

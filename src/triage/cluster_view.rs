@@ -226,7 +226,7 @@ async fn example_of(
     let Some(latest) = cluster_facts::latest_crash(db, group).await? else {
         return Ok(None);
     };
-    let crash = project.view(store::from_json(&latest.detail)?);
+    let crash = project.view(latest.packed.unpack()?);
     let release_origin = latest.release_origin.and_then(|origin| origin.parse().ok());
     let sources = Sources::new(
         &crash,

@@ -337,7 +337,7 @@ async fn split_site(
         ..project.view(sample)
     };
     let face = Face {
-        sample: &json,
+        sample: json,
         seen: &seen,
         keys: profile_of(&project, &seen).keys(),
     };

@@ -14,6 +14,7 @@ use crate::redact::Removal;
 use crate::store::crashes::{self, NewCrash};
 use crate::store::groups::{self, Group};
 use crate::store::projects::Project;
+use crate::store::repeats::{self, Single};
 use crate::store::reports::{self, NewReport};
 use crate::store::{self, counts, lock};
 use crate::trace::Note;
@@ -150,7 +151,37 @@ pub async fn file(
     file_crashes(db, filings, &report_ids).await
 }
 
-/// The same for a transaction that holds the lock already.
+/// Commits the reports that only repeat one known crash. The others get `None`.
+pub(super) async fn commit_repeats(
+    db: &mut PgConnection,
+    filings: &[&Filing],
+) -> sqlx::Result<Vec<Option<Filed>>> {
+    let (mut places, mut singles) = (Vec::new(), Vec::new());
+    for (place, filing) in filings.iter().enumerate() {
+        if let [crash] = &filing.crashes[..]
+            && filing.is_counted
+        {
+            places.push(place);
+            singles.push(Single {
+                report: filing.row(),
+                fingerprint: &crash.seen.fingerprint,
+                crash: &crash.columns,
+            });
+        }
+    }
+    let mut outcomes: Vec<_> = filings.iter().map(|_| None).collect();
+    if !singles.is_empty() {
+        for stored in repeats::insert(db, &singles).await? {
+            outcomes[places[stored.index]] = Some(Filed {
+                report_id: stored.report_id,
+                placed: vec![Placed::known(&stored.group)],
+            });
+        }
+    }
+    Ok(outcomes)
+}
+
+/// Like [`file`], for a transaction that holds the lock already.
 pub(super) async fn file_under_lock(
     db: &mut PgConnection,
     filings: &[&Filing],

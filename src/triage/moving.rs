@@ -98,7 +98,7 @@ pub(super) async fn show_sample(
         db,
         group,
         &Face {
-            sample: &json,
+            sample: json,
             seen: &seen,
             keys,
         },

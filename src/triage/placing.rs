@@ -10,6 +10,7 @@ use crate::similarity::Profile;
 use crate::store::crashes::{Arrival, CrashColumns};
 use crate::store::groups::{self, Face, Group, NewGroup, Site};
 use crate::store::projects::Project;
+use crate::store::stacks::Packed;
 use crate::store::{self, ProjectSet, clusters};
 
 /// A crash of a known project, with all that can be worked out before taking the lock.
@@ -25,8 +26,7 @@ impl Incoming {
         mut crash: Crash,
         submitted_release: Option<&str>,
     ) -> Self {
-        let goroutines = std::mem::take(&mut crash.goroutines);
-        let detail = store::to_json(&crash);
+        let packed = Packed::new(&mut crash);
         let culprit_line = crash
             .culprit
             .as_ref()
@@ -34,11 +34,8 @@ impl Incoming {
         let caller = crash
             .culprit_index
             .and_then(|index| crash.frames.get(index + 1)?.function.clone());
-        let goroutines_json = (!goroutines.is_empty()).then(|| store::to_json(&goroutines));
-        let seen = project.view(Crash {
-            goroutines,
-            ..crash
-        });
+        let goroutines = (!crash.goroutines.is_empty()).then(|| store::to_json(&crash.goroutines));
+        let seen = project.view(crash);
         let submitted = submitted_release.map(|release| (release, ReleaseOrigin::Submitter));
         let release = submitted.or(seen
             .release_hint
@@ -55,8 +52,8 @@ impl Incoming {
                 .map(indexable),
             culprit_line,
             caller,
-            detail,
-            goroutines: goroutines_json,
+            packed,
+            goroutines,
             source_text: None,
         };
         Self { seen, columns }
@@ -81,12 +78,12 @@ impl Incoming {
         )
     }
 
-    pub(super) fn face(&self, profile: &Profile) -> Face<'_> {
-        Face {
-            sample: &self.columns.detail,
+    pub(super) fn face(&self, profile: &Profile) -> sqlx::Result<Face<'_>> {
+        Ok(Face {
+            sample: store::to_json(&self.columns.packed.unpack()?),
             seen: &self.seen,
             keys: profile.keys(),
-        }
+        })
     }
 }
 
@@ -162,7 +159,7 @@ pub(super) async fn place(
         site: None,
         pinned: false,
         first_seen: occurred_at,
-        face: crash.face(&profile),
+        face: crash.face(&profile)?,
     };
     let group = groups::create(db, &new).await?;
     Ok(Placed {

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Result, Triage};
-use crate::store::{credentials, jobs, rates};
+use chrono::{Timelike, Utc};
 
-const INTERVAL: Duration = Duration::from_secs(600);
+use super::{Result, Triage};
+use crate::store::{counts, credentials, jobs, lock, rates};
+
+const INTERVAL_SECONDS: u32 = 600;
+/// Few enough that arriving reports do not wait long for the lock.
+const TRENDS_AT_A_TIME: i64 = 200;
 
 impl Triage {
     /// Runs until it is dropped, starting at once.
@@ -14,7 +18,9 @@ impl Triage {
             if let Err(error) = self.do_chores().await {
                 tracing::warn!("upkeep failed: {error}");
             }
-            tokio::time::sleep(INTERVAL).await;
+            // In step with the clock, so that one round comes just after midnight.
+            let past = Utc::now().num_seconds_from_midnight() % INTERVAL_SECONDS;
+            tokio::time::sleep(Duration::from_secs((INTERVAL_SECONDS - past + 1).into())).await;
         }
     }
 
@@ -23,6 +29,17 @@ impl Triage {
         rates::remove_expired(&mut *self.db().await?).await?;
         credentials::remove_expired(&mut *self.db().await?).await?;
         jobs::tidy(&mut *self.db().await?).await?;
+        self.advance_trends().await?;
         self.drop_old_texts().await
+    }
+
+    async fn advance_trends(&self) -> Result<()> {
+        let mut next = Some(0);
+        while let Some(first) = next {
+            let mut db = lock::begin(&self.pool).await?;
+            next = counts::advance_trends(&mut db, first, TRENDS_AT_A_TIME).await?;
+            db.commit().await?;
+        }
+        Ok(())
     }
 }

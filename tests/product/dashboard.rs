@@ -5,8 +5,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::decisions::{cluster_of, merge};
+use crate::harness::counts::{assert_counts_equal_a_recount, count};
 use crate::harness::traces::{index_fault, library_fault, nil_dereference};
-use crate::harness::{Actor, Server, json as json_of, text};
+use crate::harness::{Actor, Server, eventually, json as json_of, text};
 
 const ORDERS: [&str; 5] = ["recent", "new", "count", "trend", "spread"];
 
@@ -92,6 +93,10 @@ async fn clusters_are_found_and_ordered() {
     let server = Server::start().await;
     three_bugs(&server).await;
     let admin = server.admin();
+    // An administrator's lists come from stored totals, and a member's are added up.
+    let member = server
+        .user("member", &[("shop", "viewer"), ("hush", "viewer")])
+        .await;
     for (q, expected) in [
         ("", &["slide", "applyCoupon", "total"][..]),
         ("sort:new", &["applyCoupon", "slide", "total"]),
@@ -118,6 +123,7 @@ async fn clusters_are_found_and_ordered() {
         ("new:7d sort:count", &["applyCoupon"]),
     ] {
         assert_eq!(found(&admin, q).await, expected, "{q}");
+        assert_eq!(found(&member, q).await, expected, "{q}");
     }
     let mistake = json_of(admin.get("/api/v1/clusters?q=class:nil").await, 422).await;
     assert!(text(&mistake["detail"]).contains("nil_dereference"));
@@ -135,6 +141,46 @@ async fn clusters_are_found_and_ordered() {
     assert_eq!(overview["dependencies"], ranking);
     let dependencies = admin.get_json("/api/v1/dependencies").await;
     assert_eq!(dependencies["dependencies"], ranking);
+}
+
+#[tokio::test]
+async fn trends_move_on_with_the_days() {
+    let mut server = Server::start().await;
+    three_bugs(&server).await;
+    let four_days_pass = "
+        UPDATE crashes SET occurred_at = occurred_at - interval '96 hours';
+        UPDATE cluster_projects SET first_seen = first_seen - interval '96 hours', trend_day = trend_day - 4,
+            last_seen = last_seen - interval '96 hours';
+        UPDATE shared_clusters SET first_seen = first_seen - interval '96 hours',
+            last_seen = last_seen - interval '96 hours';
+        UPDATE group_days SET day = day - 104; UPDATE group_days SET day = day + 100;
+        UPDATE project_days SET day = day - 104; UPDATE project_days SET day = day + 100";
+    let pool = server.pool().await;
+    sqlx::raw_sql(four_days_pass).execute(&pool).await.unwrap();
+    server.restart().await;
+    let outdated = "SELECT FROM cluster_projects WHERE trend_day < utc_day(now())";
+    eventually("trends are up to date", async || {
+        count(&server, outdated).await == 0
+    })
+    .await;
+    assert_counts_equal_a_recount(&server).await;
+    assert_eq!(
+        found(&server.admin(), "sort:trend").await,
+        ["applyCoupon", "slide"]
+    );
+}
+
+#[tokio::test]
+async fn a_common_word_finds_all_its_clusters_and_no_other() {
+    let server = Server::start().await;
+    for number in 0..12 {
+        let project = format!("shop{number}");
+        let text = index_fault(&format!("coupon{number}")).replace("shop", &project);
+        server.submit(&project, &text).await;
+    }
+    server.submit("shop", &nil_dereference("total")).await;
+    assert_eq!(found(&server.admin(), "").await.len(), 13);
+    assert_eq!(found(&server.admin(), "coupon").await.len(), 12);
 }
 
 #[tokio::test]

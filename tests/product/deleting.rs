@@ -36,7 +36,13 @@ async fn nothing_of_a_deleted_report_stays() {
     assert_counts_equal_a_recount(&server).await;
 
     server.admin().delete(&path(&second)).await;
-    for table in ["groups", "group_keys", "cluster_projects", "project_days"] {
+    for table in [
+        "groups",
+        "group_keys",
+        "stacks",
+        "cluster_projects",
+        "project_days",
+    ] {
         assert_eq!(
             count(&server, &format!("SELECT FROM {table}")).await,
             0,

@@ -6,7 +6,7 @@ use crate::fingerprint::Crash;
 use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{IssueState, StoredIssue};
 use crate::store::trackers::Tracker;
-use crate::store::{self, ProjectSet, clusters, issue_texts, projects};
+use crate::store::{ProjectSet, clusters, issue_texts, projects};
 use crate::triage::advice::{self, Advice, AdviceKind, Occurrence};
 use crate::triage::{Error, Result, Triage};
 
@@ -67,7 +67,7 @@ impl Triage {
                 continue;
             };
             told.push(cluster);
-            let crash = project.view(store::from_json(&row.detail)?);
+            let crash = project.view(row.packed.unpack()?);
             let mut earlier = issue_links::of_cluster(db, cluster, &readable).await?;
             // The project's fix may be known only from the closing of a confidential issue.
             let has_secret_fix = (earlier.iter())

@@ -10,7 +10,7 @@ use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{self, IssueState};
 use crate::store::jobs::{self, JobView};
 use crate::store::trackers::{self, Mode, Tracker};
-use crate::store::{self, ProjectSet, crashes, groups, lock, projects};
+use crate::store::{ProjectSet, crashes, groups, lock, projects};
 use crate::trace::Class;
 use crate::triage::tasks::Task;
 use crate::triage::{Action, Caller, Error, Result, Triage};
@@ -168,7 +168,7 @@ impl Triage {
             specimen.ok_or_else(|| Error::conflict("Only confidential issues hold this crash."))?;
         Ok(Subject {
             cluster_id: group.cluster_public_id,
-            crash: project.view(store::from_json(&specimen.detail)?),
+            crash: project.view(specimen.packed.unpack()?),
             release: specimen.release,
             first_seen: specimen.occurred_at,
         })

@@ -144,8 +144,8 @@ fn reread<'a>(
     }
     let is_unchanged = |((crash, _), stored): (&(Incoming, _), &StoredCrash)| {
         let columns = &crash.columns;
-        (&columns.detail, &columns.goroutines, &columns.release)
-            == (&stored.detail, &stored.goroutines, &stored.release)
+        (&columns.packed, &columns.goroutines, &columns.release)
+            == (&stored.packed, &stored.goroutines, &stored.release)
             && (stored.group_id.is_some() || !profile_of(project, &crash.seen).is_placeable())
     };
     if notes == report.notes && new.len() == old.len() && new.iter().zip(&old).all(is_unchanged) {
@@ -319,7 +319,7 @@ async fn heir_of(
                 site: site.as_ref(),
                 pinned: false,
                 first_seen: reread.report.occurred_at,
-                face: crash.face(&profile_of(reread.project, &crash.seen)),
+                face: crash.face(&profile_of(reread.project, &crash.seen))?,
             };
             groups::create(db, &new).await?
         }

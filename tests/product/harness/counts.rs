@@ -3,14 +3,19 @@
 use super::Server;
 
 /// Each count table, and the same rows counted afresh.
-const RECOUNTS: [(&str, &str); 4] = [
+const RECOUNTS: [(&str, &str); 5] = [
     (
         "SELECT cluster_id, project_id, crash_count, first_seen, last_seen FROM cluster_projects",
         "SELECT cluster_id, project_id, count(*), min(occurred_at), max(occurred_at)",
     ),
     (
-        "SELECT group_id, day, crash_count FROM group_days",
-        "SELECT group_id, (occurred_at AT TIME ZONE 'UTC')::date, count(*)",
+        "SELECT cluster_id, project_id, trend, trend_day FROM cluster_projects",
+        "SELECT cluster_id, project_id, coalesce(sum(trend_weight(utc_day(occurred_at))), 0),
+             CASE WHEN utc_day(max(occurred_at)) > utc_day(now()) - 14 THEN utc_day(now()) END",
+    ),
+    (
+        "SELECT group_id, day, crash_count, cluster_id FROM group_days",
+        "SELECT group_id, (occurred_at AT TIME ZONE 'UTC')::date, count(*), min(cluster_id)",
     ),
     (
         "SELECT group_id, release, sum(crash_count) FROM group_versions GROUP BY 1, 2",
@@ -29,15 +34,25 @@ pub async fn count(server: &Server, query: &str) -> i64 {
     sqlx::query_scalar(query).fetch_one(&pool).await.unwrap()
 }
 
+async fn assert_same_rows(server: &Server, stored: &str, fresh: &str) {
+    let differences = format!("({stored} EXCEPT {fresh}) UNION ({fresh} EXCEPT {stored})");
+    assert_eq!(count(server, &differences).await, 0, "{stored}");
+}
+
 pub async fn assert_counts_equal_a_recount(server: &Server) {
     for (stored, fresh) in RECOUNTS {
         let fresh = format!(
             "{fresh} FROM crashes JOIN groups ON groups.id = group_id WHERE counted GROUP BY 1, 2"
         );
         assert!(count(server, &fresh).await > 0);
-        let differences = format!("({stored} EXCEPT {fresh}) UNION ({fresh} EXCEPT {stored})");
-        assert_eq!(count(server, &differences).await, 0, "{stored}");
+        assert_same_rows(server, stored, &fresh).await;
     }
+    let added_up = "SELECT cluster_id, min(lead_group_id), sum(crash_count), sum(trend),
+            spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen)
+        FROM cluster_projects GROUP BY 1 HAVING count(*) > 1";
+    assert_same_rows(server, "TABLE shared_clusters", added_up).await;
+    let used_stacks = "SELECT stack_hash FROM crashes";
+    assert_same_rows(server, "SELECT hash FROM stacks", used_stacks).await;
     let half_stored = "SELECT FROM reports r
         WHERE crash_count <> (SELECT count(*) FROM crashes WHERE report_id = r.id)";
     assert_eq!(count(server, half_stored).await, 0);

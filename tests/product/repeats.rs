@@ -1,0 +1,62 @@
+//! A repeated crash is stored by a shorter way than its first report was.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::counts::{assert_counts_equal_a_recount, count};
+use crate::harness::traces::library_fault;
+use crate::harness::{Server, eventually, json as json_of};
+
+async fn submit(server: &Server, key: &str) -> Value {
+    let text = library_fault("example.com/shop", "v1.3.0")
+        + "\ngoroutine 9 [select]:\nmain.wait()\n\t/home/someone/main.go:7 +0x1\n";
+    let envelope = json!({
+        "text": text, "project": "shop", "release": "v2.0.0", "title": "Down again",
+        "source_url": "https://example.com/logs/1",
+    });
+    let request = (server.request(Method::POST, "/api/v1/reports"))
+        .header("content-type", "application/vnd.panicle+json")
+        .header("idempotency-key", key)
+        .body(envelope.to_string());
+    json_of(request.send().await.unwrap(), 201).await
+}
+
+#[tokio::test]
+async fn a_repeat_is_stored_as_the_first_was_and_only_once() {
+    let server = Server::start().await;
+    submit(&server, "first").await;
+    let second = submit(&server, "second").await;
+    assert_eq!(second["crashes"][0]["verdict"], "known");
+    assert_eq!(submit(&server, "second").await, second);
+
+    assert_eq!(count(&server, "SELECT FROM crashes").await, 2);
+    let own =
+        "'{id, public_id, report_id, occurred_at, received_at, idempotency_key, known_in}'::text[]";
+    for table in ["reports", "crashes"] {
+        let kinds = format!("SELECT DISTINCT to_jsonb(it) - {own} FROM {table} it");
+        assert_eq!(count(&server, &kinds).await, 1, "{table}");
+    }
+    assert_counts_equal_a_recount(&server).await;
+}
+
+#[tokio::test]
+async fn a_repeat_sees_what_changed_while_it_waited_for_the_lock() {
+    let server = Server::start().await;
+    submit(&server, "first").await;
+    let mut fixing = server.pool().await.begin().await.unwrap();
+    let fix = "SELECT pg_advisory_xact_lock(31632402164771941);
+        UPDATE cluster_projects SET status = 'resolved', resolved_at = now(), fixed_in = '{v2.0.0}'";
+    sqlx::raw_sql(fix).execute(&mut *fixing).await.unwrap();
+
+    tokio::join!(submit(&server, "second"), async {
+        let waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database()
+            AND wait_event = 'advisory' AND query LIKE '%lock_repeats%'";
+        eventually("the repeat waits", async || {
+            count(&server, waiting).await == 1
+        })
+        .await;
+        fixing.commit().await.unwrap();
+    });
+    let regressed = "SELECT FROM cluster_projects WHERE status = 'regressed'";
+    assert_eq!(count(&server, regressed).await, 1);
+}
