@@ -217,7 +217,15 @@ CREATE TABLE project_days (
     project_id bigint NOT NULL REFERENCES projects ON DELETE CASCADE,
     class text NOT NULL,
     crash_count bigint NOT NULL,
-    PRIMARY KEY (day, project_id, class)
+    PRIMARY KEY (project_id, day, class)
+) WITH (fillfactor = 80);
+
+-- The same for all projects together.
+CREATE TABLE class_days (
+    day date NOT NULL,
+    class text NOT NULL,
+    crash_count bigint NOT NULL,
+    PRIMARY KEY (day, class)
 ) WITH (fillfactor = 80);
 
 -- Takes the lock, and finds the crashes that need only be stored and counted: their stack is

@@ -219,13 +219,14 @@ async fn pages(sites: &[Site; 2]) {
         "q=mergeQuotaLease",
         "q=class:nil_dereference+is:open",
         "q=module:example.org/lib0",
+        "q=file:order.go",
     ];
     for (who, actors) in [
         ("all projects", sites.each_ref().map(|site| &site.admin)),
         ("three projects", sites.each_ref().map(|site| &site.member)),
     ] {
         let lists = searches.map(|search| format!("/clusters?{search}"));
-        let fixed = ["/overview", "/dependencies"]
+        let fixed = ["/overview", "/dependencies", "/reports?q=order"]
             .map(str::to_owned)
             .into_iter()
             .chain(lists);

@@ -28,10 +28,13 @@ struct Site {
     line: Option<u32>,
 }
 
+/// What exact copies share: class, message and sites.
+type Identity = (Class, Option<String>, Arc<[Site]>);
+
 #[derive(Default)]
 pub struct Folder {
     entries: Vec<Entry>,
-    exact: HashMap<(Class, Option<String>, Arc<[Site]>), usize>,
+    exact: HashMap<Identity, usize>,
     by_first_line: HashMap<Option<u32>, Vec<usize>>,
     pub frames: usize,
 }

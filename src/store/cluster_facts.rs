@@ -24,17 +24,17 @@ pub struct Share {
     pub assignee: Option<String>,
 }
 
-/// In each cluster, the project that came first is first.
 pub async fn shares(
     db: &mut PgConnection,
     clusters: &[i64],
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<Share>> {
     sqlx::query_as(
-        "SELECT p.*, (SELECT name FROM projects WHERE id = p.project_id) AS project_name,
-             (SELECT name FROM users WHERE id = p.assignee_id) AS assignee
-         FROM cluster_projects p WHERE p.cluster_id = ANY ($1) AND in_set(p.project_id + 0, $2)
-         ORDER BY p.lead_group_id",
+        "SELECT cluster_id, project_id, name AS project_name, lead_group_id, crash_count, first_seen, last_seen,
+             status, fixed_in, needs_look,
+             CASE WHEN assignee_id IS NOT NULL THEN (SELECT name FROM users WHERE id = assignee_id) END AS assignee
+         FROM cluster_projects JOIN projects ON projects.id = project_id + 0
+         WHERE cluster_id = ANY ($1) AND in_set(project_id + 0, $2)",
     )
     .bind(clusters)
     .bind(projects)

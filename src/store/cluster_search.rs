@@ -6,17 +6,13 @@ use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection, Postgres, QueryBuilder};
 use utoipa::ToSchema;
 
+use super::ProjectSet;
+use super::group_search::{Candidates, GroupSearch};
 use super::states::Status;
-use super::{ProjectSet, search_words};
 use crate::trace::Class;
 
 /// A trend sets this many days against as many before them.
 pub const TREND_DAYS: u64 = 7;
-/// Up to this many matching groups are listed first; more are common enough to meet on a walk.
-const FEW_GROUPS: usize = 2000;
-/// Listing is not even tried if this many of the `SAMPLED_GROUPS` newest ones match.
-const COMMON_IN_SAMPLE: i64 = 10;
-const SAMPLED_GROUPS: i64 = 200;
 
 type Sql = QueryBuilder<Postgres>;
 
@@ -105,7 +101,7 @@ pub async fn find(db: &mut PgConnection, search: Search<'_>) -> sqlx::Result<Vec
         },
         ..search
     };
-    let few = search.few_clusters(db).await?;
+    let candidates = search.groups().candidates(db).await?;
     let key = match search.sort {
         Sort::Recent | Sort::New => "(extract(epoch FROM place) * 1000000)::bigint",
         _ => "place",
@@ -113,9 +109,9 @@ pub async fn find(db: &mut PgConnection, search: Search<'_>) -> sqlx::Result<Vec
     let mut sql = Sql::new(format!(
         "SELECT cluster_id, {key} AS key, (SELECT public_id FROM groups WHERE id = tie) AS id FROM (("
     ));
-    search.in_one_project(&mut sql, few.as_deref());
+    search.in_one_project(&mut sql, &candidates);
     sql.push(") UNION ALL (");
-    search.in_several_projects(&mut sql, few.as_deref());
+    search.in_several_projects(&mut sql, &candidates);
     sql.push(format_args!(
         ")) AS found (cluster_id, place, tie) ORDER BY place DESC, tie DESC LIMIT {}",
         search.limit
@@ -138,43 +134,24 @@ impl Sort {
 }
 
 impl Search<'_> {
-    /// The clusters with a matching group, where those are few. The planner cannot tell how rare
-    /// a word is, and a walk for a rare one would read every cluster.
-    async fn few_clusters(&self, db: &mut PgConnection) -> sqlx::Result<Option<Vec<i64>>> {
-        if !self.asks_about_groups() {
-            return Ok(None);
+    fn groups(&self) -> GroupSearch<'_> {
+        GroupSearch {
+            filter: self.filter,
+            scope: self.scope,
         }
-        let mut sql = Sql::new("SELECT CASE WHEN count(*) < ");
-        sql.push(format_args!(
-            "{COMMON_IN_SAMPLE} THEN ARRAY(SELECT g.cluster_id FROM groups g WHERE true"
-        ));
-        self.group_conditions(&mut sql);
-        sql.push(format_args!(
-            " LIMIT {}) END FROM (SELECT * FROM groups WHERE true",
-            FEW_GROUPS + 1
-        ));
-        within(&mut sql, "project_id", self.scope);
-        sql.push(format_args!(
-            " ORDER BY id DESC LIMIT {SAMPLED_GROUPS}) AS g WHERE true"
-        ));
-        self.group_conditions(&mut sql);
-        let query = sql.build_query_scalar().persistent(false);
-        let clusters: Option<Vec<i64>> = query.fetch_one(db).await?;
-        let mut few = clusters.filter(|clusters| clusters.len() <= FEW_GROUPS);
-        if let Some(few) = &mut few {
-            few.sort_unstable();
-            few.dedup();
-        }
-        Ok(few)
     }
 
-    fn in_one_project(&self, sql: &mut Sql, few: Option<&[i64]>) {
+    fn in_one_project(&self, sql: &mut Sql, candidates: &Candidates) {
         let column = match self.sort {
             Sort::Spread => Sort::Count.column(),
             sort => sort.column(),
         };
         sql.push(format_args!(
-            "SELECT cluster_id, {column}, lead_group_id FROM cluster_projects p WHERE NOT shared AND {}",
+            "SELECT cluster_id, {column}, lead_group_id FROM "
+        ));
+        self.rows_of(sql, "cluster_projects", candidates);
+        sql.push(format_args!(
+            " AS p WHERE NOT shared AND {}",
             !self.filter.is_shared
         ));
         if self.sort == Sort::Trend {
@@ -182,41 +159,66 @@ impl Search<'_> {
         }
         within(sql, "p.project_id", self.scope);
         self.state_conditions(sql, "p");
-        self.page(sql, few, column);
+        self.page(sql, candidates, column);
     }
 
-    fn in_several_projects(&self, sql: &mut Sql, few: Option<&[i64]>) {
+    fn in_several_projects(&self, sql: &mut Sql, candidates: &Candidates) {
         let column = self.sort.column();
         sql.push(format_args!(
             "SELECT cluster_id, {column}, lead_group_id FROM "
         ));
         if self.scope.is_all() {
-            sql.push("shared_clusters");
+            self.rows_of(sql, "shared_clusters", candidates);
         } else {
-            self.shared_in_scope(sql);
+            self.shared_in_scope(sql, candidates);
         }
         sql.push(" AS p WHERE true");
         self.share_conditions(sql);
-        self.page(sql, few, column);
+        self.page(sql, candidates, column);
+    }
+
+    /// The offsets make the planner look up a few rows, and not walk all to meet them.
+    fn rows_of(&self, sql: &mut Sql, table: &str, candidates: &Candidates) {
+        match candidates {
+            Candidates::Listed(clusters) => sql
+                .push(format_args!(
+                    "(SELECT * FROM {table} WHERE cluster_id = ANY ("
+                ))
+                .push_bind(clusters)
+                .push(") OFFSET 0)"),
+            Candidates::InScope => sql
+                .push(format_args!(
+                    "(SELECT * FROM {table} WHERE project_id = ANY ("
+                ))
+                .push_bind(self.scope)
+                .push(") OFFSET 0)"),
+            Candidates::All => sql.push(table),
+        };
     }
 
     /// What `shared_clusters` would hold if there were no other projects.
-    fn shared_in_scope(&self, sql: &mut Sql) {
+    fn shared_in_scope(&self, sql: &mut Sql, candidates: &Candidates) {
         sql.push(
             "(SELECT cluster_id, min(lead_group_id) AS lead_group_id, min(first_seen) AS first_seen,
                  max(last_seen) AS last_seen, sum(crash_count)::bigint AS crash_count,
                  sum(trend)::bigint AS trend, ",
         );
-        if self.sort == Sort::Spread {
+        // Spread counts every visible project, also outside the scope.
+        if self.sort == Sort::Spread && self.visible != self.scope {
             sql.push(
                 "spread((SELECT count(*) FROM cluster_projects WHERE cluster_id = own.cluster_id",
             );
             within(sql, "project_id", self.visible);
             sql.push("), sum(crash_count)::bigint)");
         } else {
-            sql.push("NULL");
+            sql.push("spread(count(*), sum(crash_count)::bigint)");
         }
         sql.push(" AS spread FROM cluster_projects own WHERE shared");
+        if let Candidates::Listed(clusters) = candidates {
+            sql.push(" AND cluster_id = ANY (")
+                .push_bind(clusters)
+                .push(")");
+        }
         within(sql, "project_id", self.scope);
         // The offset keeps the conditions outside, where they are tried only until a page is full.
         sql.push(format_args!(
@@ -226,7 +228,7 @@ impl Search<'_> {
     }
 
     /// The conditions that both kinds of row `p` can answer, and the order.
-    fn page(&self, sql: &mut Sql, few: Option<&[i64]>, column: &str) {
+    fn page(&self, sql: &mut Sql, candidates: &Candidates, column: &str) {
         if let Some(moment) = self.filter.new_since {
             sql.push(" AND p.first_seen >= ").push_bind(moment);
         }
@@ -240,7 +242,11 @@ impl Search<'_> {
             };
             self.end_position(sql, after);
         }
-        self.has_matching_group(sql, few);
+        if matches!(candidates, Candidates::All) && self.groups().has_conditions() {
+            sql.push(" AND EXISTS (SELECT FROM groups g WHERE g.cluster_id = p.cluster_id");
+            self.groups().push_conditions(sql);
+            sql.push(" OFFSET 0)");
+        }
         sql.push(format_args!(
             " ORDER BY p.{column} DESC, p.lead_group_id DESC LIMIT {}",
             self.limit
@@ -301,75 +307,6 @@ impl Search<'_> {
         if let Some(since) = filter.since {
             sql.push(format_args!(" AND {row}.last_seen >= "))
                 .push_bind(since);
-        }
-    }
-
-    fn asks_about_groups(&self) -> bool {
-        let filter = self.filter;
-        !(filter.words.is_empty()
-            && filter.classes.is_empty()
-            && filter.modules.is_empty()
-            && filter.releases.is_empty()
-            && filter.function.is_none()
-            && filter.file.is_none()
-            && filter.until.is_none())
-    }
-
-    fn has_matching_group(&self, sql: &mut Sql, few: Option<&[i64]>) {
-        if let Some(few) = few {
-            sql.push(" AND p.cluster_id = ANY (")
-                .push_bind(few)
-                .push(")");
-        } else if self.asks_about_groups() {
-            sql.push(" AND EXISTS (SELECT FROM groups g WHERE g.cluster_id = p.cluster_id");
-            self.group_conditions(sql);
-            sql.push(" OFFSET 0)");
-        }
-    }
-
-    fn group_conditions(&self, sql: &mut Sql) {
-        let filter = self.filter;
-        within(sql, "g.project_id", self.scope);
-        if !filter.words.is_empty() {
-            sql.push(" AND g.search @@ ")
-                .push_bind(search_words::as_query(&filter.words))
-                .push("::tsquery");
-        }
-        if !filter.classes.is_empty() {
-            sql.push(" AND g.class = ANY (")
-                .push_bind(super::column(&filter.classes, Class::to_string))
-                .push(")");
-        }
-        if !filter.modules.is_empty() {
-            sql.push(" AND g.culprit_module = ANY (")
-                .push_bind(&filter.modules)
-                .push(")");
-        }
-        for (column, part) in [("function", &filter.function), ("file", &filter.file)] {
-            if let Some(part) = part {
-                sql.push(format_args!(
-                    " AND strpos(lower(g.culprit_{column}), lower("
-                ))
-                .push_bind(part)
-                .push(")) > 0");
-            }
-        }
-        if !filter.releases.is_empty() {
-            sql.push(
-                " AND EXISTS (SELECT FROM group_versions v
-                      WHERE v.group_id = g.id AND v.release <> '' AND v.release = ANY (",
-            )
-            .push_bind(&filter.releases)
-            .push("))");
-        }
-        if let Some(until) = filter.until {
-            sql.push(
-                " AND EXISTS (SELECT FROM group_days d WHERE d.group_id = g.id AND d.day BETWEEN ",
-            )
-            .push_bind(filter.since.unwrap_or_default().date_naive())
-            .push(" AND ")
-            .push_bind(until)
-            .push(")");
         }
     }
 }

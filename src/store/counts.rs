@@ -18,8 +18,11 @@ pub async fn remove(db: &mut PgConnection, crashes: &[i64]) -> sqlx::Result<()> 
              DELETE FROM group_days WHERE crash_count = 0 AND (group_id, day) IN (SELECT * FROM touched)
          ), versions AS (
              DELETE FROM group_versions WHERE crash_count = 0 AND group_id IN (SELECT group_id FROM touched)
+         ), totals AS (
+             DELETE FROM class_days WHERE crash_count = 0 AND day IN (SELECT day FROM touched)
          )
-         DELETE FROM project_days WHERE crash_count = 0 AND day IN (SELECT day FROM touched)",
+         DELETE FROM project_days WHERE crash_count = 0
+           AND (project_id, day) IN (SELECT project_id, day FROM touched JOIN groups ON id = group_id)",
     )
     .bind(crashes)
     .execute(db)
@@ -44,6 +47,9 @@ macro_rules! count_changed {
              INSERT INTO project_days AS t
              SELECT utc_day(occurred_at), project_id, class, sum(sign) FROM changed GROUP BY 1, 2, 3
              ON CONFLICT (day, project_id, class) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
+         ), totals AS (
+             INSERT INTO class_days AS t SELECT utc_day(occurred_at), class, sum(sign) FROM changed GROUP BY 1, 2
+             ON CONFLICT (day, class) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
          ), shares AS (
              INSERT INTO cluster_projects AS t
                  (cluster_id, project_id, lead_group_id, crash_count, first_seen, last_seen, trend, trend_day)

@@ -16,7 +16,7 @@ pub fn new_public_id() -> String {
 }
 
 /// Binds as the second argument of the SQL function `in_set`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ProjectSet(Option<Vec<i64>>);
 
 impl ProjectSet {

@@ -10,6 +10,7 @@ pub mod credentials;
 pub mod database;
 pub mod embedded;
 pub mod events;
+mod group_search;
 pub mod groups;
 mod ids;
 pub mod issue_links;

@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Connection, Executor, FromRow, PgConnection};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 14] = [
+const COPIED_TABLES: [&str; 15] = [
     "clusters",
     "groups",
     "group_keys",
@@ -17,6 +17,7 @@ const COPIED_TABLES: [&str; 14] = [
     "group_days",
     "group_versions",
     "project_days",
+    "class_days",
     "regroup_progress",
 ];
 const TABLES_WITH_IDENTITY: [&str; 4] = ["clusters", "groups", "crashes", "events"];

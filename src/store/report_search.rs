@@ -5,7 +5,8 @@ use serde::Serialize;
 use sqlx::{FromRow, PgConnection, Postgres, QueryBuilder};
 use utoipa::ToSchema;
 
-use super::cluster_search::within;
+use super::cluster_search::{Filter, within};
+use super::group_search::GroupSearch;
 use super::{ProjectSet, search_words};
 
 /// Words find the reports of at most this many groups, the newest.
@@ -48,10 +49,17 @@ pub async fn find(db: &mut PgConnection, search: &Search<'_>) -> sqlx::Result<Ve
         sql.push(" AND r.crash_count = 0");
     }
     search.after_position(&mut sql, "r.occurred_at, r.id");
-    let words: Vec<_> = search_words::of_text(search.text).collect();
-    if search.cluster.is_some() || !words.is_empty() {
+    let groups = GroupSearch {
+        filter: &Filter {
+            words: search_words::of_text(search.text).collect(),
+            ..Filter::default()
+        },
+        scope: search.scope,
+    };
+    if search.cluster.is_some() || groups.has_conditions() {
+        let is_common = search.cluster.is_none() && groups.is_common(db).await?;
         sql.push(" AND r.id = ANY (ARRAY(");
-        search.through_groups(&mut sql, &words);
+        search.through_groups(&mut sql, &groups, is_common);
         if search.cluster.is_none() {
             search.through_texts(&mut sql);
         }
@@ -67,21 +75,40 @@ pub async fn find(db: &mut PgConnection, search: &Search<'_>) -> sqlx::Result<Ve
 }
 
 impl Search<'_> {
-    fn through_groups(&self, sql: &mut Sql, words: &[String]) {
-        sql.push(format_args!(
-            "(SELECT report_id FROM (SELECT DISTINCT c.* FROM (SELECT id FROM groups WHERE {}",
-            !self.only_without_crash
-        ));
-        within(sql, "project_id", self.scope);
-        if !words.is_empty() {
-            sql.push(" AND search @@ ")
-                .push_bind(search_words::as_query(words))
-                .push("::tsquery");
+    /// Only the groups with the latest crashes can hold a page's reports.
+    fn leading_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
+        sql.push(
+            "SELECT id FROM (SELECT id, dense_rank() OVER (ORDER BY latest DESC NULLS LAST) AS place FROM (
+                 SELECT id, (SELECT max(occurred_at) FROM crashes WHERE group_id = g.id",
+        );
+        if let Some((moment, _)) = self.after {
+            sql.push(" AND occurred_at <= ").push_bind(moment);
         }
+        sql.push(") AS latest FROM (SELECT id FROM ");
+        if is_common {
+            sql.push("(SELECT * FROM groups WHERE true");
+            within(sql, "project_id", self.scope);
+            sql.push(" ORDER BY id DESC OFFSET 0)");
+        } else {
+            sql.push("groups");
+        }
+        sql.push(format_args!(" AS g WHERE {}", !self.only_without_crash));
+        groups.push_conditions(sql);
         match self.cluster {
             Some(cluster) => sql.push(" AND cluster_id = ").push_bind(cluster),
+            None if is_common => sql.push(format_args!(" ORDER BY id DESC LIMIT {MOST_GROUPS}")),
             None => sql.push(format_args!(" ORDER BY id + 0 DESC LIMIT {MOST_GROUPS}")),
         };
+        // One more, since the last page may have had all the reports of the first place.
+        sql.push(format_args!(
+            ") AS g) AS timed) AS ranked WHERE place <= {}",
+            self.limit + 1
+        ));
+    }
+
+    fn through_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
+        sql.push("(SELECT report_id FROM (SELECT DISTINCT c.* FROM (");
+        self.leading_groups(sql, groups, is_common);
         sql.push(
             ") AS g, LATERAL (SELECT occurred_at, report_id FROM crashes own WHERE group_id = g.id
                  AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id

@@ -12,6 +12,20 @@ pub fn of_text(text: &str) -> impl Iterator<Item = String> {
     runs(text).map(str::to_lowercase)
 }
 
+/// Marks that set the words of a culprit's function and file apart, so that the index finds them.
+const FUNCTION_MARK: char = '.';
+const FILE_MARK: char = '/';
+
+/// Words that a culprit has if `part` is in its function.
+pub fn in_function(part: &str) -> impl Iterator<Item = String> {
+    of_text(part).map(|word| format!("{FUNCTION_MARK}{word}"))
+}
+
+/// The same for its file. Nearly all files end alike.
+pub fn in_file(part: &str) -> impl Iterator<Item = String> {
+    of_text(part.trim_end_matches(".go")).map(|word| format!("{FILE_MARK}{word}"))
+}
+
 /// A `tsquery` for texts in which each of `words` starts a word.
 pub fn as_query(words: &[String]) -> String {
     let prefix = |word: &String| format!("'{}':*", word.replace(['\'', '\\'], ""));
@@ -34,6 +48,17 @@ pub fn of_crash(crash: &Crash) -> Vec<String> {
             break;
         }
         words.extend(camel_tails(run).map(str::to_lowercase));
+    }
+    let parts = (crash.culprit.iter())
+        .flat_map(|frame| [(FUNCTION_MARK, &frame.function), (FILE_MARK, &frame.file)]);
+    for (mark, name) in parts {
+        let own = name
+            .iter()
+            .flat_map(|name| runs(name).flat_map(camel_tails));
+        words.extend(
+            own.take(MOST_WORDS / 6)
+                .map(|word| format!("{mark}{}", word.to_lowercase())),
+        );
     }
     words.into_iter().collect()
 }

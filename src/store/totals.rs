@@ -1,7 +1,9 @@
 //! Totals across clusters, by day and by dependency.
 
 use chrono::NaiveDate;
+use serde::Serialize;
 use sqlx::{FromRow, PgConnection};
+use utoipa::ToSchema;
 
 use super::ProjectSet;
 
@@ -12,8 +14,10 @@ pub async fn by_day_and_class(
     first_day: NaiveDate,
 ) -> sqlx::Result<Vec<(NaiveDate, String, i64)>> {
     sqlx::query_as(
-        "SELECT day, class, sum(crash_count)::bigint FROM project_days
-         WHERE day >= $2 AND in_set(project_id, $1) GROUP BY 1, 2",
+        "SELECT day, class, crash_count FROM class_days WHERE day >= $2 AND $1::bigint[] IS NULL
+         UNION ALL
+         SELECT day, class, sum(crash_count)::bigint FROM project_days
+         WHERE day >= $2 AND project_id = ANY ($1) GROUP BY 1, 2",
     )
     .bind(projects)
     .bind(first_day)
@@ -22,41 +26,73 @@ pub async fn by_day_and_class(
     .await
 }
 
-#[derive(FromRow)]
-pub struct Dependency {
+/// A module that culprits are in.
+#[derive(FromRow, Serialize, ToSchema)]
+pub struct DependencyTotals {
     pub module: String,
     pub cluster_count: i64,
     pub project_count: i64,
     pub crash_count: i64,
+}
+
+/// The dependencies of some clusters, by projects and then clusters. Each cluster counts whole.
+pub async fn dependencies_among(
+    db: &mut PgConnection,
+    clusters: &[i64],
+    projects: &ProjectSet,
+    limit: i64,
+) -> sqlx::Result<Vec<DependencyTotals>> {
+    sqlx::query_as(
+        "SELECT module, count(DISTINCT cluster_id) AS cluster_count, count(DISTINCT project_id) AS project_count,
+             sum(crash_count)::bigint AS crash_count
+         FROM unnest($1::bigint[]) AS k (cluster_id), LATERAL (
+             SELECT culprit_module AS module FROM (
+                 SELECT * FROM groups WHERE cluster_id = k.cluster_id ORDER BY project_id, id OFFSET 0
+             ) AS g WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $2) LIMIT 1
+         ) AS blamed, LATERAL (
+             SELECT project_id, crash_count FROM cluster_projects
+             WHERE cluster_id = k.cluster_id AND in_set(project_id, $2) OFFSET 0
+         ) AS share GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $3",
+    )
+    .bind(clusters)
+    .bind(projects)
+    .bind(limit)
+    .persistent(false)
+    .fetch_all(db)
+    .await
+}
+
+#[derive(FromRow, Serialize, ToSchema)]
+pub struct Dependency {
+    #[sqlx(flatten)]
+    #[serde(flatten)]
+    pub totals: DependencyTotals,
     pub versions: Vec<String>,
 }
 
-/// The dependencies that culprits are in, by projects and then clusters. `among` limits the
-/// clusters that count.
+/// All dependencies that culprits are in, by projects and then clusters.
 pub async fn dependencies(
     db: &mut PgConnection,
     projects: &ProjectSet,
-    among: Option<&[i64]>,
     limit: i64,
 ) -> sqlx::Result<Vec<Dependency>> {
     sqlx::query_as(
-        "WITH blamed AS (
+        "WITH blamed AS NOT MATERIALIZED (
              SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
              WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $1)
-               AND ($2::bigint[] IS NULL OR cluster_id = ANY ($2))
-         ), worst AS (
-             SELECT module, count(DISTINCT cluster_id) AS cluster_count,
-                 count(DISTINCT project_id) AS project_count, array_agg(id) AS groups
-             FROM blamed GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 1 LIMIT $3
+         ), reach AS (
+             SELECT module, count(DISTINCT cluster_id) AS cluster_count, count(DISTINCT project_id) AS project_count
+             FROM blamed GROUP BY 1
+         ), by_version AS (
+             SELECT module, module_version, sum(crash_count) AS crash_count
+             FROM blamed JOIN group_versions ON group_id = id GROUP BY 1, 2
          )
-         SELECT module, cluster_count, project_count, seen.* FROM worst, LATERAL (
-             SELECT coalesce(sum(crash_count), 0)::bigint AS crash_count,
-                 array_remove(coalesce(array_agg(DISTINCT module_version), '{}'), '') AS versions
-             FROM group_versions WHERE group_id = ANY (worst.groups)
-         ) AS seen ORDER BY project_count DESC, cluster_count DESC, crash_count DESC, module",
+         SELECT module, cluster_count, project_count, coalesce(sum(crash_count), 0)::bigint AS crash_count,
+             coalesce(array_agg(module_version) FILTER (WHERE module_version <> ''), '{}') AS versions
+         FROM reach LEFT JOIN by_version USING (module)
+         GROUP BY 1, 2, 3 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $2",
     )
     .bind(projects)
-    .bind(among)
     .bind(limit)
     .persistent(false)
     .fetch_all(db)

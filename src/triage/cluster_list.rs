@@ -145,7 +145,14 @@ pub(super) async fn summaries(
         return Ok(Vec::new());
     }
     let mut shares = cluster_facts::shares(db, clusters, &caller.visible()).await?;
-    shares.sort_by_key(|share| (share.cluster_id, !scope.contains(share.project_id)));
+    // In each cluster, the first project in scope leads.
+    shares.sort_unstable_by_key(|share| {
+        (
+            share.cluster_id,
+            !scope.contains(share.project_id),
+            share.lead_group_id,
+        )
+    });
     let by_cluster: Vec<_> = (shares.chunk_by(|a, b| a.cluster_id == b.cluster_id)).collect();
     let leads: Vec<_> = by_cluster.iter().map(|own| own[0].lead_group_id).collect();
     let mut headings = cluster_facts::headings(db, &leads).await?;

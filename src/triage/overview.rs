@@ -13,8 +13,10 @@ use super::cluster_view::latest_first;
 use super::{Action, Caller, Error, Result, Triage};
 use crate::store::cluster_search::{self, Filter, Search, Sort};
 use crate::store::states::Status;
-use crate::store::{ProjectSet, totals};
+use crate::store::totals::{self, DependencyTotals};
 use crate::trace::Class;
+
+pub use crate::store::totals::Dependency;
 
 pub const DEFAULT_DAYS: u32 = 14;
 /// Counting clusters stops here.
@@ -43,7 +45,7 @@ pub struct Overview {
     /// Unresolved, and in several projects.
     pub shared: Shortlist,
     /// Within the 100 largest unresolved clusters of the period.
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<DependencyTotals>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -65,19 +67,8 @@ pub struct Shortlist {
 
 #[derive(Serialize, ToSchema)]
 pub struct Dependencies {
-    /// The 200 that crash the most projects, and then clusters.
+    /// The 200 that crash the most projects, and then clusters. Versions are latest first.
     pub dependencies: Vec<Dependency>,
-}
-
-/// A module that culprits are in.
-#[derive(Serialize, ToSchema)]
-pub struct Dependency {
-    pub module: String,
-    pub cluster_count: i64,
-    pub project_count: i64,
-    pub crash_count: i64,
-    /// Latest first.
-    pub versions: Vec<String>,
 }
 
 impl Triage {
@@ -123,8 +114,8 @@ impl Triage {
             )
             .await?;
             let db = &mut *self.db().await?;
-            Ok((
-                dependencies(db, scope, Some(&top.ids), LISTED as i64).await?,
+            Ok::<_, Error>((
+                totals::dependencies_among(db, &top.ids, scope, LISTED as i64).await?,
                 top,
             ))
         };
@@ -190,9 +181,11 @@ impl Triage {
         caller.require_scope(Action::Read)?;
         let db = &mut *self.db().await?;
         let scope = scope_of(db, caller, &[project]).await?;
-        Ok(Dependencies {
-            dependencies: dependencies(db, &scope, None, MOST_DEPENDENCIES).await?,
-        })
+        let mut dependencies = totals::dependencies(db, &scope, MOST_DEPENDENCIES).await?;
+        for dependency in &mut dependencies {
+            dependency.versions.sort_by(|a, b| latest_first(a, b));
+        }
+        Ok(Dependencies { dependencies })
     }
 }
 
@@ -230,24 +223,4 @@ async fn shortlist(
         clusters: cluster_list::summaries(db, caller, search.scope, first).await?,
         ids,
     })
-}
-
-async fn dependencies(
-    db: &mut PgConnection,
-    scope: &ProjectSet,
-    among: Option<&[i64]>,
-    limit: i64,
-) -> Result<Vec<Dependency>> {
-    let rows = totals::dependencies(db, scope, among, limit).await?;
-    let described = rows.into_iter().map(|mut row| {
-        row.versions.sort_by(|a, b| latest_first(a, b));
-        Dependency {
-            module: row.module,
-            cluster_count: row.cluster_count,
-            project_count: row.project_count,
-            crash_count: row.crash_count,
-            versions: row.versions,
-        }
-    });
-    Ok(described.collect())
 }

@@ -111,12 +111,12 @@ impl Parsed {
                 (filter.releases).extend([bare.to_owned(), format!("v{bare}")]);
             }
             "function" => {
-                filter.words.extend(search_words::of_text(value));
+                filter.words.extend(search_words::in_function(value));
                 filter.function = Some(value.to_owned());
             }
             "file" => {
                 let file = without_line(value);
-                filter.words.extend(search_words::of_text(file));
+                filter.words.extend(search_words::in_file(file));
                 filter.file = Some(file.to_owned());
             }
             "assignee" => filter.assignee = Some(if value == "me" { user } else { value }.to_owned()),

@@ -108,6 +108,7 @@ async fn clusters_are_found_and_ordered() {
         ("coupon", &["applyCoupon"]),
         ("decoder.go:210", &["slide"]),
         ("function:Checkout", &[]),
+        ("function:coupon", &["applyCoupon"]),
         ("file:cart/total.go", &["total"]),
         (
             "class:index_out_of_range sort:count",
@@ -134,11 +135,15 @@ async fn clusters_are_found_and_ordered() {
     assert_eq!(overview["new"]["count"], 1);
     assert_eq!(overview["growing"]["clusters"][0]["trend"], 3);
     assert_eq!(overview["shared"]["count"], 1);
-    let ranking = json!([{
+    let mut ranking = json!([{
         "module": "example.org/zipper", "cluster_count": 1, "project_count": 2, "crash_count": 2,
-        "versions": ["v1.4.0", "v1.3.0"],
     }]);
     assert_eq!(overview["dependencies"], ranking);
+    assert_eq!(
+        member.get_json("/api/v1/overview").await["classes"],
+        overview["classes"]
+    );
+    ranking[0]["versions"] = json!(["v1.4.0", "v1.3.0"]);
     let dependencies = admin.get_json("/api/v1/dependencies").await;
     assert_eq!(dependencies["dependencies"], ranking);
 }
@@ -154,7 +159,8 @@ async fn trends_move_on_with_the_days() {
         UPDATE shared_clusters SET first_seen = first_seen - interval '96 hours',
             last_seen = last_seen - interval '96 hours';
         UPDATE group_days SET day = day - 104; UPDATE group_days SET day = day + 100;
-        UPDATE project_days SET day = day - 104; UPDATE project_days SET day = day + 100";
+        UPDATE project_days SET day = day - 104; UPDATE project_days SET day = day + 100;
+        UPDATE class_days SET day = day - 104; UPDATE class_days SET day = day + 100";
     let pool = server.pool().await;
     sqlx::raw_sql(four_days_pass).execute(&pool).await.unwrap();
     server.restart().await;

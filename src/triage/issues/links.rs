@@ -10,7 +10,7 @@ use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{self, IssueState};
 use crate::store::jobs::{self, JobView};
 use crate::store::trackers::{self, Mode, Tracker};
-use crate::store::{ProjectSet, crashes, groups, lock, projects};
+use crate::store::{ProjectSet, cluster_facts, crashes, groups, lock, projects};
 use crate::trace::Class;
 use crate::triage::tasks::Task;
 use crate::triage::{Action, Caller, Error, Result, Triage};
@@ -72,15 +72,15 @@ impl Triage {
         let db = &mut *self.db().await?;
         let cluster = caller.cluster(db, id).await?;
         let triaged = caller.projects_for(Action::Triage);
-        let own = groups::of_cluster(db, cluster.id, &triaged).await?;
-        let projects = ProjectSet::of(own.iter().map(|group| group.project_id));
+        let own = cluster_facts::shares(db, &[cluster.id], &triaged).await?;
+        let projects = ProjectSet::of(own.iter().map(|share| share.project_id));
         let mut choices = Vec::new();
         for tracker in trackers::list(db, &projects).await? {
             let lead = own
                 .iter()
-                .find(|group| group.project_id == tracker.project_id);
+                .find(|share| share.project_id == tracker.project_id);
             let task = Task::FileIssue {
-                group: lead.map_or(0, |group| group.id),
+                group: lead.map_or(0, |share| share.lead_group_id),
             };
             choices.push(TrackerChoice {
                 filing: jobs::by_key(db, &task.key(tracker.id)).await?,

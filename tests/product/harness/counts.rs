@@ -3,7 +3,7 @@
 use super::Server;
 
 /// Each count table, and the same rows counted afresh.
-const RECOUNTS: [(&str, &str); 5] = [
+const RECOUNTS: [(&str, &str); 6] = [
     (
         "SELECT cluster_id, project_id, crash_count, first_seen, last_seen FROM cluster_projects",
         "SELECT cluster_id, project_id, count(*), min(occurred_at), max(occurred_at)",
@@ -20,6 +20,10 @@ const RECOUNTS: [(&str, &str); 5] = [
     (
         "SELECT group_id, release, sum(crash_count) FROM group_versions GROUP BY 1, 2",
         "SELECT group_id, coalesce(release, ''), count(*)",
+    ),
+    (
+        "SELECT day, class, crash_count FROM class_days",
+        "SELECT (occurred_at AT TIME ZONE 'UTC')::date, class, count(*)",
     ),
     (
         "SELECT (day, class)::text, project_id, crash_count FROM project_days",
