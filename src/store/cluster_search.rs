@@ -91,16 +91,6 @@ pub struct Search<'a> {
 }
 
 pub async fn find(db: &mut PgConnection, search: Search<'_>) -> sqlx::Result<Vec<Found>> {
-    let week_start = search.today - Days::new(TREND_DAYS - 1);
-    let active_since =
-        (search.sort == Sort::Trend).then(|| week_start.and_time(NaiveTime::MIN).and_utc());
-    let search = Search {
-        filter: &Filter {
-            since: search.filter.since.max(active_since),
-            ..search.filter.clone()
-        },
-        ..search
-    };
     let candidates = search.groups().candidates(db).await?;
     let key = match search.sort {
         Sort::Recent | Sort::New => "(extract(epoch FROM place) * 1000000)::bigint",
@@ -154,9 +144,6 @@ impl Search<'_> {
             " AS p WHERE NOT shared AND {}",
             !self.filter.is_shared
         ));
-        if self.sort == Sort::Trend {
-            sql.push(" AND trend_day IS NOT NULL");
-        }
         within(sql, "p.project_id", self.scope);
         self.state_conditions(sql, "p");
         self.page(sql, candidates, column);
@@ -270,6 +257,7 @@ impl Search<'_> {
             || filter.assignee.is_some()
             || filter.is_assigned.is_some()
             || filter.since.is_some()
+            || self.sort == Sort::Trend
         {
             sql.push(format_args!(" AND {rows}"));
             within(sql, "s.project_id", self.scope);
@@ -303,6 +291,13 @@ impl Search<'_> {
         if let Some(is_assigned) = filter.is_assigned {
             let not = if is_assigned { "NOT" } else { "" };
             sql.push(format_args!(" AND {row}.assignee_id IS {not} NULL"));
+        }
+        if self.sort == Sort::Trend {
+            let week_start = self.today - Days::new(TREND_DAYS - 1);
+            sql.push(format_args!(
+                " AND {row}.trend_day IS NOT NULL AND {row}.last_seen >= "
+            ))
+            .push_bind(week_start.and_time(NaiveTime::MIN).and_utc());
         }
         if let Some(since) = filter.since {
             sql.push(format_args!(" AND {row}.last_seen >= "))

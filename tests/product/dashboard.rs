@@ -120,6 +120,7 @@ async fn clusters_are_found_and_ordered() {
         ("is:resolved", &[]),
         ("since:36h", &["slide"]),
         ("since:12d until:5d", &["total"]),
+        ("until:30d sort:trend", &["total"]),
         ("new:7d", &["applyCoupon"]),
         ("new:7d sort:count", &["applyCoupon"]),
     ] {
