@@ -3,16 +3,14 @@
 //! The stable interfaces are the command line and the HTTP API; this library only starts them.
 
 mod cli;
+mod crash;
 mod demo;
-mod explain;
-mod fingerprint;
-mod redact;
-mod release;
-mod similarity;
-mod source_link;
+mod formats;
+mod go;
+mod grouping;
+mod source;
 mod store;
 mod tls;
-mod trace;
 mod tracker;
 mod triage;
 mod web;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::fingerprint::{Crash, Frame, Reading, Role};
+use crate::crash::{Crash, Frame, Reading, Role};
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();

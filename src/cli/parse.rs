@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 use super::crash_text;
-use crate::fingerprint::{ProjectRules, Reader, Reading};
-use crate::trace;
+use crate::crash::{ProjectRules, Reading};
+use crate::formats::{Reader, text};
 
 const NO_CRASH: u8 = 1;
 
@@ -79,9 +79,9 @@ fn read(path: &Path, project: Option<&str>) -> anyhow::Result<Reading> {
         if io::IsTerminal::is_terminal(&io::stdin()) {
             eprintln!("Paste the text, then press Ctrl-D.");
         }
-        trace::decode_stream(io::stdin().lock(), |lines| reader.push(lines))?;
+        crate::formats::decode_stream(io::stdin().lock(), |lines| reader.push(lines))?;
     } else {
-        trace::decode_stream(File::open(path)?, |lines| reader.push(lines))?;
+        crate::formats::decode_stream(File::open(path)?, |lines| reader.push(lines))?;
     }
     let mut reading = reader.finish();
     if let Some(project) = project {

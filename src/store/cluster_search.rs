@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::ProjectSet;
 use super::group_search::{Candidates, GroupSearch};
 use super::states::Status;
-use crate::trace::Class;
+use crate::go::Class;
 
 /// A trend sets this many days against as many before them.
 pub const TREND_DAYS: u64 = 7;

@@ -7,7 +7,7 @@ use sqlx::{FromRow, PgConnection};
 
 use super::column;
 use super::stacks::{self, Packed};
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
 
 /// A crash ready to be stored, all but its report and group.
 pub struct CrashColumns {

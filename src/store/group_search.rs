@@ -5,7 +5,7 @@ use sqlx::{PgConnection, Postgres, QueryBuilder};
 
 use super::cluster_search::{Filter, within};
 use super::{ProjectSet, search_words};
-use crate::trace::Class;
+use crate::go::Class;
 
 /// Up to this many matching groups are listed first; more are common enough to meet on a walk.
 const FEW_GROUPS: usize = 5000;

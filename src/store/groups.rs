@@ -9,8 +9,8 @@ use sqlx::{FromRow, PgConnection, Postgres, Row};
 use utoipa::ToSchema;
 
 use super::{ProjectSet, new_public_id, search_words};
-use crate::fingerprint::{Crash, Role};
-use crate::similarity::{GROUPS_PER_KEY, KeyHit, MEMBERS_PER_CLUSTER};
+use crate::crash::{Crash, Role};
+use crate::grouping::{GROUPS_PER_KEY, KeyHit, MEMBERS_PER_CLUSTER};
 
 /// The part of a fingerprint's crashes that a person split off.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -4,7 +4,7 @@ use sqlx::types::Json;
 use sqlx::{FromRow, PgConnection};
 
 use super::{ProjectSet, new_public_id};
-use crate::fingerprint::{Crash, ProjectRules};
+use crate::crash::{Crash, ProjectRules};
 
 #[derive(Debug, Clone, Default, FromRow)]
 pub struct Project {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
 
 const MOST_WORDS: usize = 600;
 const LONGEST_WORD: usize = 100;

@@ -4,7 +4,7 @@ use ring::digest::{SHA256, digest};
 use sqlx::{FromRow, PgConnection};
 
 use super::{column, from_json, to_json};
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
 
 /// A crash by built-in rules alone, without its other goroutines.
 #[derive(PartialEq, FromRow)]

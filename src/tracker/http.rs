@@ -10,7 +10,7 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use super::failure::{Failure, Result};
-use crate::redact::redact;
+use crate::formats::redact::redact;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);

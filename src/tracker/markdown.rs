@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use crate::fingerprint::{Crash, Role};
+use crate::crash::{Crash, Role};
 use crate::store::issue_links::LinkedIssue;
 use crate::store::issues::IssueState;
 use crate::store::trackers::Tracker;

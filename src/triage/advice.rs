@@ -7,8 +7,8 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use crate::fingerprint::Crash;
-use crate::release::{self, Standing};
+use crate::crash::Crash;
+use crate::go::release::{self, Standing};
 use crate::store::states::{self, DependencyFix, State, Status};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, strum::Display)]

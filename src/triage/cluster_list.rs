@@ -7,11 +7,11 @@ use utoipa::ToSchema;
 
 use super::query::{self, ClusterQuery};
 use super::{Action, Caller, Error, Result, Triage};
+use crate::go::Class;
 use crate::store::cluster_facts::{self, Heading, Share};
 use crate::store::cluster_search::{self, Search, TREND_DAYS};
 use crate::store::states::Status;
 use crate::store::{ProjectSet, projects};
-use crate::trace::Class;
 
 pub const LARGEST_PAGE: u32 = 500;
 const RECENT_DAYS: u64 = 2 * TREND_DAYS;

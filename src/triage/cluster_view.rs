@@ -11,17 +11,16 @@ use super::cluster_list::{self, ClusterSummary};
 use super::history::{self, HistoryEntry};
 use super::neighbours::{self, Related, profile_of};
 use super::{Caller, Error, Result, Triage};
-use crate::explain::{self, Explanation};
-use crate::fingerprint::{Crash, Frame, ReleaseOrigin, Role};
-use crate::release;
-use crate::similarity::{self, Likeness, Profile, Rarity};
-use crate::source_link::Sources;
+use crate::crash::explain::{self, Explanation};
+use crate::crash::{Crash, Frame, ReleaseOrigin, Role};
+use crate::go::{Class, release};
+use crate::grouping::{self, Likeness, Profile, Rarity};
+use crate::source::links::Sources;
 use crate::store::cluster_facts::{self, Member, Versions};
 use crate::store::groups::{self, Site};
 use crate::store::projects::{self, Project};
 use crate::store::report_search::{self, ReportSummary};
 use crate::store::{self, ProjectSet, states};
-use crate::trace::Class;
 
 const MOST_VARIANTS: i64 = 30;
 const LATEST_REPORTS: i64 = 6;
@@ -285,7 +284,7 @@ fn caller_in(crash: &Crash) -> Option<String> {
 }
 
 fn reasons_for(variant: &Seen, first: &Seen, rarity: &Rarity) -> Vec<String> {
-    let comparison = similarity::compare(&variant.profile, &first.profile, rarity);
+    let comparison = grouping::compare(&variant.profile, &first.profile, rarity);
     let mut reasons = comparison.reasons;
     if comparison.likeness != Likeness::Same {
         let how = if variant.member.pinned || first.member.pinned {

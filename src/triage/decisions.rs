@@ -332,7 +332,7 @@ async fn split_site(
         .ok_or(Error::NotFound("group"))?;
     let sample = stored.sample()?;
     let json = store::to_json(&sample);
-    let seen = crate::fingerprint::Crash {
+    let seen = crate::crash::Crash {
         fingerprint: main.fingerprint.clone(),
         ..project.view(sample)
     };

@@ -4,8 +4,8 @@ use sqlx::PgConnection;
 
 use super::moving::delete_crashes;
 use super::{Action, Caller, Error, Result, Triage};
+use crate::crash::LineSpan;
 use crate::store::{crashes, issue_texts, lock, projects, reports};
-use crate::trace::LineSpan;
 
 /// Few enough that arriving reports do not wait long for the lock.
 const REPORTS_AT_A_TIME: i64 = 1000;

@@ -10,14 +10,14 @@ use super::authenticate::{SecretHash, hash_secret};
 use super::intake::{Digest, Room, redact_in_place};
 use super::placing::{self, Incoming, Placed};
 use super::{Error, Result, validate};
-use crate::redact::Removal;
+use crate::crash::Note;
+use crate::formats::redact::Removal;
 use crate::store::crashes::{self, NewCrash};
 use crate::store::groups::{self, Group};
 use crate::store::projects::Project;
 use crate::store::repeats::{self, Single};
 use crate::store::reports::{self, NewReport};
 use crate::store::{self, counts, lock};
-use crate::trace::Note;
 
 /// What a submitter says about a report.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Error, Limits, Result};
-use crate::fingerprint::{self, Crash, Reading};
-use crate::redact::{Removal, redact};
-use crate::trace::{self, DecodeError};
+use crate::crash::{self, Crash, Reading};
+use crate::formats::redact::{Removal, redact};
+use crate::formats::{DecodeError, text};
 
 /// Up to this size, reading is quicker than handing it to another thread.
 pub const SMALL_BYTES: usize = 16 * 1024;
@@ -132,7 +132,7 @@ impl Intake {
             );
         self.make_room(&mut room, greatest_size).await?;
         let text = self
-            .work(greatest_size, move || trace::decode(bytes, limit))
+            .work(greatest_size, move || crate::formats::decode(bytes, limit))
             .await?;
         let text = text.map_err(|error| match error {
             DecodeError::Empty => {
@@ -195,7 +195,7 @@ fn digest_text(mut text: String, room: Room) -> Digest {
 
 /// Reads a redacted text. Undoing its wrappers can join up a secret that was in pieces.
 pub(super) fn read_redacted(text: &str) -> Reading {
-    let mut reading = fingerprint::read(text);
+    let mut reading = crate::formats::read(text);
     reading.crashes.iter_mut().for_each(redact_crash);
     for note in &mut reading.notes {
         redact_in_place(&mut note.text);

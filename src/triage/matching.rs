@@ -11,11 +11,10 @@ use super::neighbours::{self, profile_of};
 use super::placing::{self, Incoming};
 use super::report_view::{MatchedCrash, Verdict};
 use super::{Action, Caller, Result, Triage, validate};
-use crate::fingerprint::{Crash, Frame};
-use crate::redact::Removal;
+use crate::crash::{Crash, Frame, Note};
+use crate::formats::redact::Removal;
 use crate::store::projects::{self, Project};
 use crate::store::{ProjectSet, groups};
-use crate::trace::Note;
 
 #[derive(Serialize, ToSchema)]
 pub struct Matches {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sqlx::PgConnection;
 
 use super::neighbours::profile_of;
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
 use crate::store::groups::{self, Face, Group};
 use crate::store::projects::{self, Project};
 use crate::store::{self, clusters, counts, crashes};

@@ -6,12 +6,12 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use crate::fingerprint::{Crash, Frame};
-use crate::similarity::{self, Candidate, ClusterMatch, Likeness, Profile, Rarity};
+use crate::crash::{Crash, Frame};
+use crate::go::Class;
+use crate::grouping::{self, Candidate, ClusterMatch, Likeness, Profile, Rarity};
 use crate::store::groups::{self, Group};
 use crate::store::projects::{self, Project};
 use crate::store::{ProjectSet, clusters};
-use crate::trace::Class;
 
 const MOST_RELATED: usize = 5;
 
@@ -60,7 +60,7 @@ pub(super) async fn search(
     let mut hits = groups::key_hits(db, &profile.keys(), project, within).await?;
     hits.retain(|hit| Some(hit.group) != own_group);
     let rarity = Rarity::count(&hits);
-    let shortlist = similarity::shortlist(profile, &hits, &rarity);
+    let shortlist = grouping::shortlist(profile, &hits, &rarity);
     let mut found = Neighbours {
         ranked: Vec::new(),
         by_group: HashMap::new(),
@@ -97,14 +97,14 @@ pub(super) async fn search(
         });
         found.by_group.insert(group.id, Neighbour { group, sample });
     }
-    found.ranked = similarity::rank(profile, &found.candidates, &found.rarity);
+    found.ranked = grouping::rank(profile, &found.candidates, &found.rarity);
     Ok(found)
 }
 
 impl Neighbours {
     /// The clusters that the crash belongs in, best first.
     pub fn homes(&self) -> Vec<i64> {
-        similarity::homes(&self.ranked, &self.candidates, &self.rarity)
+        grouping::homes(&self.ranked, &self.candidates, &self.rarity)
     }
 
     pub fn leave_out(&mut self, clusters: &[i64]) {
@@ -121,7 +121,7 @@ impl Neighbours {
 
     /// Whether the crash is the same bug as `cluster` as a whole, or as a member older than `group`.
     pub fn still_holds(&self, profile: &Profile, cluster: i64, group: i64) -> bool {
-        let is_same = |comparison: &similarity::Comparison| comparison.likeness == Likeness::Same;
+        let is_same = |comparison: &grouping::Comparison| comparison.likeness == Likeness::Same;
         let mut older = self
             .candidates
             .iter()
@@ -129,8 +129,7 @@ impl Neighbours {
         self.ranked
             .iter()
             .any(|found| found.cluster == cluster && is_same(&found.comparison))
-            || older
-                .any(|other| is_same(&similarity::compare(profile, &other.profile, &self.rarity)))
+            || older.any(|other| is_same(&grouping::compare(profile, &other.profile, &self.rarity)))
     }
 
     /// The projects with a group that is like the crash, not counting `except_groups`.
@@ -144,7 +143,7 @@ impl Neighbours {
                     .ranked
                     .iter()
                     .any(|found| found.cluster == candidate.cluster)
-                && similarity::compare(profile, &candidate.profile, &self.rarity).likeness
+                && grouping::compare(profile, &candidate.profile, &self.rarity).likeness
                     != Likeness::Unrelated
             {
                 projects.push(project);

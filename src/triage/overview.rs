@@ -11,10 +11,10 @@ use utoipa::ToSchema;
 use super::cluster_list::{self, ClusterSummary, daily_counts, scope_of};
 use super::cluster_view::latest_first;
 use super::{Action, Caller, Error, Result, Triage};
+use crate::go::Class;
 use crate::store::cluster_search::{self, Filter, Search, Sort};
 use crate::store::states::Status;
 use crate::store::totals::{self, DependencyTotals};
-use crate::trace::Class;
 
 pub use crate::store::totals::Dependency;
 

@@ -5,8 +5,8 @@ use sqlx::PgConnection;
 
 use super::moving::move_groups;
 use super::neighbours::{self, Neighbours, profile_of};
-use crate::fingerprint::{self, Crash, RULES_VERSION, ReleaseOrigin};
-use crate::similarity::Profile;
+use crate::crash::{self, Crash, RULES_VERSION, ReleaseOrigin};
+use crate::grouping::Profile;
 use crate::store::crashes::{Arrival, CrashColumns};
 use crate::store::groups::{self, Face, Group, NewGroup, Site};
 use crate::store::projects::Project;
@@ -181,7 +181,7 @@ pub(super) fn is_outdated(group: &Group) -> bool {
 pub(super) fn outdated_twins(found: &Neighbours, project: i64, crash: &Crash) -> Vec<Group> {
     let mut twins: Vec<Group> = (found.by_group.values())
         .filter(|old| old.group.project_id == project && is_outdated(&old.group))
-        .filter(|old| fingerprint::fingerprint(&old.sample) == crash.fingerprint)
+        .filter(|old| crate::crash::fingerprint(&old.sample) == crash.fingerprint)
         .map(|old| Group {
             fingerprint: crash.fingerprint.clone(),
             ..old.group.clone()

@@ -9,10 +9,9 @@ use super::moving::show_sample;
 use super::neighbours::profile_of;
 use super::regroup::{MoveKind, review};
 use super::{Action, Caller, Error, Result, Triage, validate};
-use crate::fingerprint::{Crash, ProjectRules};
-use crate::store::groups;
+use crate::crash::{Crash, ProjectRules};
 use crate::store::projects::{self, Project};
-use crate::store::{ProjectSet, lock};
+use crate::store::{ProjectSet, groups, lock};
 
 const MOST_RULES: usize = 100;
 /// A preview holds the lock throughout, so it goes no further than this.

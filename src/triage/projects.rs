@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::access::Role;
 use super::{Action, Caller, Error, Result, Triage, validate};
-use crate::fingerprint::ProjectRules;
+use crate::crash::ProjectRules;
 use crate::store::projects::{self, Project};
 use crate::store::users;
 

@@ -6,10 +6,10 @@ use strum::IntoEnumIterator;
 use utoipa::IntoParams;
 
 use super::{Error, Result};
+use crate::go::Class;
 use crate::store::cluster_search::{Filter, Position, Sort};
 use crate::store::search_words;
 use crate::store::states::Status;
-use crate::trace::Class;
 
 const LONGEST_QUERY: usize = 1000;
 /// In the year 9999, in microseconds. No key of a cursor is larger.

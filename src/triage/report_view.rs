@@ -9,14 +9,13 @@ use super::filing::{Filed, Filing};
 use super::intake::{Room, SMALL_BYTES};
 use super::neighbours::{self, Related, profile_of};
 use super::{Action, Caller, Error, Result, Triage};
-use crate::fingerprint::{Crash, ReleaseOrigin};
-use crate::redact::Removal;
-use crate::store;
+use crate::crash::{Crash, Note, ReleaseOrigin};
+use crate::formats::redact::Removal;
 use crate::store::crashes::{self, Arrival};
 use crate::store::groups::{self, Group};
 use crate::store::projects::{self, Project};
 use crate::store::reports::{self, Report};
-use crate::trace::Note;
+use crate::store::{self};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {

@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::neighbours::{self, profile_of};
 use super::{Action, Caller, Error, Result, Triage};
-use crate::fingerprint::Crash;
-use crate::similarity::{self, AlignedRow, Comparison, Profile};
+use crate::crash::Crash;
+use crate::grouping::{self, AlignedRow, Comparison, Profile};
 use crate::store::groups::{self, Group};
 use crate::store::projects;
 
@@ -41,8 +41,8 @@ impl Triage {
         Ok(SideBySide {
             left,
             right,
-            comparison: similarity::compare(&left_profile, &right_profile, &found.rarity),
-            rows: similarity::align(&left_profile, &right_profile),
+            comparison: grouping::compare(&left_profile, &right_profile, &found.rarity),
+            rows: grouping::align(&left_profile, &right_profile),
         })
     }
 }

@@ -7,11 +7,11 @@ use utoipa::ToSchema;
 
 use super::intake::redact_in_place;
 use super::{Action, Caller, Error, Result, Triage, advice, validate};
-use crate::release::Standing;
+use crate::go::release::Standing;
 use crate::store::events::{self, EventKind, NewEvent};
-use crate::store::groups::Group;
+use crate::store::groups::{self, Group};
 use crate::store::states::{self, State, Status};
-use crate::store::{self, ProjectSet, groups, issue_links, lock, projects, users};
+use crate::store::{self, ProjectSet, issue_links, lock, projects, users};
 
 const MOST_CLUSTERS: usize = 500;
 const LONGEST_NOTE: usize = 10_000;

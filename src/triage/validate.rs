@@ -61,7 +61,7 @@ pub fn versions(values: &[String]) -> Result<Vec<String>> {
     let mut versions = Vec::new();
     for value in values {
         let version = line("version", value, 100)?;
-        if !crate::release::is_version(&version) {
+        if !crate::go::release::is_version(&version) {
             return Err(Error::invalid(format!(
                 "`{version}` is not a version such as v1.2.3."
             )));

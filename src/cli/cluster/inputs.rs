@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::trace::decode;
+use crate::formats::decode;
 
 const LARGEST_FILE: usize = 1 << 30;
 

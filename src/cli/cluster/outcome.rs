@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::fingerprint::{self, Frame, ProjectRules};
-use crate::redact::redact;
-use crate::similarity::{LibraryFault, MemoryIndex, Profile, Rarity, compare};
-use crate::trace::Class;
+use crate::crash::{self, Frame, ProjectRules};
+use crate::formats::redact::redact;
+use crate::go::Class;
+use crate::grouping::{LibraryFault, MemoryIndex, Profile, Rarity, compare};
 
 const RELATED_SHOWN: usize = 5;
 
@@ -84,7 +84,7 @@ impl Collector {
     pub fn add(&mut self, project: &str, file: &str, text: &str) {
         self.files += 1;
         let rules = ProjectRules::default();
-        for mut crash in fingerprint::read(&redact(text).text).crashes {
+        for mut crash in crate::formats::read(&redact(text).text).crashes {
             rules.apply(project, &mut crash);
             let profile = Profile::new(&crash, project, &rules);
             let number = self.index.add(&profile);
@@ -180,7 +180,7 @@ fn explain(groups: &mut [Group]) {
     for place in 1..groups.len() {
         let earlier = groups[..place]
             .iter()
-            .take(crate::similarity::MEMBERS_PER_CLUSTER);
+            .take(crate::grouping::MEMBERS_PER_CLUSTER);
         let closest = earlier
             .map(|other| compare(&groups[place].profile, &other.profile, &Rarity::default()))
             .max_by(|a, b| a.score.total_cmp(&b.score));

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Deserialize;
 
 use super::client::Client;
-use crate::redact::Removal;
+use crate::formats::redact::Removal;
 
 const LONGEST_MESSAGE: usize = 200;
 const RELATED_SHOWN: usize = 3;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
 use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{IssueState, StoredIssue};
 use crate::store::trackers::Tracker;

@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;
 
-use crate::release::{self, Standing};
+use crate::go::release::{self, Standing};
 use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{Facts, IssueState};
 use crate::store::states::{self, Status};

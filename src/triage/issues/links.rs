@@ -5,13 +5,13 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{closing, mirror};
-use crate::fingerprint::Crash;
+use crate::crash::Crash;
+use crate::go::Class;
 use crate::store::issue_links::{self, LinkedIssue};
 use crate::store::issues::{self, IssueState};
 use crate::store::jobs::{self, JobView};
 use crate::store::trackers::{self, Mode, Tracker};
 use crate::store::{ProjectSet, cluster_facts, crashes, groups, lock, projects};
-use crate::trace::Class;
 use crate::triage::tasks::Task;
 use crate::triage::{Action, Caller, Error, Result, Triage};
 

@@ -3,8 +3,8 @@
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::redact::Removal;
-use crate::release;
+use crate::formats::redact::Removal;
+use crate::go::release;
 use crate::store::issues::{Facts, IssueState};
 use crate::triage::intake::redact_in_place;
 use crate::triage::validate;

@@ -9,9 +9,9 @@ use serde::Serialize;
 use sqlx::{Connection, PgConnection, Postgres, Transaction};
 
 use super::{Result, Triage};
-use crate::fingerprint::RULES_VERSION;
-use crate::store::regroup::{self as progress, Position};
-use crate::store::{ProjectSet, database, groups, lock};
+use crate::crash::RULES_VERSION;
+use crate::store::regroup::Position;
+use crate::store::{ProjectSet, database, groups, lock, regroup as progress};
 
 const GROUPS_AT_A_TIME: i64 = 20;
 

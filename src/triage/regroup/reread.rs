@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use sqlx::PgConnection;
 
 use super::{Move, MoveKind, Progress, Run};
-use crate::fingerprint::{Crash, RULES_VERSION};
+use crate::crash::{Crash, RULES_VERSION};
 use crate::store::crashes::{self, NewCrash, StoredCrash};
 use crate::store::groups::{self, Group, NewGroup, Site};
 use crate::store::projects::{self, Project};
@@ -190,7 +190,7 @@ fn from_own_lines(stored: &StoredCrash) -> sqlx::Result<Crash> {
                 }
             }
             _ => Crash {
-                fingerprint: crate::fingerprint::fingerprint(&old),
+                fingerprint: crate::crash::fingerprint(&old),
                 ..old
             },
         },

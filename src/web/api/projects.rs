@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::fingerprint::ProjectRules;
+use crate::crash::ProjectRules;
 use crate::triage::access::Role;
 use crate::triage::project_rules::RulesEffect;
 use crate::triage::projects::{MemberView, ProjectChange, ProjectView};

@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use super::charts::Sparkline;
 use super::words::{CountWords, TextWords, TimeWords};
 use super::{Layout, PAGE_SIZE, link, render};
-use crate::trace::Class;
+use crate::go::Class;
 use crate::triage::cluster_list::{ClusterList, ClusterSummary};
 use crate::triage::query::ClusterQuery;
 use crate::triage::{Action, Caller, Error, Result};

@@ -5,10 +5,9 @@ use askama::Template;
 use super::excerpt::LINKED_SPANS;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
-use crate::explain::{self, Explanation};
-use crate::fingerprint::{Crash, GoroutineBucket, Role};
-use crate::source_link::Sources;
-use crate::trace::LineSpan;
+use crate::crash::explain::{self, Explanation};
+use crate::crash::{Crash, GoroutineBucket, LineSpan, Role};
+use crate::source::links::Sources;
 use crate::triage::cluster_list::ClusterSummary;
 use crate::triage::report_view::{MatchedCrash, Verdict};
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::words::TextWords;
-use crate::trace::LineSpan;
+use crate::crash::LineSpan;
 
 /// So many of a crash's runs of lines can be linked to, since they are always shown.
 pub const LINKED_SPANS: usize = 4;

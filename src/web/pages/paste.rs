@@ -257,7 +257,7 @@ async fn keep(app: &App, typed: &mut Typed, upload: &Upload) {
         return;
     }
     let bytes = upload.bytes.clone();
-    let decode = move || crate::trace::decode(bytes, KEPT_BYTES);
+    let decode = move || crate::formats::decode(bytes, KEPT_BYTES);
     match app.triage.intake.work(upload.bytes.len(), decode).await {
         Ok(Ok(text)) => typed.text = text,
         _ => typed.is_text_dropped = true,

@@ -3,8 +3,8 @@
 use askama::Template;
 
 use super::words::{CountWords, TextWords, role_name};
-use crate::fingerprint::{Crash, Frame, Role};
-use crate::source_link::{SourceLink, Sources};
+use crate::crash::{Crash, Frame, Role};
+use crate::source::links::{SourceLink, Sources};
 
 /// The culprit's nearest callers are shown, whoever's they are.
 const SHOWN_CALLERS: usize = 2;

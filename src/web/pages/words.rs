@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
 
-use crate::fingerprint::{Frame, ReleaseOrigin, Role};
+use crate::crash::{Frame, ReleaseOrigin, Role};
 
 pub trait CountWords {
     /// Such as `12,345`.

@@ -8,7 +8,7 @@ use axum::{Form, Router};
 use serde::Deserialize;
 
 use super::Outcome;
-use crate::fingerprint::ProjectRules;
+use crate::crash::ProjectRules;
 use crate::triage::access::Role;
 use crate::triage::accounts::links::{LinkView, NewInvitation};
 use crate::triage::project_rules::RulesEffect;

@@ -1,0 +1,73 @@
+//! The fingerprint itself.
+
+use ring::digest::{Context, SHA256};
+
+use super::Crash;
+use super::message::Gist;
+use super::outline::{Outline, Step};
+use crate::go::name::file_name;
+
+/// Starts every fingerprint. Raise it whenever a rule changes any fingerprint.
+pub const RULES_VERSION: &str = "v1";
+
+/// Hashes what identifies a crash whose roles and culprit are already known.
+pub fn fingerprint(crash: &Crash) -> String {
+    let outline = Outline::of(crash);
+    let message = match Gist::of(crash) {
+        Gist::Nothing => String::new(),
+        Gist::Types { have, want } => format!("{have}\n{want}"),
+        Gist::Text(template) => template.text(),
+    };
+    // Either access of a data race can be the one that is caught.
+    let is_race = !outline.other_access.is_empty();
+    let callee = if is_race {
+        &[]
+    } else {
+        outline.callee.as_slice()
+    };
+    let mut stacks = [
+        stack_text(&outline.calls),
+        stack_text(&outline.other_access),
+    ];
+    stacks.sort();
+
+    let mut hash = Context::new(&SHA256);
+    for part in [
+        crash.class.into(),
+        message.as_str(),
+        &names(callee),
+        &stacks[0],
+        &stacks[1],
+    ] {
+        hash.update(part.as_bytes());
+        hash.update(b"\0");
+    }
+    format!(
+        "{RULES_VERSION}-{}",
+        hex::encode(&hash.finish().as_ref()[..12])
+    )
+}
+
+/// The first call's file name tells apart what shares a function name: `init`s, closures and
+/// one platform's variant from another's.
+fn stack_text(calls: &[Step<'_>]) -> String {
+    let file = calls.first().and_then(|call| call.frame.file.as_deref());
+    names(calls) + file_name(file.unwrap_or_default())
+}
+
+fn names(steps: &[Step<'_>]) -> String {
+    let mut text = String::new();
+    for Step { name, .. } in steps {
+        text.extend([
+            &name.package,
+            " ",
+            &name.receiver,
+            " ",
+            &name.function,
+            " ",
+            &name.closure,
+            "\n",
+        ]);
+    }
+    text
+}

@@ -1,0 +1,130 @@
+//! A crash with its frames placed and blamed.
+//!
+//! This is the JSON of `panicle parse`, of the API and of stored crashes, so fields are only ever
+//! added, each with a default.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{LineSpan, MessageParts, Note, Panic, Signal};
+use crate::go::Class;
+
+/// All that one text holds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, ToSchema)]
+pub struct Reading {
+    pub crashes: Vec<Crash>,
+    pub notes: Vec<Note>,
+}
+
+/// One distinct failure.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Crash {
+    pub class: Class,
+    pub message: Option<String>,
+    /// The crashing goroutine's calls, innermost first.
+    pub frames: Vec<Frame>,
+    /// The frame to blame.
+    pub culprit: Option<Frame>,
+    /// The culprit's place in `frames`.
+    pub culprit_index: Option<usize>,
+    /// The place in `frames` where the original panic began: below any recover handlers.
+    pub origin_index: usize,
+    pub fingerprint: String,
+    /// How many times the text prints this crash.
+    pub copies: u32,
+    /// The lines that the fullest copy came from. Read alone, they give this crash again.
+    pub source_lines: Vec<LineSpan>,
+    /// The chain of panics, oldest first.
+    pub panics: Vec<Panic>,
+    pub signal: Option<Signal>,
+    pub message_parts: MessageParts,
+    /// Whether frames are known to be missing.
+    pub cut: bool,
+    /// The `go` statement that started the goroutine.
+    pub created_by: Option<Frame>,
+    /// In a data race, the stack of the earlier access.
+    pub other_access: Vec<Frame>,
+    /// The other goroutines, those with one stack counted together, most common first.
+    pub goroutines: Vec<GoroutineBucket>,
+    /// How many other goroutines the text shows; `goroutines` keeps only the commonest stacks.
+    pub goroutine_count: u32,
+    /// Such as `1.22.3`.
+    pub go_version: Option<String>,
+    /// Such as `linux/amd64`, or just `windows` or `arm64`.
+    pub platform: Option<String>,
+    /// The program's release, where the text shows it.
+    pub release_hint: Option<ReleaseHint>,
+}
+
+/// One call. A part that the text lacks is null.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Frame {
+    /// The name as the text gives it, without arguments.
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The import path, without any vendor prefix.
+    pub package: Option<String>,
+    pub module: Option<String>,
+    pub module_version: Option<String>,
+    pub role: Role,
+    /// Whether paste damage had to be undone to read this frame.
+    pub repaired: bool,
+    /// Whether the first word of the arguments is zero, as that of a nil receiver is. Null where it
+    /// is not printed, or is marked as unreliable.
+    pub first_argument_zero: Option<bool>,
+}
+
+/// Whose code a frame is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = FrameRole)]
+pub enum Role {
+    Runtime,
+    StandardLibrary,
+    Dependency,
+    #[default]
+    Own,
+    /// A recover handler, or a helper that only raises the panic.
+    Handler,
+}
+
+/// Goroutines in one state with one stack.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct GoroutineBucket {
+    pub count: u32,
+    pub state: String,
+    pub frames: Vec<Frame>,
+    pub created_by: Option<Frame>,
+}
+
+/// A release that the text itself shows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ReleaseHint {
+    pub version: String,
+    pub origin: ReleaseOrigin,
+}
+
+/// Where a crash's release was learnt.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ReleaseOrigin {
+    Submitter,
+    ModulePath,
+    PluginBanner,
+}

@@ -1,0 +1,246 @@
+//! A crash whose stacks are still arriving.
+
+use super::frames::Buckets;
+use super::heading::Heading;
+use super::open_stack::OpenStack;
+use crate::formats::text::line::{HeadlineKind, StackKind};
+use crate::formats::text::{Lines, Stack, Standing, Trace};
+use crate::go::Class;
+
+#[derive(Debug, Default)]
+pub struct Draft {
+    pub heading: Option<Heading>,
+    trace: Trace,
+    main: Option<MainStack>,
+    /// The scheduler's stack, which stands in when no goroutine is shown.
+    system: Option<(Stack, Lines)>,
+    others: Buckets,
+    saw_race_creation: bool,
+}
+
+#[derive(Debug)]
+struct MainStack {
+    id: Option<u64>,
+    kind: StackKind,
+    shows_panic: bool,
+    was_logged: bool,
+    is_runtime_layout: bool,
+    lines: Lines,
+}
+
+impl Draft {
+    pub fn new(heading: Option<Heading>, plugin_version: Option<String>) -> Self {
+        Self {
+            heading,
+            trace: Trace {
+                plugin_version,
+                ..Trace::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.main.is_some()
+    }
+
+    pub fn lacks_message(&self) -> bool {
+        self.has_main()
+            && self
+                .heading
+                .as_ref()
+                .is_none_or(|heading| heading.first_message().is_empty())
+    }
+
+    pub fn has_system(&self) -> bool {
+        self.system.is_some()
+    }
+
+    pub fn has_others(&self) -> bool {
+        self.others.total > 0
+    }
+
+    pub fn main_id(&self) -> Option<u64> {
+        self.main.as_ref()?.id
+    }
+
+    /// Whether the stack so far may be one that an error carried inside the panic's message.
+    pub fn may_be_in_message(&self) -> bool {
+        self.main
+            .as_ref()
+            .is_some_and(|main| !main.is_runtime_layout && !main.shows_panic)
+            && self.heading.as_ref().is_some_and(Heading::is_printed)
+    }
+
+    /// Whether the stack so far is one that a handler put in the message of a second panic.
+    pub fn was_passed_on(&self) -> bool {
+        self.main.as_ref().is_some_and(|main| main.was_logged)
+            && self.heading.as_ref().is_some_and(Heading::is_firm)
+    }
+
+    pub fn add(&mut self, stack: &OpenStack) {
+        match stack.kind {
+            StackKind::System if self.system.is_none() => {
+                self.system = Some((stack.frames.to_stack(), stack.lines.clone()))
+            }
+            StackKind::PreviousAccess => {
+                self.trace.other_access = stack.frames.to_stack().calls;
+                self.trace.lines.append(&stack.lines);
+            }
+            StackKind::Creation if !self.saw_race_creation => {
+                self.saw_race_creation = true;
+                self.trace.stack.created_by = stack.frames.to_stack().calls.into_iter().next();
+                self.trace.lines.append(&stack.lines);
+            }
+            StackKind::System | StackKind::Creation | StackKind::Context => {}
+            _ if self.main.is_none() || stack.id.is_some() && self.may_be_in_message() => {
+                self.trace.stack = stack.frames.to_stack();
+                self.trace.stack.cut |=
+                    !stack.frames.is_complete() && !may_end_anywhere(&self.trace.stack, stack.kind);
+                self.main = Some(MainStack {
+                    id: stack.id,
+                    kind: stack.kind,
+                    shows_panic: stack.frames.shows_panic(),
+                    was_logged: stack.frames.was_logged(),
+                    is_runtime_layout: stack.is_runtime_layout(),
+                    lines: stack.lines.clone(),
+                });
+            }
+            _ => {
+                // Without a message, only a second goroutine shows that this is a dump.
+                if self.heading.is_none() && !self.has_others() {
+                    self.trace.lines.append(&stack.lines);
+                }
+                self.others.add(&stack.frames, stack.count);
+                self.note_stuck_test(stack);
+            }
+        }
+    }
+
+    fn note_stuck_test(&mut self, stack: &OpenStack) {
+        let timed_out = self
+            .heading
+            .as_ref()
+            .is_some_and(|heading| heading.first_message().starts_with("test timed out"));
+        if !timed_out || self.trace.stuck_test.is_some() {
+            return;
+        }
+        let only_waits = |function: &str| {
+            matches!(
+                function,
+                "testing.(*T).Run"
+                    | "testing.(*T).Parallel"
+                    | "testing.tRunner.func1"
+                    | "testing.runTests"
+            )
+        };
+        let runner = stack
+            .frames
+            .functions()
+            .position(|function| function == "testing.tRunner");
+        if let Some(test) = runner.and_then(|runner| runner.checked_sub(1))
+            && !stack.frames.functions().any(only_waits)
+        {
+            self.trace.stuck_test = stack.frames.to_stack().calls.into_iter().nth(test);
+            self.trace.lines.append(&stack.lines);
+        }
+    }
+
+    pub fn finish(self, traces: &mut Vec<Trace>) {
+        let Self {
+            heading,
+            mut trace,
+            main,
+            system,
+            others,
+            ..
+        } = self;
+        let (has_header, shows_panic) = main
+            .as_ref()
+            .map_or((false, false), |main| (main.id.is_some(), main.shows_panic));
+        let (was_logged, is_race) = main.as_ref().map_or((false, false), |main| {
+            (main.was_logged, main.kind == StackKind::Access)
+        });
+        match (main, system) {
+            (Some(main), None) => trace.lines.append(&main.lines),
+            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => {
+                trace.lines.append(&main.lines)
+            }
+            (_, Some((stack, lines))) => {
+                trace.stack = stack;
+                trace.lines.append(&lines);
+            }
+            (None, None) => {}
+        }
+        let top = trace
+            .stack
+            .calls
+            .first()
+            .and_then(|call| call.function.as_deref())
+            .unwrap_or("");
+        let has_handler = shows_panic && !top.ends_with("panic");
+
+        let is_profile = top.starts_with("runtime/pprof.writeGoroutine");
+        let is_running = trace.stack.state.starts_with("run") || trace.stack.state.is_empty();
+        let heading = heading.filter(|heading| match heading.kind() {
+            HeadlineKind::Mention => {
+                shows_panic || was_logged && !heading.first_message().is_empty()
+            }
+            HeadlineKind::Field => shows_panic,
+            HeadlineKind::RuntimeMessage => !is_profile,
+            _ => true,
+        });
+        match heading {
+            Some(heading) if trace.stack.calls.is_empty() && !has_header => {
+                return heading.into_bare_traces(traces);
+            }
+            None if trace.stack.calls.is_empty() => return,
+            Some(heading) => heading.describe(&mut trace, has_handler || was_logged),
+            None if is_profile => trace.class = Class::GoroutineDump,
+            None if is_race => trace.class = Class::DataRace,
+            None if shows_panic => {}
+            // Someone asked for this stack, and it shows no panic.
+            None if was_logged && !may_end_in_handler(&trace.stack) => return,
+            None => {
+                if !is_running && others.total > 0 {
+                    trace.class = Class::GoroutineDump;
+                }
+                if !is_running || !has_header || was_logged {
+                    trace.standing = Standing::Quoted;
+                }
+            }
+        }
+        trace.other_count = others.total;
+        trace.others = others.into_most_common();
+        traces.push(trace);
+    }
+}
+
+/// Whether a stack was cut among the frames of a recover handler, above the panic's own.
+fn may_end_in_handler(stack: &Stack) -> bool {
+    let is_handler = |function: &String| {
+        ["recover", "panic"]
+            .iter()
+            .any(|word| function.to_lowercase().contains(word))
+    };
+    stack.cut
+        && (stack.calls.len() <= 3
+            || stack
+                .calls
+                .iter()
+                .filter_map(|call| call.function.as_ref())
+                .any(is_handler))
+}
+
+/// Package initialisers and the accesses of a race have no fixed outermost frame.
+fn may_end_anywhere(stack: &Stack, kind: StackKind) -> bool {
+    let outermost = stack.calls.last();
+    let is_entry = |name: &str| name.ends_with(".init") || name.contains(".init.");
+    kind == StackKind::Access
+        || outermost
+            .and_then(|call| call.function.as_deref())
+            .is_some_and(is_entry)
+        || outermost
+            .and_then(|call| call.file.as_deref())
+            .is_some_and(|file| file.contains("runtime/asm_") || file.ends_with("runtime/proc.c"))
+}

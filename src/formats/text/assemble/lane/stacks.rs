@@ -1,0 +1,264 @@
+//! Where a lane's stacks begin and end, and which crash each belongs to.
+
+use super::Lane;
+use crate::formats::text::Source;
+use crate::formats::text::assemble::draft::Draft;
+use crate::formats::text::assemble::heading::Heading;
+use crate::formats::text::assemble::loose::BareName;
+use crate::formats::text::assemble::open_stack::{Awaited, Layout, MOST_INTERRUPTIONS};
+use crate::formats::text::line::{self, HeadlineKind, Location, LocationStyle, Name, StackKind};
+use crate::formats::text::unwrap::Line;
+
+/// Lines that a plugin's banner may stand above its message.
+const BANNER_REACH: u32 = 8;
+
+impl Lane {
+    pub(super) fn open_stack(&mut self, kind: StackKind, id: Option<u64>, state: &str) {
+        self.gap = if self.is_open {
+            self.stack.distance
+        } else {
+            u32::MAX
+        };
+        self.close_stack();
+        self.line_above = self.loose.lines[0].take();
+        self.loose.clear();
+        let is_waiting = kind == StackKind::Goroutine && !state.is_empty() && state != "running";
+        let has_draft = self.draft.is_some();
+        match self.heading.take_if(|heading| {
+            heading.reaches()
+                && !heading.is_empty()
+                && (heading.is_printed() || !is_waiting || !has_draft)
+        }) {
+            Some(mut heading) => {
+                let banner = self.banner.take().filter(|(_, source)| {
+                    source.last.saturating_add(BANNER_REACH) >= heading.first_line()
+                });
+                if let Some((_, source)) = banner {
+                    heading.add_line(source);
+                }
+                self.start_draft(Draft::new(
+                    Some(heading),
+                    banner.map(|(version, _)| version),
+                ));
+            }
+            None => self.replace_heading(None),
+        }
+        self.stack.restart(kind, id, state);
+        (self.is_open, self.is_double_spaced) = (true, false);
+    }
+
+    fn start_draft(&mut self, draft: Draft) {
+        if let Some(finished) = self.draft.replace(draft) {
+            finished.finish(&mut self.traces);
+        }
+    }
+
+    /// Makes sure that a stack is open which a frame in `layout` can join.
+    pub(super) fn make_room(&mut self, layout: Layout) {
+        let announces = |heading: &Heading| {
+            heading.kind() != HeadlineKind::Mention || self.stack.frames.is_complete()
+        };
+        let was_announced = self.heading.as_ref().is_some_and(announces);
+        let is_interruption = self.stack.has_header() && layout == Layout::Runtime;
+        let continues = self.is_open
+            && self
+                .stack
+                .continues_with(layout, self.after_blank && !self.is_double_spaced);
+        if continues && (!was_announced || is_interruption) {
+            self.replace_heading(None);
+        } else {
+            self.open_stack(StackKind::Goroutine, None, "");
+        }
+    }
+
+    pub(super) fn name(&mut self, name: &Name, line: &Line, is_creator: bool) {
+        let ends_stack =
+            is_creator && self.is_in_stack() && self.stack.distance <= MOST_INTERRUPTIONS;
+        if !ends_stack {
+            self.make_room(Layout::Runtime);
+        }
+        self.loose.clear();
+        let name = Name {
+            text: (*name.text).into(),
+            repaired: name.repaired || line.repaired,
+            ..*name
+        };
+        self.stack
+            .push_name(&name, Layout::Runtime, is_creator, line.source);
+    }
+
+    /// Says whether the location is a frame's. `before` is the text before it on its line.
+    pub(super) fn location(&mut self, location: &Location, before: &str, line: &Line) -> bool {
+        if self.awaits(location) {
+            self.is_double_spaced = self.after_blank;
+            self.loose.clear();
+            self.stack.locate(location, line.repaired, line.source);
+        } else if location.style == LocationStyle::Trailed {
+            return false;
+        } else if let Some(name) = line::name_beside(before) {
+            self.push_named(&name, line.source);
+            self.stack.locate(location, line.repaired, line.source);
+        } else if let Some(above) = self.name_above(location, before, line) {
+            self.push_name_above(&above);
+            self.stack.locate(location, line.repaired, line.source);
+        } else {
+            self.location_alone(location, line);
+        }
+        true
+    }
+
+    fn awaits(&self, location: &Location) -> bool {
+        let distance = self.stack.distance;
+        self.is_open
+            && match (self.stack.awaited, location.style) {
+                (Awaited::Location, LocationStyle::Offset) => distance <= MOST_INTERRUPTIONS,
+                (Awaited::Location, _) => distance <= 3 && self.heading.is_none(),
+                (Awaited::BetterLocation, LocationStyle::Offset | LocationStyle::Plain) => {
+                    distance == 0
+                }
+                _ => false,
+            }
+    }
+
+    /// The bare name that a location belongs to. A word with no dot counts only inside a stack.
+    fn name_above(&mut self, location: &Location, before: &str, line: &Line) -> Option<BareName> {
+        let layout = Some(self.stack.layout).filter(|_| self.is_open);
+        if layout == Some(Layout::Runtime)
+            && location.style == LocationStyle::Plain
+            && before.contains(char::is_alphabetic)
+        {
+            return None;
+        }
+        let is_near = |name: &BareName| {
+            name.distance == 0 || layout == Some(Layout::Named) && name.distance <= 2
+        };
+        let is_in_stack =
+            layout.is_some_and(|layout| layout != Layout::Located) && self.stack.distance <= 1;
+        let is_name = |name: &BareName| {
+            name.name.text.contains('.')
+                || is_in_stack
+                || line.is_listed
+                || location.style == LocationStyle::Offset && self.heading.is_some()
+        };
+        self.loose.name.take().filter(|name| {
+            is_near(name) && is_name(name) && location.style != LocationStyle::Address
+        })
+    }
+
+    /// Adds a frame whose name had passed for ordinary text.
+    pub(super) fn push_name_above(&mut self, above: &BareName) {
+        self.stack.distance = self.stack.distance.saturating_sub(1);
+        self.loose.lines[0] = self.loose.lines[1].take();
+        if let Some(heading) = &mut self.heading {
+            heading.forget_last_line();
+        }
+        self.push_named(&above.name, above.source);
+    }
+
+    fn push_named(&mut self, name: &Name, source: Source) {
+        self.after_blank = false;
+        self.make_room(Layout::Named);
+        self.loose.clear();
+        self.stack.push_name(name, Layout::Named, false, source);
+    }
+
+    /// A location with no name is a frame only in a run of them, or with an address.
+    fn location_alone(&mut self, location: &Location, line: &Line) {
+        let is_in_run = self.is_open
+            && self.stack.layout == Layout::Located
+            && self.stack.continues_with(Layout::Located, false);
+        let earlier = self.loose.location.take();
+        if location.style == LocationStyle::Plain
+            && !(is_in_run && self.heading.is_none())
+            && earlier.is_none()
+        {
+            let owned = Location {
+                file: location.file.to_string().into(),
+                ..*location
+            };
+            (self.loose.location, self.loose.name, self.loose.fragment) =
+                (Some((owned, line.source)), None, None);
+            return;
+        }
+        self.make_room(Layout::Located);
+        self.loose.clear();
+        if let Some((earlier, source)) = earlier {
+            self.stack.push_location(&earlier, false, source);
+        }
+        self.stack
+            .push_location(location, line.repaired, line.source);
+    }
+
+    pub(super) fn close_stack(&mut self) {
+        if !std::mem::take(&mut self.is_open) {
+            return;
+        }
+        let awaits_location = self.stack.awaited == Awaited::Location;
+        if let Some(fragment) = self
+            .loose
+            .fragment
+            .take()
+            .filter(|fragment| awaits_location && fragment.is_path())
+        {
+            self.stack.locate_chopped(&fragment.text, fragment.source);
+        }
+        self.stack.drop_doubtful();
+        if !self.is_crash_stack() {
+            if let Some(draft) = self
+                .draft
+                .take_if(|draft| !draft.has_main() && !draft.has_system())
+            {
+                draft.finish(&mut self.traces);
+            }
+            return;
+        }
+        if self.starts_crash() {
+            let above = self
+                .line_above
+                .take()
+                .filter(|_| self.stack.frames.shows_handler());
+            let heading = above.and_then(|(text, source)| Heading::of_line_above(&text, source));
+            let version = self.banner.take().map(|(version, _)| version);
+            self.start_draft(Draft::new(heading, version));
+        }
+        if let Some(draft) = &mut self.draft {
+            draft.add(&self.stack);
+        }
+    }
+
+    /// Whether the stack is more than what a logger adds to an ordinary error.
+    fn is_crash_stack(&self) -> bool {
+        let (stack, depth) = (&self.stack, self.stack.frames.depth());
+        let heading = self
+            .draft
+            .as_ref()
+            .filter(|draft| !draft.has_main())
+            .and_then(|draft| draft.heading.as_ref());
+        stack.has_header()
+            || depth > 0
+                && (stack.is_runtime_layout()
+                    || heading.is_some_and(|heading| heading.vouches_for(stack)))
+            || depth > 1 && stack.frames.shows_panic()
+    }
+
+    /// Whether the stack is a crash with no message, and not one more goroutine of the last.
+    fn starts_crash(&self) -> bool {
+        let (stack, Some(draft)) = (&self.stack, &self.draft) else {
+            return true;
+        };
+        match stack.kind {
+            _ if !draft.has_main() || stack.has_header() && draft.may_be_in_message() => false,
+            _ if !stack.has_header() => true,
+            StackKind::Access => true,
+            StackKind::Goroutine
+                if stack.frames.state() == "running" && stack.frames.depth() > 0 =>
+            {
+                let stands_apart = self.gap > if draft.was_passed_on() { 5 } else { 0 };
+                stack.frames.was_logged()
+                    || draft.main_id() == stack.id
+                    || stands_apart && !draft.has_others()
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Judgements about the words of one message.
+
+use std::borrow::Cow;
+
+use crate::formats::text::classify::{self, Known};
+use crate::formats::text::clip;
+use crate::formats::text::line::{self, HeadlineKind};
+use crate::go::Class;
+
+/// The message before `[recovered]`, and whether it had that mark.
+pub fn without_recovered(message: &str) -> (&str, bool) {
+    let marks = [" [recovered]", " [recovered, repanicked]"];
+    marks
+        .iter()
+        .find_map(|mark| message.rsplit_once(mark))
+        .map_or((message, false), |(before, _)| (before, true))
+}
+
+/// The panic's value in a line that may be nothing else, or a logged error.
+pub fn value_in_line(text: &str) -> Option<Cow<'_, str>> {
+    let is_time =
+        |word: &str| word.contains(['/', ':']) && word.starts_with(|c: char| c.is_ascii_digit());
+    let mut bare = text.trim();
+    while let Some((_, rest)) = bare
+        .split_once([' ', '\t'])
+        .filter(|(word, _)| is_time(word))
+    {
+        bare = rest.trim_start();
+    }
+    let is_routine = ["level=", "INFO", "DEBUG", "{\""]
+        .iter()
+        .any(|mark| bare.contains(mark));
+    let is_value = !is_routine
+        && !bare
+            .split(' ')
+            .next()
+            .is_some_and(|word| word.contains('/'))
+        && bare.starts_with(char::is_alphanumeric)
+        && !bare.ends_with([':', '.', '=', '<', '"', '{'])
+        && !bare.contains("$ ")
+        && !bare.to_ascii_lowercase().ends_with("trace");
+    line::field_value(text).or(is_value.then_some(bare.into()))
+}
+
+/// The runtime's message on one line, if a wrap broke it before its class or its last type.
+pub fn rejoined(text: &str) -> Option<String> {
+    let (first, rest) = text.split_once('\n')?;
+    let has_class = |text: &str| {
+        classify::known_at_start(text).is_some_and(|known| known.class != Class::RuntimeOther)
+    };
+    if has_class(first) {
+        return rejoined_assertion(text);
+    }
+    let second = rest.trim_start().lines().next()?;
+    ["", " "]
+        .into_iter()
+        .map(|gap| [first, second].join(gap))
+        .find(|whole| has_class(whole))
+}
+
+fn rejoined_assertion(text: &str) -> Option<String> {
+    let (first, rest) = text
+        .split_once('\n')
+        .filter(|(first, _)| first.starts_with("interface conversion: "))?;
+    let second = rest.trim_start().lines().next()?;
+    let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some())
+        && !first.ends_with("interface")
+        && first.matches(['[', '{']).count() == first.matches([']', '}']).count();
+    let was_at_space = [",", " is", " not", "interface", "{}"]
+        .iter()
+        .any(|word| first.ends_with(word))
+        && !second.starts_with(',')
+        || second.starts_with("is ")
+        || second.starts_with("not ");
+    (!is_whole).then(|| [first, second].join(if was_at_space { " " } else { "" }))
+}
+
+/// The runtime's message in a panic's value. `may_be_wrapped` allows other words before it.
+pub fn recognise(text: &str, kind: HeadlineKind, may_be_wrapped: bool) -> Option<Known<'_>> {
+    let first_line = text.lines().next().unwrap_or("");
+    let at_start = classify::known_at_start(first_line.trim_start_matches('"'));
+    let is_fatal = matches!(
+        kind,
+        HeadlineKind::Fatal | HeadlineKind::Signal | HeadlineKind::Race
+    );
+    at_start
+        .filter(|known| is_fatal || classify::is_runtime_panic(known))
+        .or_else(|| {
+            classify::known_at_start(
+                &first_line[classify::find_known(first_line).filter(|_| may_be_wrapped)?..],
+            )
+        })
+}
+
+/// Drops the end of a code span or fence that was glued to a message.
+pub fn without_closers(text: &str) -> &str {
+    let text = text.trim_end().trim_end_matches("```").trim_end();
+    text.strip_suffix('`')
+        .filter(|before| before.matches('`').count() % 2 == 0)
+        .unwrap_or(text)
+}
+
+/// Whether a line is another writer's: it has a time, or is a line number or a test's progress.
+pub fn looks_logged(text: &str) -> bool {
+    let start = clip(text, 32).as_bytes();
+    let has_time = start.windows(8).any(|time| {
+        time.iter().enumerate().all(|(at, byte)| {
+            if at % 3 == 2 {
+                *byte == b':'
+            } else {
+                byte.is_ascii_digit()
+            }
+        })
+    });
+    let starts = [
+        "{\"",
+        "level=",
+        "exit status ",
+        "=== RUN",
+        "=== CONT",
+        "--- FAIL",
+        "--- PASS",
+    ];
+    has_time
+        || starts.iter().any(|start| text.starts_with(start))
+        || text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Rules out settings, templates and source code that say `panic:`.
+pub fn is_plausible_value(value: &str) -> bool {
+    let is_code = ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""]
+        .iter()
+        .any(|verb| value.contains(verb))
+        || value.ends_with(['{', ';'])
+        || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>']);
+    value.contains(char::is_alphanumeric)
+        && !is_code
+        && !matches!(
+            value.trim_end_matches(','),
+            "true" | "false" | "yes" | "no" | "on" | "off" | "abort" | "unwind" | "bool"
+        )
+}

@@ -1,0 +1,171 @@
+//! The lines that open a stack.
+
+use nom::branch::alt;
+use nom::bytes::complete::{tag, take_till, take_while_m_n};
+use nom::character::complete::{char, digit1, space0, u64 as number};
+use nom::combinator::{opt, value};
+use nom::sequence::{delimited, preceded};
+use nom::{IResult, Parser};
+
+use super::{Found, Token};
+use crate::formats::text::{clip, seek};
+
+/// What a stack belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum StackKind {
+    #[default]
+    Goroutine,
+    /// `runtime stack:` or goroutine 0: the scheduler's own stack.
+    System,
+    /// The access that a race report is about.
+    Access,
+    PreviousAccess,
+    /// Where a goroutine of a race report was started.
+    Creation,
+    /// `[originating from goroutine N]:` and other stacks that are only context.
+    Context,
+    /// `Full Stack Trace` and the like: frames follow, in any layout.
+    Label,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Header<'a> {
+    pub kind: StackKind,
+    pub id: u64,
+    /// How many goroutines share the stack, in a profile.
+    pub count: u32,
+    /// Such as `chan receive`, without the waiting time.
+    pub state: &'a str,
+}
+
+/// Parses `goroutine 1 gp=0x1 m=0 [running, 2 minutes]:` at the start of the input.
+pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
+    let scheduling = take_while_m_n(0, 96, |c: char| {
+        c.is_ascii_alphanumeric() || c == '=' || c == ' '
+    });
+    let state = take_while_m_n(0, 64, |c| !matches!(c, ',' | ']' | '{' | '"' | '\t'));
+    let parsed: IResult<_, _> = (
+        tag("goroutine"),
+        space0,
+        number,
+        scheduling,
+        char('['),
+        state,
+    )
+        .parse(input);
+    let (rest, (_, _, id, scheduling, _, state)) = parsed.ok()?;
+    let is_state =
+        state.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?') && state.len() < 64;
+    if !is_state || !(scheduling.trim().is_empty() || scheduling.contains("gp=")) {
+        return None;
+    }
+    // Labels are quoted and may hold `]:` themselves.
+    let close = clip(rest, 256).find(']');
+    let has_labels = close.is_some_and(|close| rest[..close].contains("{\""));
+    let labels_end = || Some(clip(rest, 1024).find("\"}]")? + 2);
+    let close = has_labels.then(labels_end).flatten().or(close);
+    let rest = close.map_or("", |at| &rest[at + 1..]);
+    let header = Header {
+        kind: if id == 0 {
+            StackKind::System
+        } else {
+            StackKind::Goroutine
+        },
+        id,
+        count: 1,
+        state: state.trim_end_matches("labels:").trim_end(),
+    };
+    Some((rest.strip_prefix(':').unwrap_or(rest), header))
+}
+
+pub fn find(line: &str) -> Option<Found<'_>> {
+    let found = |start: usize, rest: &str, header| {
+        Some(Found::new(
+            Token::Header(header),
+            start,
+            line.len() - rest.len(),
+        ))
+    };
+    for (start, _) in seek(line, "goroutine")
+        .into_iter()
+        .flat_map(|_| line.match_indices("goroutine"))
+    {
+        if let Some((rest, header)) = goroutine_header(&line[start..]) {
+            return found(start, rest, header);
+        }
+    }
+    let opening = |kind| Header {
+        kind,
+        id: 0,
+        count: 1,
+        state: "",
+    };
+    // `11 @ 0x43a000 0x43b000`, in a goroutine profile
+    if let Some(end) = seek(line, " @ 0x")
+        && let Ok(count) = line[..end].trim_start().parse()
+    {
+        return found(
+            0,
+            "",
+            Header {
+                count,
+                ..opening(StackKind::Goroutine)
+            },
+        );
+    }
+    if line.contains("oroutine") {
+        for word in [
+            "Previous ",
+            "Read at",
+            "Write at",
+            "Atomic ",
+            "Goroutine ",
+            "[originating",
+        ] {
+            if let Some(start) = seek(line, word)
+                && let Ok((rest, kind)) = race_or_ancestor(&line[start..])
+            {
+                return found(start, rest, opening(kind));
+            }
+        }
+    }
+    // Reports before Go 1.6 give no address.
+    if let Some(start) = ["Read by goroutine", "Write by goroutine"]
+        .iter()
+        .find_map(|words| seek(line, words))
+    {
+        return found(start, "", opening(StackKind::Access));
+    }
+    let labels = [
+        ("runtime stack:", StackKind::System),
+        ("Full Stack Trace", StackKind::Label),
+    ];
+    labels.into_iter().find_map(|(label, kind)| {
+        let start = seek(line, label)?;
+        found(start, &line[start + label.len()..], opening(kind))
+    })
+}
+
+fn race_or_ancestor(input: &str) -> IResult<&str, StackKind> {
+    let access = || {
+        (
+            opt(alt((tag("Atomic "), tag("atomic ")))),
+            alt((tag("Read"), tag("Write"), tag("read"), tag("write"))),
+            opt(preceded(tag(" at "), take_till(|c| c == ' '))),
+            tag(" by "),
+            alt((preceded(tag("goroutine "), digit1), tag("main goroutine"))),
+            opt(char(':')),
+        )
+    };
+    let state = delimited(tag(" ("), take_till(|c| c == ')'), tag(") created at:"));
+    alt((
+        value(StackKind::PreviousAccess, (tag("Previous "), access())),
+        value(StackKind::Access, access()),
+        value(StackKind::Creation, (tag("Goroutine "), digit1, state)),
+        value(
+            StackKind::Context,
+            (tag("[originating from goroutine "), digit1, tag("]:")),
+        ),
+    ))
+    .parse(input)
+}

@@ -1,0 +1,3 @@
+//! A stack against its source code.
+
+pub mod links;
