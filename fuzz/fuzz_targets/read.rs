@@ -5,29 +5,26 @@
 #![no_main]
 #![allow(dead_code, unused_imports)]
 
-#[path = "../../src/fingerprint/mod.rs"]
-mod fingerprint;
-#[path = "../../src/redact/mod.rs"]
-mod redact;
-#[path = "../../src/trace/mod.rs"]
-mod trace;
+#[path = "../../src/crash/mod.rs"]
+mod crash;
+#[path = "../../src/formats/mod.rs"]
+mod formats;
+#[path = "../../src/go/mod.rs"]
+mod go;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(text) = trace::decode(bytes.to_vec(), 1 << 20) else {
+    let Ok(text) = formats::decode(bytes.to_vec(), 1 << 20) else {
         return;
     };
     assert!(!text.contains('\0'));
     let line_count = text.split('\n').count();
-    for mut crash in fingerprint::read(&text).crashes {
+    for mut crash in formats::read_redacted(&text).crashes {
         for span in &crash.source_lines {
             assert!(1 <= span.first && span.first <= span.last && span.last as usize <= line_count);
         }
-        fingerprint::ProjectRules::default().apply("acme/shop", &mut crash);
+        crash::ProjectRules::default().apply("acme/shop", &mut crash);
         let json = serde_json::to_string(&crash).unwrap();
         assert!(!json.contains("\\u0000") || text.contains("u0000"));
-        assert_eq!(
-            serde_json::from_str::<fingerprint::Crash>(&json).unwrap(),
-            crash
-        );
+        assert_eq!(serde_json::from_str::<crash::Crash>(&json).unwrap(), crash);
     }
 });

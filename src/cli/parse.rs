@@ -9,7 +9,7 @@ use anyhow::Context;
 
 use super::crash_text;
 use crate::crash::{ProjectRules, Reading};
-use crate::formats::{Reader, text};
+use crate::formats::read_stream;
 
 const NO_CRASH: u8 = 1;
 
@@ -74,16 +74,14 @@ pub fn run(args: &ParseArgs) -> anyhow::Result<ExitCode> {
 }
 
 fn read(path: &Path, project: Option<&str>) -> anyhow::Result<Reading> {
-    let mut reader = Reader::default();
-    if path.as_os_str() == "-" {
+    let mut reading = if path.as_os_str() == "-" {
         if io::IsTerminal::is_terminal(&io::stdin()) {
             eprintln!("Paste the text, then press Ctrl-D.");
         }
-        crate::formats::decode_stream(io::stdin().lock(), |lines| reader.push(lines))?;
+        read_stream(io::stdin().lock())?
     } else {
-        crate::formats::decode_stream(File::open(path)?, |lines| reader.push(lines))?;
-    }
-    let mut reading = reader.finish();
+        read_stream(File::open(path)?)?
+    };
     if let Some(project) = project {
         for crash in &mut reading.crashes {
             ProjectRules::default().apply(project, crash);

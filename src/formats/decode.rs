@@ -1,30 +1,19 @@
-//! Bytes to text.
+//! The bytes of one file to text: UTF-8, or UTF-16 with a byte order mark.
 
-use std::io::{self, Cursor, Read};
+use std::borrow::Cow;
+use std::io::{self, Read};
 
-use flate2::read::MultiGzDecoder;
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Bytes that decide a file's encoding.
-const SNIFFED: usize = 8 * 1024;
-/// Bytes that a stream is read in.
+/// Bytes that a stream is read in. The first piece decides whether a file is text.
 const PIECE: usize = 256 * 1024;
 /// A streamed line that is longer is read as several.
 const LONGEST_STREAMED_LINE: usize = 32 * 1024 * 1024;
-const GZIP: &[u8] = b"\x1f\x8b";
-
-/// Files that are no text, and what to call them.
-const SIGNATURES: [(&[u8], &str); 10] = [
-    (b"\x7fELF", "a program or a core dump"),
-    (b"\x89PNG\r\n", "a PNG image"),
-    (b"\xff\xd8\xff", "a JPEG image"),
-    (b"GIF89a", "a GIF image"),
-    (b"%PDF-", "a PDF document"),
-    (b"PK\x03\x04", "a zip archive; unpack it first"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"),
-    (b"\xfd7zXZ\0", "compressed with xz; unpack it first"),
-    (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive; unpack it first"),
-    (GZIP, "compressed with gzip twice; unpack it first"),
-];
+/// Bytes at the start of a file in which control characters are counted.
+const SAMPLE: usize = 8 * 1024;
+/// A binary format has a byte that is no text this near to its magic number.
+const HEADER: usize = 32;
 
 /// Why bytes could not become text.
 #[derive(Debug, thiserror::Error)]
@@ -33,211 +22,105 @@ pub enum DecodeError {
     Empty,
     #[error("the text is larger than the limit of {limit} bytes")]
     TooLarge { limit: usize },
+    /// With what it is instead, such as `PNG data (image/png)`.
+    #[error("the input is not text: it is {0}")]
+    NotText(String),
     #[error("{0}")]
     Unreadable(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Encoding {
-    Utf8,
-    Utf16 { is_big_endian: bool },
-}
-
-/// Gives UTF-8 with no NUL and no lone CR, of at most `limit` bytes.
-///
-/// Reads gzip and UTF-16 too. Clean UTF-8 is returned in the buffer that it came in.
-pub fn decode(mut bytes: Vec<u8>, limit: usize) -> Result<String, DecodeError> {
-    if bytes.starts_with(GZIP) {
-        let mut inflated = Vec::new();
-        let most = (limit as u64).saturating_add(1);
-        // A file that was cut off still holds all that came before the cut.
-        match MultiGzDecoder::new(bytes.as_slice())
-            .take(most)
-            .read_to_end(&mut inflated)
-        {
-            Err(error) if inflated.is_empty() => return Err(damaged_gzip(&error)),
-            _ => bytes = inflated,
-        }
-    }
-    if bytes.len() > limit {
-        return Err(DecodeError::TooLarge { limit });
-    }
-    let encoding = sniff(&bytes)?;
-    let mut text = to_text(bytes, encoding);
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    if text.len() > limit {
-        Err(DecodeError::TooLarge { limit })
-    } else if text.trim_start().is_empty() {
-        Err(DecodeError::Empty)
-    } else {
-        Ok(text)
+impl From<io::Error> for DecodeError {
+    /// A reader that knows the cause wraps a `DecodeError` in its error.
+    fn from(error: io::Error) -> Self {
+        error
+            .downcast()
+            .unwrap_or_else(|error| Self::Unreadable(error.to_string()))
     }
 }
 
-/// Decodes a stream as `decode` would, and hands it over in runs of whole lines.
-pub fn decode_stream(mut input: impl Read, mut take: impl FnMut(&str)) -> Result<(), DecodeError> {
-    let unreadable = |error: io::Error| DecodeError::Unreadable(error.to_string());
-    let mut magic = Vec::new();
-    input
-        .by_ref()
-        .take(2)
-        .read_to_end(&mut magic)
-        .map_err(unreadable)?;
-    let is_gzip = magic == GZIP;
-    let input = Cursor::new(magic).chain(input);
-    let mut input: Box<dyn Read> = if is_gzip {
-        Box::new(MultiGzDecoder::new(input))
-    } else {
-        Box::new(input)
-    };
-    let (mut buffer, mut filled) = (vec![0; PIECE], 0);
-    let (mut encoding, mut is_blank, mut is_over) = (None, true, false);
-    while !is_over {
-        if buffer.len() < filled + PIECE / 2 {
-            buffer.resize(filled + PIECE, 0);
-        }
-        let searched = filled;
-        while filled < buffer.len() && !is_over {
-            match input.read(&mut buffer[filled..]) {
-                Ok(count) => (filled, is_over) = (filled + count, count == 0),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(_) if is_gzip && (filled > 0 || encoding.is_some()) => is_over = true,
-                Err(error) => {
-                    return Err(if is_gzip {
-                        damaged_gzip(&error)
-                    } else {
-                        unreadable(error)
-                    });
-                }
-            }
-        }
-        let known = encoding.map_or_else(|| sniff(&buffer[..filled]), Ok)?;
-        encoding = Some(known);
-        let whole_lines = end_of_last_line(&buffer[..filled], searched, known);
-        let end = match whole_lines {
-            _ if is_over => filled,
+/// Takes bytes that `decode_lines` would not change as they are, and gives any others back.
+pub fn as_clean_text(bytes: Vec<u8>) -> Result<String, Vec<u8>> {
+    if Encoding::for_bom(&bytes).is_some() || needs_mending(&bytes) || check_text(&bytes).is_err() {
+        return Err(bytes);
+    }
+    String::from_utf8(bytes).map_err(|error| error.into_bytes())
+}
+
+/// Hands a file over in runs of whole lines, with no NUL and no lone CR. What cannot be decoded
+/// becomes U+FFFD. A file that is no text is refused before any of it is handed over.
+pub fn decode_lines(
+    input: &mut dyn Read,
+    take: &mut dyn FnMut(&str) -> Result<(), DecodeError>,
+) -> Result<(), DecodeError> {
+    // UTF-8 is passed through, because Docker's binary headers must come out before it is decoded.
+    let mut input = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input);
+    let mut buffer = Vec::new();
+    let mut read_piece = |buffer: &mut Vec<u8>| (&mut input).take(PIECE as u64).read_to_end(buffer);
+    let mut added = read_piece(&mut buffer)?;
+    check_text(&buffer)?;
+    while added == PIECE {
+        let end = match end_of_last_line(&buffer, buffer.len() - added) {
             Some(end) => end,
-            None if filled < LONGEST_STREAMED_LINE => continue,
-            None => filled & !1,
+            None if buffer.len() < LONGEST_STREAMED_LINE => 0,
+            // Before the last character, which may be incomplete.
+            None => (buffer.iter().rposition(|byte| byte & 0xc0 != 0x80)).unwrap_or(buffer.len()),
         };
-        let bytes = &buffer[..end];
-        let clean = str::from_utf8(bytes)
-            .ok()
-            .filter(|_| known == Encoding::Utf8 && !needs_mending(bytes));
-        let mended = if clean.is_none() {
-            to_text(bytes.to_vec(), known)
-        } else {
-            String::new()
-        };
-        let text = clean.unwrap_or(&mended).trim_start_matches('\u{feff}');
-        is_blank = is_blank && text.trim_start().is_empty();
-        take(text);
-        buffer.copy_within(end..filled, 0);
-        filled -= end;
+        take(&UTF_8.decode_without_bom_handling(&mend(&buffer[..end])).0)?;
+        buffer.drain(..end);
+        added = read_piece(&mut buffer)?;
     }
-    if is_blank {
-        Err(DecodeError::Empty)
-    } else {
-        Ok(())
-    }
-}
-
-fn damaged_gzip(error: &io::Error) -> DecodeError {
-    DecodeError::Unreadable(format!("the input is a damaged gzip file: {error}"))
+    take(&UTF_8.decode_without_bom_handling(&mend(&buffer)).0)
 }
 
 /// Where the last whole line ends. No line ends before `from`.
-fn end_of_last_line(bytes: &[u8], from: usize, encoding: Encoding) -> Option<usize> {
-    let mut ends = memchr::memrchr2_iter(b'\n', b'\r', &bytes[from..]).map(|at| from + at);
-    let Encoding::Utf16 { is_big_endian } = encoding else {
-        // A CR at the very end may be the first half of a CRLF.
-        return ends
-            .find(|&at| bytes[at] == b'\n' || at + 1 < bytes.len())
-            .map(|at| at + 1);
+fn end_of_last_line(bytes: &[u8], from: usize) -> Option<usize> {
+    let last = |byte: u8, to: usize| {
+        // The length in a Docker header can look like a line break.
+        memchr::memrchr_iter(byte, &bytes[from..to])
+            .map(|at| from + at)
+            .find(|&at| !bytes[..at].ends_with(&[0; 5]))
     };
-    let newline: &[u8] = if is_big_endian { b"\0\n" } else { b"\n\0" };
-    ends.map(|at| at & !1)
-        .find(|&at| bytes[at..].starts_with(newline))
-        .map(|at| at + 2)
+    // A CR at the very end may be the first half of a CRLF.
+    let end = last(b'\n', bytes.len()).or_else(|| last(b'\r', bytes.len() - 2))?;
+    Some(end + 1)
 }
 
-fn sniff(bytes: &[u8]) -> Result<Encoding, DecodeError> {
-    let not_text = |what: &str| {
-        Err(DecodeError::Unreadable(format!(
-            "the input is not text: it is {what}"
-        )))
-    };
-    if let Some((_, what)) = SIGNATURES
-        .iter()
-        .find(|(signature, _)| bytes.starts_with(signature))
-    {
-        return not_text(what);
-    }
-    let sample = &bytes[..bytes.len().min(SNIFFED)];
-    match sample {
-        [0xff, 0xfe, ..] => {
-            return Ok(Encoding::Utf16 {
-                is_big_endian: false,
-            });
-        }
-        [0xfe, 0xff, ..] => {
-            return Ok(Encoding::Utf16 {
-                is_big_endian: true,
-            });
-        }
-        _ => {}
-    }
-    let is_control = |byte: &u8| *byte < 0x20 && !matches!(byte, 0 | 7..=13 | 0x1b);
-    let controls = sample.iter().filter(|byte| is_control(byte)).count();
+/// Refuses a binary file. A magic number alone proves nothing: a log may start with `BM` or `MZ`.
+fn check_text(bytes: &[u8]) -> Result<(), DecodeError> {
+    let head = &bytes[..bytes.len().min(PIECE)];
+    let sample = &head[..head.len().min(SAMPLE)];
+    let kind = infer::get(sample).filter(|kind| kind.matcher_type() != infer::MatcherType::Text);
+
+    let header = &head[..head.len().min(HEADER)];
+    let has_binary_header = header.iter().any(|&byte| byte == 0 || is_control(byte))
+        || str::from_utf8(header).is_err_and(|error| error.error_len().is_some());
+    let controls = sample.iter().filter(|&&byte| is_control(byte)).count();
     let holds_crash = || {
-        [&b"goroutine "[..], b"panic"]
-            .iter()
-            .any(|word| memchr::memmem::find(bytes, word).is_some())
+        let words = [&b"goroutine "[..], b"panic"];
+        let head = mend(head);
+        (words.iter()).any(|word| memchr::memmem::find(&head, word).is_some())
     };
-    if controls >= 4 && controls * 20 > sample.len() && !holds_crash() {
-        return not_text("binary data");
+    let is_binary = (kind.is_some() && has_binary_header)
+        || (controls >= 4 && controls * 20 > sample.len() && !holds_crash());
+    if !is_binary {
+        return Ok(());
     }
-    if memchr::memchr(0, sample).is_some() {
-        let zeros = |parity: usize| {
-            sample
-                .iter()
-                .skip(parity)
-                .step_by(2)
-                .filter(|byte| **byte == 0)
-                .count()
-        };
-        let (even, odd) = (zeros(0), zeros(1));
-        if even.max(odd) * 5 > sample.len() * 2 && even.min(odd) * 20 < sample.len() {
-            return Ok(Encoding::Utf16 {
-                is_big_endian: even > odd,
-            });
-        }
-    }
-    Ok(Encoding::Utf8)
+    Err(DecodeError::NotText(match kind {
+        Some(kind) => format!(
+            "{} data ({})",
+            kind.extension().to_uppercase(),
+            kind.mime_type()
+        ),
+        None => "binary data".to_owned(),
+    }))
 }
 
-fn to_text(bytes: Vec<u8>, encoding: Encoding) -> String {
-    let mut bytes = match encoding {
-        Encoding::Utf8 => bytes,
-        Encoding::Utf16 { is_big_endian } => {
-            let unit = if is_big_endian {
-                u16::from_be_bytes
-            } else {
-                u16::from_le_bytes
-            };
-            let characters = char::decode_utf16(bytes.as_chunks().0.iter().map(|pair| unit(*pair)));
-            characters
-                .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
-                .collect::<String>()
-                .into_bytes()
-        }
-    };
-    if needs_mending(&bytes) {
-        mend(&mut bytes);
-    }
-    String::from_utf8(bytes).unwrap_or_else(|error| lossy(error.as_bytes()))
+/// Whether a byte is a control character that terminals and logs have no use for.
+fn is_control(byte: u8) -> bool {
+    matches!(byte, 1..=6 | 14..=26 | 28..=31)
 }
 
 fn needs_mending(bytes: &[u8]) -> bool {
@@ -245,40 +128,35 @@ fn needs_mending(bytes: &[u8]) -> bool {
         .any(|at| bytes[at] == 0 || bytes.get(at + 1) != Some(&b'\n'))
 }
 
-/// Drops NULs, and turns each lone CR into a line break.
-fn mend(bytes: &mut Vec<u8>) {
-    let (mut from, mut to) = (0, 0);
-    while from < bytes.len() {
-        match bytes[from..] {
-            // The header that Docker's API puts before each write.
-            [1 | 2, 0, 0, 0, 0, 0, _, _, ..] => from += 7,
-            [0, ..] => {}
-            [byte, ..] => {
-                bytes[to] = byte;
-                to += 1;
+/// Drops Docker's stream headers and NULs, which PostgreSQL refuses, and turns each lone CR into a
+/// line break.
+fn mend(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if !needs_mending(bytes) {
+        return bytes.into();
+    }
+    let mut mended = Vec::with_capacity(bytes.len());
+    let (mut rest, mut line_has_nul) = (bytes, false);
+    while let [byte, after @ ..] = rest {
+        match rest {
+            // The stream's number and the length of a write, as Docker's API frames a log.
+            [1 | 2, 0, 0, 0, 0, 0, _, _, text @ ..] => {
+                rest = text;
+                continue;
             }
-            [] => break,
+            [0, ..] => line_has_nul = true,
+            // Half of a wide character. It is made invalid, so that the loss shows as U+FFFD.
+            _ if line_has_nul && is_control(*byte) => mended.push(0xff),
+            _ => {
+                line_has_nul &= !matches!(byte, b'\n' | b'\r');
+                mended.push(*byte);
+            }
         }
-        from += 1;
+        rest = after;
     }
-    bytes.truncate(to);
-    for at in 0..bytes.len() {
-        if bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n') {
-            bytes[at] = b'\n';
-        }
-    }
-}
-
-fn lossy(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        match chunk.invalid() {
-            [] => {}
-            // Latin-1's no-break space and middle dot, which traces depend on.
-            [byte @ (0xa0 | 0xb7)] => text.push(char::from(*byte)),
-            _ => text.push(char::REPLACEMENT_CHARACTER),
+    for at in 0..mended.len() {
+        if mended[at] == b'\r' && mended.get(at + 1) != Some(&b'\n') {
+            mended[at] = b'\n';
         }
     }
-    text
+    mended.into()
 }

@@ -1,11 +1,17 @@
 //! A payload to crashes, with its secrets removed.
 
 mod decode;
+mod payload;
 mod reader;
 pub mod redact;
 #[cfg(test)]
 mod tests;
 pub mod text;
 
-pub use decode::{DecodeError, decode, decode_stream};
-pub use reader::{Reader, read};
+pub use decode::DecodeError;
+#[cfg(test)]
+use payload::decode_stream;
+pub use payload::{decode, read_redacted, read_stream};
+#[cfg(test)]
+use reader::Reader;
+pub use reader::read;

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::finding::{Finding, Kind, MARK};
 use super::key_name::{self, Meaning};
 use super::scan::{
     LOOKAHEAD, ends_line, ends_word, is_name_byte, looks_random, names_go_file, run_end, run_start,
     skip_colour, skip_spaces, word_end,
 };
 use super::value::{Quote, bare_end, lines_of};
-use super::{Finding, Kind, MARK};
 
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM_VALUE: usize = 12;

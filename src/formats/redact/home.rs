@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::finding::{ANONYMOUS_USER, Finding, Kind};
 use super::scan::{run_end, run_start, skip_backslashes, starts_word};
-use super::{ANONYMOUS_USER, Finding, Kind};
 
 pub const TRIGGERS: &[&str] = &["/home", "/Users", r"\Users", r"\users", ":/users"];
 

@@ -1,6 +1,6 @@
 //! Tells from a name, such as `DB_PASSWORD` or `apiKey`, whether its value is a secret.
 
-use super::Kind;
+use super::finding::Kind;
 
 /// Without their first letter where they can be, to match it in either case.
 pub const TRIGGERS: &[&str] = &[

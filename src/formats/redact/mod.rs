@@ -4,6 +4,7 @@
 //! reads only a bounded stretch that it does not then consume, which keeps the whole linear.
 
 mod assignment;
+mod finding;
 mod home;
 mod key_name;
 mod pem;
@@ -23,8 +24,8 @@ use aho_corasick::{AhoCorasick, Input, MatchKind};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const MARK: &str = "[REDACTED]";
-const ANONYMOUS_USER: &str = "user";
+use finding::{ANONYMOUS_USER, Finding, Kind, MARK};
+
 /// A pass skips what lies between the parts of a secret, so another follows until one is idle.
 const MOST_PASSES: usize = 4;
 
@@ -40,46 +41,6 @@ pub struct Removal {
 pub struct Redacted<'text> {
     pub text: Cow<'text, str>,
     pub removed: Vec<Removal>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-enum Kind {
-    Password,
-    Token,
-    Key,
-    Secret,
-    Jwt,
-    Cookie,
-    PrivateKey,
-    PemBlock,
-    UserName,
-}
-
-/// One secret. It has several parts when it spans lines.
-struct Finding {
-    kind: Kind,
-    first: Range<usize>,
-    more: Vec<Range<usize>>,
-}
-
-impl Finding {
-    fn new(kind: Kind, range: Range<usize>) -> Self {
-        Self {
-            kind,
-            first: range,
-            more: Vec::new(),
-        }
-    }
-
-    fn in_parts(kind: Kind, parts: impl IntoIterator<Item = Range<usize>>) -> Option<Self> {
-        let mut parts = parts.into_iter();
-        Some(Self {
-            kind,
-            first: parts.next()?,
-            more: parts.collect(),
-        })
-    }
 }
 
 /// Examines the text around a trigger.
@@ -131,6 +92,16 @@ pub fn redact(text: &str) -> Redacted<'_> {
         text,
         removed: removed.collect(),
     }
+}
+
+/// Redacts a text in its own buffer, which is left alone if it holds no secret.
+pub fn redact_in_place(text: &mut String) -> Vec<Removal> {
+    let redacted = redact(text);
+    let removed = redacted.removed;
+    if let Cow::Owned(changed) = redacted.text {
+        *text = changed;
+    }
+    removed
 }
 
 /// One pass over the text; `None` if it found nothing.

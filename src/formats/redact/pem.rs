@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::finding::{Finding, Kind, MARK};
 use super::scan::{
     ends_line, ends_word, escaped_space_end, names_go_file, run_end, skip_backslashes, skip_spaces,
 };
-use super::{Finding, Kind, MARK};
 
 pub const TRIGGERS: &[&str] = &["-----BEGIN "];
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::finding::{Finding, Kind};
 use super::scan::{LOOKAHEAD, looks_random, run_end, starts_word};
-use super::{Finding, Kind};
 
 /// The start of each prefix in [`SHAPES`].
 pub const TRIGGERS: &[&str] = &[

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use super::finding::{Finding, Kind, MARK};
 use super::scan::{
     LOOKAHEAD, looks_random, names_go_file, run_end, run_start, skip_backslashes, word_end,
 };
 use super::value::Quote;
-use super::{Finding, Kind, MARK};
 
 pub const TRIGGERS: &[&str] = &["://", r"\/\"];
 pub const DSN_TRIGGERS: &[&str] = &["@tcp(", "@unix("];

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::formats::{DecodeError, Reader, decode, decode_stream, read};
+use crate::formats::{DecodeError, Reader, decode, decode_stream, read, read_redacted};
 
 const CRASH: &str =
     "panic: out of stock\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:9 +0x25\n";
@@ -22,7 +22,7 @@ fn what_is_no_text_is_refused_by_name() {
     assert_eq!(refusal(b" \n\0\r\n"), "the input is empty");
     assert_eq!(
         refusal(b"\x89PNG\r\n\x1a\n"),
-        "the input is not text: it is a PNG image"
+        "the input is not text: it is PNG data (image/png)"
     );
     assert_eq!(
         refusal(&(0..=255).collect::<Vec<u8>>()),
@@ -33,6 +33,43 @@ fn what_is_no_text_is_refused_by_name() {
         decode(gzip(&[b'a'; 100_000]), 1000),
         Err(DecodeError::TooLarge { limit: 1000 })
     ));
+}
+
+#[test]
+fn a_program_is_refused_though_it_holds_the_words_of_a_crash() {
+    let program = [b"\x7fELF\x02\x01\x01", &[0; 57][..], CRASH.as_bytes()].concat();
+    assert_eq!(
+        refusal(&program),
+        "the input is not text: it is ELF data (application/x-executable)"
+    );
+}
+
+#[test]
+fn a_log_that_starts_like_a_magic_number_is_read() {
+    for start in ["BM", "MZ", "ID3", "GIF89a", "%PDF-", "BZh", "<?xml", "#!"] {
+        let log = format!("{start} service started\n{CRASH}");
+        assert_eq!(decode(log.clone().into(), 1000).unwrap(), log);
+    }
+}
+
+#[test]
+fn what_cannot_be_decoded_is_noted_with_its_line() {
+    let text = format!("start\n{}", CRASH.replace("stock", "сыр"));
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let notes = |bytes: Vec<u8>| {
+        let reading = read_redacted(&decode(bytes, 1000).unwrap());
+        assert_eq!(reading.crashes[0].frames.len(), 1);
+        let notes = reading.notes.into_iter();
+        notes.map(|note| (note.kind, note.line)).collect::<Vec<_>>()
+    };
+    let on_line_two = [("not_utf8".to_owned(), Some(2))];
+    assert_eq!(notes(utf16(&format!("\u{feff}{text}"))), []);
+    assert_eq!(notes(utf16(CRASH)), []);
+    assert_eq!(notes(utf16(&text)), on_line_two);
+    assert_eq!(
+        notes([b"\nK\xe4se\n", CRASH.as_bytes()].concat()),
+        on_line_two
+    );
 }
 
 #[test]

@@ -123,7 +123,10 @@ fn encode(text: &str, encoding: u8) -> Vec<u8> {
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
             .collect(),
-        2 => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        2 => format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect(),
         3 => text.replace("\r\n", "\n").replace('\n', "\r").into_bytes(),
         4 => {
             let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

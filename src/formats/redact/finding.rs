@@ -1,0 +1,46 @@
+//! What a rule reports, and what takes its place.
+
+use std::ops::Range;
+
+pub const MARK: &str = "[REDACTED]";
+pub const ANONYMOUS_USER: &str = "user";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Password,
+    Token,
+    Key,
+    Secret,
+    Jwt,
+    Cookie,
+    PrivateKey,
+    PemBlock,
+    UserName,
+}
+
+/// One secret. It has several parts when it spans lines.
+pub struct Finding {
+    pub kind: Kind,
+    pub first: Range<usize>,
+    pub more: Vec<Range<usize>>,
+}
+
+impl Finding {
+    pub fn new(kind: Kind, range: Range<usize>) -> Self {
+        Self {
+            kind,
+            first: range,
+            more: Vec::new(),
+        }
+    }
+
+    pub fn in_parts(kind: Kind, parts: impl IntoIterator<Item = Range<usize>>) -> Option<Self> {
+        let mut parts = parts.into_iter();
+        Some(Self {
+            kind,
+            first: parts.next()?,
+            more: parts.collect(),
+        })
+    }
+}
