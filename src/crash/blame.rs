@@ -3,14 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use super::place::is_standard;
 use super::{Crash, Frame, ProjectRules, ReleaseHint, ReleaseOrigin, Role};
-use crate::formats::text::{FOREIGN_FUNCTION, entries, starts_panic};
 use crate::go::Class;
 use crate::go::import_path::{is_major_version, split_name, without_vendor};
+use crate::go::list_file::entries;
+use crate::go::runtime_frames::{FOREIGN_FUNCTION, starts_panic};
+use crate::go::standard_library::is_standard;
 
 static HELPERS: LazyLock<Vec<&str>> =
     LazyLock::new(|| entries(include_str!("helpers.txt")).collect());
+
+impl ProjectRules {
+    /// Sets the roles, culprit and release hint as the project named `project` sees them.
+    pub fn apply(&self, project: &str, crash: &mut Crash) {
+        blame(crash, self, project);
+    }
+}
 
 /// Sets the origin, every role, the culprit and the release hint. `project` may be empty.
 pub fn blame(crash: &mut Crash, rules: &ProjectRules, project: &str) {
@@ -228,7 +236,10 @@ impl Owner {
 
     fn role(&self, frame: &Frame) -> Role {
         let package = frame.package.as_deref().unwrap_or("");
-        if is_standard(frame) || frame.function.as_deref() == Some(FOREIGN_FUNCTION) {
+        let (function, file) = (frame.function.as_deref(), frame.file.as_deref());
+        if is_standard(function, file, frame.package.as_deref())
+            || function == Some(FOREIGN_FUNCTION)
+        {
             let is_runtime = matches!(package, "runtime" | "")
                 || package.starts_with("internal/runtime/")
                 || package.starts_with("runtime/internal/");

@@ -10,10 +10,15 @@ use crate::go::name::file_name;
 /// Starts every fingerprint. Raise it whenever a rule changes any fingerprint.
 pub const RULES_VERSION: &str = "v1";
 
-/// Hashes what identifies a crash whose roles and culprit are already known.
+/// Hashes what identifies a crash. Its roles and culprit must be known, and its secrets removed.
 pub fn fingerprint(crash: &Crash) -> String {
+    fingerprint_with_message(crash, crash.message.as_deref())
+}
+
+/// The fingerprint of a crash that may still hold secrets, given its message without them.
+pub fn fingerprint_with_message(crash: &Crash, redacted_message: Option<&str>) -> String {
     let outline = Outline::of(crash);
-    let message = match Gist::of(crash) {
+    let message = match Gist::with_message(crash, redacted_message) {
         Gist::Nothing => String::new(),
         Gist::Types { have, want } => format!("{have}\n{want}"),
         Gist::Text(template) => template.text(),

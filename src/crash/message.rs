@@ -1,7 +1,6 @@
 //! The parts of a message that are the same each time a bug strikes.
 
 use super::Crash;
-use crate::formats::redact::redact;
 use crate::go::Class;
 
 /// Stands for one or more values in a template.
@@ -38,18 +37,14 @@ pub struct Template {
 }
 
 impl Gist {
-    /// The gist of a crash that may hold secrets: the same as after they are removed.
-    pub fn of(crash: &Crash) -> Self {
-        Self::read(crash, |message| Template::of(&redact(message).text))
-    }
-
     /// The gist of a crash whose text was redacted before it was read.
     pub fn of_redacted(crash: &Crash) -> Self {
-        Self::read(crash, Template::of)
+        Self::with_message(crash, crash.message.as_deref())
     }
 
-    fn read(crash: &Crash, template: impl Fn(&str) -> Template) -> Self {
-        let Some(message) = crash.message.as_deref() else {
+    /// The gist of a crash with `message` in the place of its own.
+    pub(super) fn with_message(crash: &Crash, message: Option<&str>) -> Self {
+        let Some(message) = message else {
             return Self::Nothing;
         };
         match crash.class {
@@ -72,7 +67,7 @@ impl Gist {
             | Class::RuntimeOther
             | Class::SyncMisuse
             | Class::ChannelMisuse
-            | Class::BadSize => Self::Text(template(message)),
+            | Class::BadSize => Self::Text(Template::of(message)),
             _ => Self::Nothing,
         }
     }

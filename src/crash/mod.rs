@@ -1,18 +1,20 @@
-//! Stacks to crashes: whose code each frame is, the culprit, the fingerprint and the explanation.
+//! Traces to crashes: whose code each frame is, the culprit, the fingerprint and the explanation.
 
-pub mod blame;
+mod blame;
+mod copies;
+mod details;
 pub mod explain;
-mod facts;
 mod fingerprint;
-pub mod fold;
+mod from_trace;
 pub mod message;
 mod model;
 pub mod outline;
-pub mod place;
 mod project_rules;
-pub mod toolchain;
+pub mod trace;
 
-pub use facts::{LineSpan, MessageParts, Note, Panic, Signal};
-pub use fingerprint::{RULES_VERSION, fingerprint};
+pub use crate::go::runtime_message::MessageParts;
+pub use details::{LineSpan, Note, Panic, Signal};
+pub use fingerprint::{RULES_VERSION, fingerprint, fingerprint_with_message};
+pub use from_trace::CrashCollector;
 pub use model::{Crash, Frame, GoroutineBucket, Reading, ReleaseHint, ReleaseOrigin, Role};
 pub use project_rules::ProjectRules;

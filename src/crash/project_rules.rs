@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Crash;
-
 /// What a project says about its code. It affects roles, culprit and clusters, never fingerprints.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
@@ -15,11 +13,4 @@ pub struct ProjectRules {
     pub helper_frames: Vec<String>,
     /// Functions to leave out of blame and comparison. `*` matches any text.
     pub ignored_frames: Vec<String>,
-}
-
-impl ProjectRules {
-    /// Sets the roles, culprit and release hint as the project named `project` sees them.
-    pub fn apply(&self, project: &str, crash: &mut Crash) {
-        super::blame::blame(crash, self, project);
-    }
 }

@@ -20,6 +20,11 @@ pub fn split_at_last<'a>(path: &'a str, mark: &str) -> Option<(&'a str, &'a str)
     Some((&path[..at], &path[at + mark.len()..]))
 }
 
+/// A file's path without its last element.
+pub fn folder(file: &str) -> &str {
+    file.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
 pub fn is_on_forge(path: &str) -> bool {
     path.split('/')
         .next()

@@ -1,6 +1,6 @@
 //! What a logger puts around each line, learnt from where a trace's own landmarks start and end.
 
-use super::clip;
+use super::search::clip;
 
 const LONGEST: usize = 512;
 

@@ -1,21 +1,21 @@
-//! Text to stack traces. Pure: no SQL, HTTP or clock.
+//! Text to stack traces.
 //!
-//! The layers, each blind to the next: `decode` makes text of bytes; `scan` skips to the
-//! landmarks; `unwrap` peels strings and markup off each line; `line` makes a token of it;
-//! `assemble` joins tokens into traces; `classify` reads their messages.
+//! Each layer knows only the next: `scan` skips to the words that every crash has; `unwrap` peels
+//! strings and markup off each line; `line` makes a token of it; `order` turns a newest-first log
+//! over; `assemble` joins the tokens into traces.
 
 mod assemble;
-mod classify;
 mod line;
+mod logical_line;
 mod margin;
-mod model;
-mod notes;
+mod not_crashes;
 mod order;
+mod quoted;
 mod scan;
+mod search;
+mod source_lines;
 mod unwrap;
 
-pub use line::FOREIGN_FUNCTION;
-pub use model::{Call, Stack, Standing, Trace, clip, entries, starts_panic};
-use model::{Lines, Source, seek};
-pub use notes::{notes, speaks_of_other_runtime};
+pub use not_crashes::{notes, speaks_of_other_runtime};
 pub use scan::Scanner;
+pub use search::clip;

@@ -4,9 +4,10 @@
 //! follows the name of a function, and no name follows that header.
 
 use super::assemble::Assembler;
-use super::line::{self, HeadlineKind, LocationStyle, StackKind, Token};
-use super::unwrap::Line;
-use super::{Source, Trace};
+use super::line::{self, LocationStyle, MessageKind, StackKind, Token};
+use super::logical_line::Line;
+use super::source_lines::SourceRange;
+use crate::crash::trace::Trace;
 
 const MOST_HELD_BYTES: usize = 4 * 1024 * 1024;
 /// What one held line costs beyond its text.
@@ -28,12 +29,12 @@ enum Last {
     Location,
     Name,
     Header,
-    Headline,
+    Message,
 }
 
 /// The assembler, behind a stage that puts lines in order.
 #[derive(Debug, Default)]
-pub struct Orderer {
+pub struct Reorderer {
     assembler: Assembler,
     held: Vec<Held>,
     held_bytes: usize,
@@ -45,9 +46,9 @@ pub struct Orderer {
     idle_lines: u32,
 }
 
-impl Orderer {
+impl Reorderer {
     /// Takes a line of a clean dump, or declines it.
-    pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
+    pub fn take_plain(&mut self, text: &str, source: SourceRange) -> bool {
         self.held.is_empty() && self.assembler.take_plain(text, source)
     }
 
@@ -65,8 +66,10 @@ impl Orderer {
             Token::Location(location) if location.style != LocationStyle::Trailed => Last::Location,
             Token::Call(_) | Token::Creator(_) => Last::Name,
             Token::Header(header) if header.kind != StackKind::Label => Last::Header,
-            Token::Headline(headline) if headline.kind < HeadlineKind::Mention => Last::Headline,
-            Token::Signal(_) => Last::Headline,
+            Token::Message(message_line) if message_line.kind < MessageKind::Mention => {
+                Last::Message
+            }
+            Token::Signal(_) => Last::Message,
             _ => Last::Nothing,
         };
         match (self.last, kind) {
@@ -75,11 +78,11 @@ impl Orderer {
                 self.is_upside_down = false;
                 self.release();
             }
-            (Last::Header | Last::Headline, Last::Headline) => {}
-            (_, Last::Header | Last::Headline) if !self.is_upside_down && !self.held.is_empty() => {
+            (Last::Header | Last::Message, Last::Message) => {}
+            (_, Last::Header | Last::Message) if !self.is_upside_down && !self.held.is_empty() => {
                 self.release()
             }
-            (Last::Headline, Last::Location | Last::Name | Last::Header) => self.release(),
+            (Last::Message, Last::Location | Last::Name | Last::Header) => self.release(),
             _ => {}
         }
         let is_stray = matches!(

@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match, MatchKind};
 
-use super::order::Orderer;
-use super::unwrap::{self, Line, Unwrapper};
-use super::{Source, Trace};
+use super::logical_line::Line;
+use super::order::Reorderer;
+use super::source_lines::SourceRange;
+use super::unwrap::{self, Unwrapper};
+use crate::crash::trace::Trace;
 
 /// Words of which every crash has at least one near its start.
 const LANDMARKS: [&str; 16] = [
@@ -44,7 +46,7 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub struct Scanner {
     unwrapper: Unwrapper,
-    orderer: Orderer,
+    reorderer: Reorderer,
     /// Lines read so far.
     number: u32,
     /// The last line that was not blank.
@@ -68,8 +70,8 @@ impl Scanner {
     }
 
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
-        self.orderer.finish();
-        self.orderer.hand_over(found);
+        self.reorderer.finish();
+        self.reorderer.hand_over(found);
     }
 
     /// Gives the text from a few lines before its first landmark.
@@ -84,8 +86,8 @@ impl Scanner {
             .map_or(0, |newline| newline + 1);
         let mut unread = std::mem::take(&mut self.unread);
         if start > 0 || landmark.is_none() && unread.len() > MOST_UNREAD {
-            self.orderer.finish();
-            self.orderer.hand_over(found);
+            self.reorderer.finish();
+            self.reorderer.hand_over(found);
             let lines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
             let skipped = lines(&unread) + lines(&text[..start]);
             self.number = self
@@ -120,15 +122,15 @@ impl Scanner {
         self.number = self.number.saturating_add(1);
         self.budget = self.budget.saturating_sub(1);
         if says_nothing(line) {
-            self.orderer.blank();
+            self.reorderer.blank();
             return rest;
         }
-        let mut source = Source {
+        let mut source = SourceRange {
             gap: self.last_filled.saturating_add(1),
             first: self.number,
             last: self.number,
         };
-        let mut is_used = self.orderer.take_plain(line, source);
+        let mut is_used = self.reorderer.take_plain(line, source);
         if !is_used {
             let rejoined = unwrap::rejoin(text);
             if let Some(rejoined) = &rejoined {
@@ -143,11 +145,11 @@ impl Scanner {
                 ..Line::default()
             };
             self.unwrapper.peel(line, &mut |line| {
-                is_used |= self.orderer.take(line);
-                self.orderer.hand_over(found);
+                is_used |= self.reorderer.take(line);
+                self.reorderer.hand_over(found);
             });
         }
-        self.orderer.hand_over(found);
+        self.reorderer.hand_over(found);
         self.last_filled = self.number;
         if is_used {
             self.budget = LOOK_AHEAD;

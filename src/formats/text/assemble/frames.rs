@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::crash::trace::{Call, Stack};
 use crate::formats::text::line::Name;
-use crate::formats::text::{Call, Stack, starts_panic};
+use crate::go::runtime_frames::starts_panic;
 
 /// Go prints 100 frames at most; other layouts have no limit.
 const MOST_FRAMES: usize = 1000;

@@ -1,18 +1,20 @@
 //! Tokens to traces. Each writer, such as one container among several, gets a lane of its own.
 
-mod draft;
 mod frames;
-mod heading;
 mod lane;
-mod loose;
+mod lookback;
+mod message;
 mod open_stack;
+mod open_trace;
 mod wording;
 
 use lane::Lane;
 
-use super::line::{Found, HeadlineKind, LocationStyle, Token};
-use super::unwrap::Line;
-use super::{Source, Trace, margin};
+use super::line::{LocationStyle, MessageKind, Token, TokenMatch};
+use super::logical_line::Line;
+use super::margin;
+use super::source_lines::SourceRange;
+use crate::crash::trace::Trace;
 
 /// Writers that may be in the middle of a crash at once.
 const MOST_LANES: usize = 16;
@@ -40,7 +42,7 @@ impl Assembler {
     }
 
     /// Takes a line of a clean dump, or declines it.
-    pub fn take_plain(&mut self, text: &str, source: Source) -> bool {
+    pub fn take_plain(&mut self, text: &str, source: SourceRange) -> bool {
         let Some(lane) = self.lanes.last_mut() else {
             return false;
         };
@@ -52,13 +54,13 @@ impl Assembler {
     }
 
     /// Takes any line, and says whether it may belong to a crash.
-    pub fn take(&mut self, line: &Line, found: &Found) -> bool {
+    pub fn take(&mut self, line: &Line, found: &TokenMatch) -> bool {
         let at = match &found.token {
             Token::Text | Token::Fence | Token::Elided => self.lane_of_text(line),
             Token::Location(location) if location.style == LocationStyle::Trailed => {
                 self.lane_of_text(line)
             }
-            Token::Headline(headline) if headline.kind > HeadlineKind::Race => {
+            Token::Message(message_line) if message_line.kind > MessageKind::Race => {
                 self.lane_of_text(line)
             }
             _ => self.lane_of_landmark(line, found),
@@ -96,7 +98,7 @@ impl Assembler {
         self.lanes.len() - 1
     }
 
-    fn lane_of_landmark(&mut self, line: &Line, found: &Found) -> usize {
+    fn lane_of_landmark(&mut self, line: &Line, found: &TokenMatch) -> usize {
         self.name_writer(line, found.start);
         let writer = &self.writer;
         if let Some(at) = self.lanes.iter().rposition(|lane| lane.writer == *writer) {
@@ -111,12 +113,11 @@ impl Assembler {
                 return at;
             }
         }
-        let is_headline = matches!(found.token, Token::Headline(_));
+        let is_message = matches!(found.token, Token::Message(_));
         let is_opening = matches!(found.token, Token::Header(_) | Token::Signal(_));
         let is_taken = |lane: &Lane| {
             let is_busy = lane.awaits_stack() || lane.is_in_stack();
-            are_rivals(&lane.writer, writer)
-                && (lane.agreements >= STEADY || is_headline && is_busy)
+            are_rivals(&lane.writer, writer) && (lane.agreements >= STEADY || is_message && is_busy)
         };
         let likeness = |lane: &Lane| {
             lane.writer
@@ -152,7 +153,7 @@ impl Assembler {
         let lane = &mut self.lanes[at];
         // A line with no prefix among prefixed ones is the same writer's, wrapped or unstamped.
         if is_opening
-            || is_headline
+            || is_message
             || !self.writer.is_empty()
                 && !lane.writer.starts_with(&self.writer)
                 && !self.writer.starts_with(&lane.writer)

@@ -2,7 +2,7 @@
 
 use super::frames::Frames;
 use crate::formats::text::line::{self, Location, LocationStyle, Name, StackKind};
-use crate::formats::text::{Lines, Source};
+use crate::formats::text::source_lines::{LineSet, SourceRange};
 
 /// Lines of other writers that may interrupt a stack.
 pub const MOST_INTERRUPTIONS: u32 = 30;
@@ -37,7 +37,7 @@ pub struct OpenStack {
     pub id: Option<u64>,
     pub layout: Layout,
     pub frames: Frames,
-    pub lines: Lines,
+    pub lines: LineSet,
     pub awaited: Awaited,
     /// Lines since the last frame.
     pub distance: u32,
@@ -92,7 +92,13 @@ impl OpenStack {
         !is_over && self.distance <= reach
     }
 
-    pub fn push_name(&mut self, name: &Name, layout: Layout, is_creator: bool, source: Source) {
+    pub fn push_name(
+        &mut self,
+        name: &Name,
+        layout: Layout,
+        is_creator: bool,
+        source: SourceRange,
+    ) {
         self.drop_doubtful();
         self.frames.push(name, is_creator);
         if self.layout == Layout::Undecided {
@@ -104,7 +110,7 @@ impl OpenStack {
     }
 
     /// Gives the last name its location.
-    pub fn locate(&mut self, location: &Location, repaired: bool, source: Source) {
+    pub fn locate(&mut self, location: &Location, repaired: bool, source: SourceRange) {
         self.frames
             .locate_last(&location.file, Some(location.line), repaired);
         self.has_offsets |= location.style == LocationStyle::Offset;
@@ -118,7 +124,7 @@ impl OpenStack {
     }
 
     /// Adds a frame that has only a location.
-    pub fn push_location(&mut self, location: &Location, repaired: bool, source: Source) {
+    pub fn push_location(&mut self, location: &Location, repaired: bool, source: SourceRange) {
         self.drop_doubtful();
         self.frames.push(&Name::plain(""), false);
         self.locate(location, repaired, source);
@@ -131,7 +137,7 @@ impl OpenStack {
     }
 
     /// Takes `name: source code` or `name()` after a location with an address.
-    pub fn take_source_line(&mut self, body: &str, source: Source) -> bool {
+    pub fn take_source_line(&mut self, body: &str, source: SourceRange) -> bool {
         let is_indented = body.starts_with(char::is_whitespace);
         let whole_name = || {
             line::bare_name(body)
@@ -152,7 +158,7 @@ impl OpenStack {
     }
 
     /// Takes what is left of a location whose end was chopped off.
-    pub fn locate_chopped(&mut self, path: &str, source: Source) {
+    pub fn locate_chopped(&mut self, path: &str, source: SourceRange) {
         let path = path.trim_end_matches(':');
         self.frames
             .locate_last(if path.ends_with(".go") { path } else { "" }, None, true);
@@ -162,7 +168,7 @@ impl OpenStack {
     }
 
     /// Appends the rest of a name that a wrap broke after `created by`.
-    pub fn extend_name(&mut self, rest: &str, source: Source) {
+    pub fn extend_name(&mut self, rest: &str, source: SourceRange) {
         let name = format!("{}{rest}", self.frames.last_function().unwrap_or(""));
         if name.len() <= line::LONGEST_NAME {
             self.frames.name_last(&name, true);
@@ -180,7 +186,7 @@ impl OpenStack {
         self.distance = self.distance.saturating_add(1);
     }
 
-    pub fn took(&mut self, source: Source) {
+    pub fn took(&mut self, source: SourceRange) {
         self.lines.add(source);
         self.distance = 0;
     }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::formats::text::classify::{self, Known};
-use crate::formats::text::clip;
-use crate::formats::text::line::{self, HeadlineKind};
+use crate::formats::text::line::{self, MessageKind};
+use crate::formats::text::search::clip;
 use crate::go::Class;
+use crate::go::runtime_message::{self, RuntimeMessage};
 
 /// The message before `[recovered]`, and whether it had that mark.
 pub fn without_recovered(message: &str) -> (&str, bool) {
@@ -46,7 +46,7 @@ pub fn value_in_line(text: &str) -> Option<Cow<'_, str>> {
 pub fn rejoined(text: &str) -> Option<String> {
     let (first, rest) = text.split_once('\n')?;
     let has_class = |text: &str| {
-        classify::known_at_start(text).is_some_and(|known| known.class != Class::RuntimeOther)
+        runtime_message::at_start(text).is_some_and(|known| known.class != Class::RuntimeOther)
     };
     if has_class(first) {
         return rejoined_assertion(text);
@@ -63,7 +63,7 @@ fn rejoined_assertion(text: &str) -> Option<String> {
         .split_once('\n')
         .filter(|(first, _)| first.starts_with("interface conversion: "))?;
     let second = rest.trim_start().lines().next()?;
-    let is_whole = classify::known_at_start(first).is_some_and(|known| known.parts.want.is_some())
+    let is_whole = runtime_message::at_start(first).is_some_and(|known| known.parts.want.is_some())
         && !first.ends_with("interface")
         && first.matches(['[', '{']).count() == first.matches([']', '}']).count();
     let was_at_space = [",", " is", " not", "interface", "{}"]
@@ -76,18 +76,22 @@ fn rejoined_assertion(text: &str) -> Option<String> {
 }
 
 /// The runtime's message in a panic's value. `may_be_wrapped` allows other words before it.
-pub fn recognise(text: &str, kind: HeadlineKind, may_be_wrapped: bool) -> Option<Known<'_>> {
+pub fn recognise(
+    text: &str,
+    kind: MessageKind,
+    may_be_wrapped: bool,
+) -> Option<RuntimeMessage<'_>> {
     let first_line = text.lines().next().unwrap_or("");
-    let at_start = classify::known_at_start(first_line.trim_start_matches('"'));
+    let leading = runtime_message::at_start(first_line.trim_start_matches('"'));
     let is_fatal = matches!(
         kind,
-        HeadlineKind::Fatal | HeadlineKind::Signal | HeadlineKind::Race
+        MessageKind::Fatal | MessageKind::Signal | MessageKind::Race
     );
-    at_start
-        .filter(|known| is_fatal || classify::is_runtime_panic(known))
+    leading
+        .filter(|known| is_fatal || runtime_message::is_runtime_panic(known))
         .or_else(|| {
-            classify::known_at_start(
-                &first_line[classify::find_known(first_line).filter(|_| may_be_wrapped)?..],
+            runtime_message::at_start(
+                &first_line[runtime_message::find(first_line).filter(|_| may_be_wrapped)?..],
             )
         })
 }

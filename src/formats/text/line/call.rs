@@ -9,11 +9,10 @@ use nom::combinator::{eof, recognize};
 use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
-use super::{Found, Name, Token};
-use crate::formats::text::{clip, seek};
+use super::token::{Name, Token, TokenMatch};
+use crate::formats::text::search::{clip, seek};
+use crate::go::runtime_frames::FOREIGN_FUNCTION;
 
-/// What the runtime prints for a C frame that it cannot name.
-pub const FOREIGN_FUNCTION: &str = "non-Go function";
 pub const LONGEST_NAME: usize = 1024;
 
 /// The runtime's own form, `pkg.(*T).Method(0x1, {0x2})`, with nothing to undo. The fast path.
@@ -96,10 +95,10 @@ pub fn argument_list_end(line: &str, open: usize) -> Option<usize> {
     (!is_receiver).then_some(line.len() - rest.len())
 }
 
-pub fn find(line: &str) -> Option<Found<'_>> {
+pub fn find(line: &str) -> Option<TokenMatch<'_>> {
     if let Some(start) = seek(line, FOREIGN_FUNCTION) {
         let name = Name::plain(FOREIGN_FUNCTION);
-        return Some(Found::new(Token::Call(name), start, line.len()));
+        return Some(TokenMatch::new(Token::Call(name), start, line.len()));
     }
     let (open, end) = memchr::memrchr_iter(b'(', line.as_bytes())
         .find_map(|open| Some((open, argument_list_end(line, open)?)))?;
@@ -111,7 +110,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
     name.repaired |= !line[..end].ends_with(')');
     name.first_argument_zero = starts_with_zero(&line[open + 1..end]);
     (is_qualified && (has_words || !goes_on_in_prose(&line[end..])))
-        .then(|| Found::new(Token::Call(name), start, end))
+        .then(|| TokenMatch::new(Token::Call(name), start, end))
 }
 
 /// Whether words follow that are no logger's column or field.
@@ -125,14 +124,14 @@ fn goes_on_in_prose(rest: &str) -> bool {
     rest.contains(char::is_alphanumeric) && !is_column && !is_field
 }
 
-pub fn find_creator(line: &str) -> Option<Found<'_>> {
+pub fn find_creator(line: &str) -> Option<TokenMatch<'_>> {
     const OPENING: &str = "created by ";
     let start = seek(line, OPENING)?;
     let rest = line[start + OPENING.len()..].trim_start();
     let word = rest.split([' ', '\t', '"', '`']).next()?;
     let name = repair(word).filter(|name| name.text.trim_end_matches('.').contains('.'))?;
     let end = line.len() - rest.len() + word.len();
-    Some(Found::new(Token::Creator(name), start, end))
+    Some(TokenMatch::new(Token::Creator(name), start, end))
 }
 
 /// The name that ends a line with no runtime argument list, and where it starts. It counts only

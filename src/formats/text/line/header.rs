@@ -7,36 +7,8 @@ use nom::combinator::{opt, value};
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-use super::{Found, Token};
-use crate::formats::text::{clip, seek};
-
-/// What a stack belongs to.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum StackKind {
-    #[default]
-    Goroutine,
-    /// `runtime stack:` or goroutine 0: the scheduler's own stack.
-    System,
-    /// The access that a race report is about.
-    Access,
-    PreviousAccess,
-    /// Where a goroutine of a race report was started.
-    Creation,
-    /// `[originating from goroutine N]:` and other stacks that are only context.
-    Context,
-    /// `Full Stack Trace` and the like: frames follow, in any layout.
-    Label,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Header<'a> {
-    pub kind: StackKind,
-    pub id: u64,
-    /// How many goroutines share the stack, in a profile.
-    pub count: u32,
-    /// Such as `chan receive`, without the waiting time.
-    pub state: &'a str,
-}
+use super::token::{Header, StackKind, Token, TokenMatch};
+use crate::formats::text::search::{clip, seek};
 
 /// Parses `goroutine 1 gp=0x1 m=0 [running, 2 minutes]:` at the start of the input.
 pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
@@ -78,9 +50,9 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
     Some((rest.strip_prefix(':').unwrap_or(rest), header))
 }
 
-pub fn find(line: &str) -> Option<Found<'_>> {
+pub fn find(line: &str) -> Option<TokenMatch<'_>> {
     let found = |start: usize, rest: &str, header| {
-        Some(Found::new(
+        Some(TokenMatch::new(
             Token::Header(header),
             start,
             line.len() - rest.len(),

@@ -9,27 +9,7 @@ use nom::combinator::{opt, value};
 use nom::multi::many1_count;
 use nom::{IResult, Parser};
 
-use super::{Found, Token};
-
-/// What follows the line number, from the surest sign of a frame to the least sure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LocationStyle {
-    /// ` +0x1d`, as the runtime prints it.
-    Offset,
-    /// ` (0x42a6e9)`: the function's name comes on the next line, if at all.
-    Address,
-    /// Nothing.
-    Plain,
-    /// Other words, as when a log line names its caller.
-    Trailed,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Location<'a> {
-    pub file: Cow<'a, str>,
-    pub line: u32,
-    pub style: LocationStyle,
-}
+use super::token::{Location, LocationStyle, Token, TokenMatch};
 
 const SOURCE_ENDINGS: [&str; 9] = [
     ".go",
@@ -116,7 +96,7 @@ pub fn location_ends(line: &str) -> impl Iterator<Item = (usize, LocationStyle)>
         .map(|(_, style, end)| (end, style))
 }
 
-pub fn find(line: &str) -> Option<Found<'_>> {
+pub fn find(line: &str) -> Option<TokenMatch<'_>> {
     let (file_end, (number, style, end)) = memchr::memrchr_iter(b':', line.as_bytes())
         .filter_map(|colon| Some((colon, after_colon(line, colon)?)))
         .min_by_key(|(_, (_, style, _))| *style)
@@ -127,7 +107,7 @@ pub fn find(line: &str) -> Option<Found<'_>> {
         true => file.replace("\\\\", "/").replace('\\', "/").into(),
         false => Cow::Borrowed(file),
     };
-    Some(Found::new(
+    Some(TokenMatch::new(
         Token::Location(Location {
             file,
             line: number,

@@ -1,7 +1,7 @@
 //! Breaks up a line that holds several lines of a trace.
 
 use crate::formats::text::line::{self, LocationStyle};
-use crate::formats::text::{clip, seek};
+use crate::formats::text::search::{clip, seek};
 
 /// Where the lines of a flattened trace start, in order. Empty for an ordinary line.
 pub fn breaks(text: &str) -> Vec<usize> {
@@ -85,7 +85,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
         if is_flat
             && !has_header
             && let Some(&first) = breaks.iter().filter(|&&at| at > message).min()
-            && let line::Found {
+            && let line::TokenMatch {
                 token: line::Token::Call(_),
                 start,
                 ..

@@ -1,8 +1,9 @@
 //! Stacks that are lists of objects, as in Lambda's `{"path", "line", "label"}`.
 
-use super::Line;
-use super::strings::quoted_at;
-use crate::formats::text::{Source, clip, seek};
+use crate::formats::text::logical_line::Line;
+use crate::formats::text::quoted::quoted_at;
+use crate::formats::text::search::{clip, seek};
+use crate::formats::text::source_lines::SourceRange;
 
 /// The frame whose fields are arriving, on one line or on several.
 #[derive(Debug, Default)]
@@ -10,7 +11,7 @@ pub struct FrameList {
     file: Option<String>,
     line: Option<u32>,
     function: Option<String>,
-    start: Option<Source>,
+    start: Option<SourceRange>,
 }
 
 #[derive(Clone, Copy)]

@@ -8,40 +8,21 @@ mod frame_list;
 mod markup;
 mod record;
 mod rewrap;
-mod strings;
 
 pub use rewrap::rejoin;
-pub use strings::quoted_at;
 
-use super::Source;
+use super::logical_line::Line;
+use super::quoted::unescape;
 
 /// How many wrappers may lie around a trace. What is nested deeper is read as it stands.
 const DEEPEST: usize = 12;
 /// Each wrapper that comes off makes a copy, so one around more bytes than this counts fourfold.
 const HUGE: usize = 1024 * 1024;
 
-/// One line of a trace, perhaps still behind a logger's prefix.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Line<'a> {
-    pub text: &'a str,
-    /// The rest of the record that held it, which may name its writer.
-    pub context: &'a str,
-    pub source: Source,
-    /// How many records lie around it.
-    pub nesting: usize,
-    pub repaired: bool,
-    /// Whether it is the end of a string that a wrap may have cut.
-    pub is_unfinished: bool,
-    /// Whether it came from a list of frames, so that it is surely part of one.
-    pub is_listed: bool,
-    /// Whether it is the other fields of a record that holds a stack.
-    pub is_record: bool,
-}
-
 /// Remembers how the last record held its text, for records with no landmark of their own.
 #[derive(Debug, Default)]
 pub struct Unwrapper {
-    records: [record::Memory; DEEPEST],
+    records: [record::LastRecord; DEEPEST],
     frame_list: frame_list::FrameList,
 }
 
@@ -110,7 +91,7 @@ impl Unwrapper {
             return;
         }
         if record::has_bare_escapes(line.text) && !markup::hides_quotes(line.text) {
-            let text = strings::unescape(line.text, false);
+            let text = unescape(line.text, false);
             return self.peel_lines(
                 depth,
                 &text,

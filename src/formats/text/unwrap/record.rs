@@ -1,8 +1,9 @@
 //! Finds the strings that hold a trace in a structured record, whatever its syntax.
 
-use super::strings::{Quoted, quoted_at, string_end};
 use crate::formats::text::margin::Margin;
-use crate::formats::text::{classify, clip};
+use crate::formats::text::quoted::{Quoted, quoted_at, string_end};
+use crate::formats::text::search::clip;
+use crate::go::runtime_message;
 
 /// Strings that are read from one line.
 const MOST_STRINGS: usize = 200_000;
@@ -21,7 +22,7 @@ pub struct Record<'a> {
 
 /// Where the last record held its one line of a trace.
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct LastRecord {
     /// Such as `log":`; empty in a list or a table.
     key: String,
     /// All the text up to the string's opening quote.
@@ -66,7 +67,7 @@ fn holds_trace(text: &str) -> bool {
                 || text.starts_with('/'))
         || text
             .find("SIG")
-            .is_some_and(|at| classify::known_at_start(&text[at..]).is_some())
+            .is_some_and(|at| runtime_message::at_start(&text[at..]).is_some())
 }
 
 /// Whether a line is escaped text with no quotes around it, or has lost the opening one.
@@ -129,7 +130,7 @@ fn string_at(line: &str, open: usize, end: usize, is_list: bool) -> Option<Quote
     }
 }
 
-impl Memory {
+impl LastRecord {
     pub fn open<'a>(&mut self, line: &'a str) -> Option<Record<'a>> {
         memchr::memchr2(b'"', b'\'', line.as_bytes())?;
         let Spans {
@@ -179,7 +180,7 @@ impl Memory {
     fn find_strings(&self, line: &str) -> Option<Spans> {
         let mut found = Spans::default();
         let last_break = memchr::memmem::rfind(line.as_bytes(), b"\\n");
-        let remembers = self.trust > 0 && classify::find_known(line).is_none();
+        let remembers = self.trust > 0 && runtime_message::find(line).is_none();
         let column = self.column.body_start(line);
         let (mut at, mut is_in_list) = (0, false);
         // The items of the present list that came before its first landmark.

@@ -1,13 +1,13 @@
 //! Where a lane's stacks begin and end, and which crash each belongs to.
 
-use super::Lane;
-use crate::formats::text::Source;
-use crate::formats::text::assemble::draft::Draft;
-use crate::formats::text::assemble::heading::Heading;
-use crate::formats::text::assemble::loose::BareName;
+use super::state::Lane;
+use crate::formats::text::assemble::lookback::BareName;
+use crate::formats::text::assemble::message::PendingMessage;
 use crate::formats::text::assemble::open_stack::{Awaited, Layout, MOST_INTERRUPTIONS};
-use crate::formats::text::line::{self, HeadlineKind, Location, LocationStyle, Name, StackKind};
-use crate::formats::text::unwrap::Line;
+use crate::formats::text::assemble::open_trace::OpenTrace;
+use crate::formats::text::line::{self, Location, LocationStyle, MessageKind, Name, StackKind};
+use crate::formats::text::logical_line::Line;
+use crate::formats::text::source_lines::SourceRange;
 
 /// Lines that a plugin's banner may stand above its message.
 const BANNER_REACH: u32 = 8;
@@ -20,52 +20,52 @@ impl Lane {
             u32::MAX
         };
         self.close_stack();
-        self.line_above = self.loose.lines[0].take();
-        self.loose.clear();
+        self.line_above = self.lookback.lines[0].take();
+        self.lookback.clear();
         let is_waiting = kind == StackKind::Goroutine && !state.is_empty() && state != "running";
-        let has_draft = self.draft.is_some();
-        match self.heading.take_if(|heading| {
-            heading.reaches()
-                && !heading.is_empty()
-                && (heading.is_printed() || !is_waiting || !has_draft)
+        let has_open_trace = self.open_trace.is_some();
+        match self.message.take_if(|message| {
+            message.reaches()
+                && !message.is_empty()
+                && (message.is_printed() || !is_waiting || !has_open_trace)
         }) {
-            Some(mut heading) => {
+            Some(mut message) => {
                 let banner = self.banner.take().filter(|(_, source)| {
-                    source.last.saturating_add(BANNER_REACH) >= heading.first_line()
+                    source.last.saturating_add(BANNER_REACH) >= message.first_line()
                 });
                 if let Some((_, source)) = banner {
-                    heading.add_line(source);
+                    message.add_line(source);
                 }
-                self.start_draft(Draft::new(
-                    Some(heading),
+                self.start_trace(OpenTrace::new(
+                    Some(message),
                     banner.map(|(version, _)| version),
                 ));
             }
-            None => self.replace_heading(None),
+            None => self.replace_message(None),
         }
         self.stack.restart(kind, id, state);
         (self.is_open, self.is_double_spaced) = (true, false);
     }
 
-    fn start_draft(&mut self, draft: Draft) {
-        if let Some(finished) = self.draft.replace(draft) {
+    fn start_trace(&mut self, open_trace: OpenTrace) {
+        if let Some(finished) = self.open_trace.replace(open_trace) {
             finished.finish(&mut self.traces);
         }
     }
 
     /// Makes sure that a stack is open which a frame in `layout` can join.
     pub(super) fn make_room(&mut self, layout: Layout) {
-        let announces = |heading: &Heading| {
-            heading.kind() != HeadlineKind::Mention || self.stack.frames.is_complete()
+        let announces = |message: &PendingMessage| {
+            message.kind() != MessageKind::Mention || self.stack.frames.is_complete()
         };
-        let was_announced = self.heading.as_ref().is_some_and(announces);
+        let was_announced = self.message.as_ref().is_some_and(announces);
         let is_interruption = self.stack.has_header() && layout == Layout::Runtime;
         let continues = self.is_open
             && self
                 .stack
                 .continues_with(layout, self.after_blank && !self.is_double_spaced);
         if continues && (!was_announced || is_interruption) {
-            self.replace_heading(None);
+            self.replace_message(None);
         } else {
             self.open_stack(StackKind::Goroutine, None, "");
         }
@@ -77,7 +77,7 @@ impl Lane {
         if !ends_stack {
             self.make_room(Layout::Runtime);
         }
-        self.loose.clear();
+        self.lookback.clear();
         let name = Name {
             text: (*name.text).into(),
             repaired: name.repaired || line.repaired,
@@ -91,7 +91,7 @@ impl Lane {
     pub(super) fn location(&mut self, location: &Location, before: &str, line: &Line) -> bool {
         if self.awaits(location) {
             self.is_double_spaced = self.after_blank;
-            self.loose.clear();
+            self.lookback.clear();
             self.stack.locate(location, line.repaired, line.source);
         } else if location.style == LocationStyle::Trailed {
             return false;
@@ -112,7 +112,7 @@ impl Lane {
         self.is_open
             && match (self.stack.awaited, location.style) {
                 (Awaited::Location, LocationStyle::Offset) => distance <= MOST_INTERRUPTIONS,
-                (Awaited::Location, _) => distance <= 3 && self.heading.is_none(),
+                (Awaited::Location, _) => distance <= 3 && self.message.is_none(),
                 (Awaited::BetterLocation, LocationStyle::Offset | LocationStyle::Plain) => {
                     distance == 0
                 }
@@ -138,9 +138,9 @@ impl Lane {
             name.name.text.contains('.')
                 || is_in_stack
                 || line.is_listed
-                || location.style == LocationStyle::Offset && self.heading.is_some()
+                || location.style == LocationStyle::Offset && self.message.is_some()
         };
-        self.loose.name.take().filter(|name| {
+        self.lookback.name.take().filter(|name| {
             is_near(name) && is_name(name) && location.style != LocationStyle::Address
         })
     }
@@ -148,17 +148,17 @@ impl Lane {
     /// Adds a frame whose name had passed for ordinary text.
     pub(super) fn push_name_above(&mut self, above: &BareName) {
         self.stack.distance = self.stack.distance.saturating_sub(1);
-        self.loose.lines[0] = self.loose.lines[1].take();
-        if let Some(heading) = &mut self.heading {
-            heading.forget_last_line();
+        self.lookback.lines[0] = self.lookback.lines[1].take();
+        if let Some(message) = &mut self.message {
+            message.forget_last_line();
         }
         self.push_named(&above.name, above.source);
     }
 
-    fn push_named(&mut self, name: &Name, source: Source) {
+    fn push_named(&mut self, name: &Name, source: SourceRange) {
         self.after_blank = false;
         self.make_room(Layout::Named);
-        self.loose.clear();
+        self.lookback.clear();
         self.stack.push_name(name, Layout::Named, false, source);
     }
 
@@ -167,21 +167,24 @@ impl Lane {
         let is_in_run = self.is_open
             && self.stack.layout == Layout::Located
             && self.stack.continues_with(Layout::Located, false);
-        let earlier = self.loose.location.take();
+        let earlier = self.lookback.location.take();
         if location.style == LocationStyle::Plain
-            && !(is_in_run && self.heading.is_none())
+            && !(is_in_run && self.message.is_none())
             && earlier.is_none()
         {
             let owned = Location {
                 file: location.file.to_string().into(),
                 ..*location
             };
-            (self.loose.location, self.loose.name, self.loose.fragment) =
-                (Some((owned, line.source)), None, None);
+            (
+                self.lookback.location,
+                self.lookback.name,
+                self.lookback.fragment,
+            ) = (Some((owned, line.source)), None, None);
             return;
         }
         self.make_room(Layout::Located);
-        self.loose.clear();
+        self.lookback.clear();
         if let Some((earlier, source)) = earlier {
             self.stack.push_location(&earlier, false, source);
         }
@@ -195,7 +198,7 @@ impl Lane {
         }
         let awaits_location = self.stack.awaited == Awaited::Location;
         if let Some(fragment) = self
-            .loose
+            .lookback
             .fragment
             .take()
             .filter(|fragment| awaits_location && fragment.is_path())
@@ -204,11 +207,11 @@ impl Lane {
         }
         self.stack.drop_doubtful();
         if !self.is_crash_stack() {
-            if let Some(draft) = self
-                .draft
-                .take_if(|draft| !draft.has_main() && !draft.has_system())
+            if let Some(open_trace) = self
+                .open_trace
+                .take_if(|open_trace| !open_trace.has_main() && !open_trace.has_system())
             {
-                draft.finish(&mut self.traces);
+                open_trace.finish(&mut self.traces);
             }
             return;
         }
@@ -217,46 +220,49 @@ impl Lane {
                 .line_above
                 .take()
                 .filter(|_| self.stack.frames.shows_handler());
-            let heading = above.and_then(|(text, source)| Heading::of_line_above(&text, source));
+            let message =
+                above.and_then(|(text, source)| PendingMessage::of_line_above(&text, source));
             let version = self.banner.take().map(|(version, _)| version);
-            self.start_draft(Draft::new(heading, version));
+            self.start_trace(OpenTrace::new(message, version));
         }
-        if let Some(draft) = &mut self.draft {
-            draft.add(&self.stack);
+        if let Some(open_trace) = &mut self.open_trace {
+            open_trace.add(&self.stack);
         }
     }
 
     /// Whether the stack is more than what a logger adds to an ordinary error.
     fn is_crash_stack(&self) -> bool {
         let (stack, depth) = (&self.stack, self.stack.frames.depth());
-        let heading = self
-            .draft
+        let message = self
+            .open_trace
             .as_ref()
-            .filter(|draft| !draft.has_main())
-            .and_then(|draft| draft.heading.as_ref());
+            .filter(|open_trace| !open_trace.has_main())
+            .and_then(|open_trace| open_trace.message.as_ref());
         stack.has_header()
             || depth > 0
                 && (stack.is_runtime_layout()
-                    || heading.is_some_and(|heading| heading.vouches_for(stack)))
+                    || message.is_some_and(|message| message.vouches_for(stack)))
             || depth > 1 && stack.frames.shows_panic()
     }
 
     /// Whether the stack is a crash with no message, and not one more goroutine of the last.
     fn starts_crash(&self) -> bool {
-        let (stack, Some(draft)) = (&self.stack, &self.draft) else {
+        let (stack, Some(open_trace)) = (&self.stack, &self.open_trace) else {
             return true;
         };
         match stack.kind {
-            _ if !draft.has_main() || stack.has_header() && draft.may_be_in_message() => false,
+            _ if !open_trace.has_main() || stack.has_header() && open_trace.may_be_in_message() => {
+                false
+            }
             _ if !stack.has_header() => true,
             StackKind::Access => true,
             StackKind::Goroutine
                 if stack.frames.state() == "running" && stack.frames.depth() > 0 =>
             {
-                let stands_apart = self.gap > if draft.was_passed_on() { 5 } else { 0 };
+                let stands_apart = self.gap > if open_trace.was_passed_on() { 5 } else { 0 };
                 stack.frames.was_logged()
-                    || draft.main_id() == stack.id
-                    || stands_apart && !draft.has_others()
+                    || open_trace.main_id() == stack.id
+                    || stands_apart && !open_trace.has_others()
             }
             _ => false,
         }

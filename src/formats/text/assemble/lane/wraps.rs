@@ -1,12 +1,12 @@
 //! Lines that were wrapped or chopped. Two lines are joined only where the grammar then expects
 //! what they make.
 
-use super::{Body, Lane};
-use crate::formats::text::assemble::loose::{Fragment, is_path};
+use super::state::{Body, Lane};
+use crate::formats::text::assemble::lookback::{Fragment, is_path};
 use crate::formats::text::assemble::open_stack::{Awaited, Layout};
-use crate::formats::text::clip;
 use crate::formats::text::line::{self, Token};
-use crate::formats::text::unwrap::Line;
+use crate::formats::text::logical_line::Line;
+use crate::formats::text::search::clip;
 
 impl Lane {
     /// Says whether the line was the rest of the one before.
@@ -16,16 +16,16 @@ impl Lane {
         let may_continue = !is_stamped
             && !body.text.starts_with(char::is_whitespace)
             && !matches!(token, Token::Header(_) | Token::Fence);
-        if let Some(fragment) = self.loose.fragment.take() {
+        if let Some(fragment) = self.lookback.fragment.take() {
             if may_continue && self.join(&fragment, body) {
                 return true;
             }
             let may_grow = may_continue && *token == Token::Text;
             if self.awaits_location() && fragment.is_path() && !may_grow {
                 self.stack.locate_chopped(&fragment.text, fragment.source);
-                self.loose.clear();
+                self.lookback.clear();
             } else if may_continue {
-                self.loose.fragment = Some(fragment);
+                self.lookback.fragment = Some(fragment);
             }
         } else if self.is_open
             && self.stack.distance == 0
@@ -58,7 +58,7 @@ impl Lane {
             _ if found.start >= fragment.text.len() => false,
             Token::Call(name)
                 if !(self.awaits_location() && fragment.is_path())
-                    && (self.is_open || self.heading.is_some()) =>
+                    && (self.is_open || self.message.is_some()) =>
             {
                 self.stack.distance = self.stack.distance.saturating_sub(1);
                 self.name(&name, &line, false);
@@ -67,7 +67,7 @@ impl Lane {
             Token::Location(location)
                 if fragment.is_path() || self.awaits_location() && fragment.text.contains('/') =>
             {
-                self.loose.name = fragment.name_above.clone();
+                self.lookback.name = fragment.name_above.clone();
                 self.stack.distance = self.stack.distance.saturating_sub(1);
                 self.location(&location, "", &line)
             }
@@ -111,7 +111,7 @@ impl Lane {
             && self.stack.has_header()
             && self.stack.continues_with(Layout::Named, false)
             && let Some(mut above) = self
-                .loose
+                .lookback
                 .name
                 .take_if(|above| above.distance == 0 && above.name.text.contains('/'))
         {

@@ -1,8 +1,9 @@
 //! Lines that mean nothing alone: a bare name, half of a wrapped line, a lone location.
 
 use crate::formats::text::line::{self, Location, Name};
-use crate::formats::text::unwrap::Line;
-use crate::formats::text::{Source, clip};
+use crate::formats::text::logical_line::Line;
+use crate::formats::text::search::clip;
+use crate::formats::text::source_lines::SourceRange;
 
 /// No terminal or mail program wraps lines shorter than this.
 const NARROWEST_WRAP: usize = 30;
@@ -10,21 +11,21 @@ const LONGEST_FRAGMENT: usize = 2048;
 
 /// What the next line may complete.
 #[derive(Debug, Default)]
-pub struct Loose {
+pub struct Lookback {
     /// The start of a line that may have been wrapped or chopped.
     pub fragment: Option<Fragment>,
     /// A name that becomes a frame if a location follows.
     pub name: Option<BareName>,
     /// A location that becomes a frame if another follows.
-    pub location: Option<(Location<'static>, Source)>,
+    pub location: Option<(Location<'static>, SourceRange)>,
     /// The last line and the one before it, either of which may be a message.
-    pub lines: [Option<(String, Source)>; 2],
+    pub lines: [Option<(String, SourceRange)>; 2],
 }
 
 #[derive(Debug)]
 pub struct Fragment {
     pub text: String,
-    pub source: Source,
+    pub source: SourceRange,
     /// Whether it is already made of several lines.
     pub is_joined: bool,
     /// The name that it would be the location of.
@@ -34,7 +35,7 @@ pub struct Fragment {
 #[derive(Debug, Clone)]
 pub struct BareName {
     pub name: Name<'static>,
-    pub source: Source,
+    pub source: SourceRange,
     /// Lines since it.
     pub distance: u32,
 }
@@ -52,7 +53,7 @@ pub fn is_path(text: &str) -> bool {
         || text.trim_end_matches(':').ends_with(".go")
 }
 
-impl Loose {
+impl Lookback {
     pub fn clear(&mut self) {
         *self = Self::default();
     }

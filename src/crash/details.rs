@@ -26,29 +26,6 @@ pub struct Signal {
     pub pc: Option<String>,
 }
 
-/// The variable parts of a runtime message.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct MessageParts {
-    /// The type that the value has; `nil` for an empty interface.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub have: Option<String>,
-    /// The type that the code asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub want: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub missing_method: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub index: Option<i64>,
-    /// A slice expression's bounds, such as `:5`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bounds: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub length: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub capacity: Option<i64>,
-}
-
 /// What a text is instead of a Go crash, where that is clear.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Note {

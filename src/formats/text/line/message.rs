@@ -9,39 +9,12 @@ use nom::combinator::{opt, recognize};
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
-use super::{Found, Location, LocationStyle, Token};
+use super::token::{Location, LocationStyle, MessageKind, MessageLine, Token, TokenMatch};
 use crate::crash::Signal;
-use crate::formats::text::unwrap::quoted_at;
-use crate::formats::text::{classify, clip, entries, seek};
-
-/// Who printed a message, from the surest sign of a crash to the least sure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum HeadlineKind {
-    /// `panic: …`
-    Panic,
-    /// `fatal error: …`
-    Fatal,
-    /// `SIGSEGV: …`, a Windows exception, or the first line of a goroutine profile.
-    Signal,
-    Race,
-    /// A recover handler whose wording is listed in `handler_phrases.txt`.
-    Handler,
-    /// Any other line that holds one of the runtime's messages.
-    RuntimeMessage,
-    /// A logger's last words: `PANIC: …`, or klog's `F0102 …` above a dump of the goroutines.
-    Logged,
-    /// The error in a record that also holds a stack.
-    Field,
-    /// Any other line that speaks of a panic.
-    Mention,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Headline<'a> {
-    pub kind: HeadlineKind,
-    /// The panic's value; empty when it is on a later line, or nowhere.
-    pub value: Cow<'a, str>,
-}
+use crate::formats::text::quoted::quoted_at;
+use crate::formats::text::search::{clip, seek};
+use crate::go::list_file::entries;
+use crate::go::runtime_message;
 
 /// The names that structured logs give to a panic's value, the likeliest first.
 const VALUE_FIELDS: [&str; 17] = [
@@ -64,14 +37,14 @@ const VALUE_FIELDS: [&str; 17] = [
     "e",
 ];
 
-fn headline<'a>(
-    kind: HeadlineKind,
+fn message_line<'a>(
+    kind: MessageKind,
     value: impl Into<Cow<'a, str>>,
     start: usize,
     line: &str,
-) -> Option<Found<'a>> {
-    Some(Found::new(
-        Token::Headline(Headline {
+) -> Option<TokenMatch<'a>> {
+    Some(TokenMatch::new(
+        Token::Message(MessageLine {
             kind,
             value: value.into(),
         }),
@@ -81,7 +54,7 @@ fn headline<'a>(
 }
 
 /// What the runtime itself prints first.
-pub fn find_printed(line: &str) -> Option<Found<'_>> {
+pub fn find_printed(line: &str) -> Option<TokenMatch<'_>> {
     for colon in memchr::memchr_iter(b':', line.as_bytes()) {
         let (before, after) = (&line[..colon], &line[colon + 1..]);
         if !(after.is_empty() || after.starts_with([' ', '\t'])) {
@@ -95,28 +68,28 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
             if prefix.ends_with("Observed a ") {
                 return None;
             } else if !is_glued
-                || classify::known_at_start(value).is_some() && !value.starts_with("panic")
+                || runtime_message::at_start(value).is_some() && !value.starts_with("panic")
             {
-                return headline(HeadlineKind::Panic, value, prefix.len(), line);
+                return message_line(MessageKind::Panic, value, prefix.len(), line);
             }
         } else if let Some(prefix) = before.strip_suffix("fatal error") {
             // A wrapper may say `fatal error: ` of a program that panicked.
             if !value.starts_with("panic: ") {
-                return headline(HeadlineKind::Fatal, value, prefix.len(), line);
+                return message_line(MessageKind::Fatal, value, prefix.len(), line);
             }
         } else if let Some(prefix) = before
             .strip_suffix("throw")
-            .filter(|_| classify::known_at_start(value).is_some())
+            .filter(|_| runtime_message::at_start(value).is_some())
         {
-            return headline(HeadlineKind::Fatal, value, prefix.len(), line);
+            return message_line(MessageKind::Fatal, value, prefix.len(), line);
         } else if let Some(prefix) = before
             .strip_suffix("WARNING")
             .filter(|_| value.starts_with("DATA RACE"))
         {
-            return headline(HeadlineKind::Race, "DATA RACE", prefix.len(), line);
+            return message_line(MessageKind::Race, "DATA RACE", prefix.len(), line);
         } else if let Some(prefix) = before.strip_suffix("goroutine profile") {
-            return headline(
-                HeadlineKind::Signal,
+            return message_line(
+                MessageKind::Signal,
                 &line[prefix.len()..],
                 prefix.len(),
                 line,
@@ -129,9 +102,9 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
             let start = colon - name.len() + name.find("SIG").unwrap_or(0);
             if name.contains("SIG")
                 && !line[..start].ends_with("signal ")
-                && classify::known_at_start(&line[start..]).is_some()
+                && runtime_message::at_start(&line[start..]).is_some()
             {
-                return headline(HeadlineKind::Signal, &line[start..], start, line);
+                return message_line(MessageKind::Signal, &line[start..], start, line);
             }
         }
     }
@@ -147,7 +120,7 @@ pub fn find_printed(line: &str) -> Option<Found<'_>> {
         hex,
     ))
     .parse(&line[start..]);
-    headline(HeadlineKind::Signal, words.ok()?.1, start, line)
+    message_line(MessageKind::Signal, words.ok()?.1, start, line)
 }
 
 fn hex(input: &str) -> IResult<&str, &str> {
@@ -155,7 +128,7 @@ fn hex(input: &str) -> IResult<&str, &str> {
 }
 
 /// `[signal SIGSEGV: segmentation violation code=0x1 addr=0x0 pc=0x1]` and `PC=0x1 m=0 sigcode=1`.
-pub fn find_signal(line: &str) -> Option<Found<'_>> {
+pub fn find_signal(line: &str) -> Option<TokenMatch<'_>> {
     let field = |key: &str| {
         let value: IResult<_, _> = alt((hex, digit1)).parse(line.split_once(key)?.1);
         Some(clip(value.ok()?.1, 32).to_owned())
@@ -176,11 +149,11 @@ pub fn find_signal(line: &str) -> Option<Found<'_>> {
         address: field("addr="),
         pc: field("pc=").or_else(|| field("PC=")),
     };
-    Some(Found::new(Token::Signal(signal), start, line.len()))
+    Some(TokenMatch::new(Token::Signal(signal), start, line.len()))
 }
 
 /// What recover handlers and loggers print.
-pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<'a>> {
+pub fn find_logged<'a>(line: &'a str, location: Option<&TokenMatch>) -> Option<TokenMatch<'a>> {
     let ends_in_location = location.is_some_and(|found| {
         matches!(
             found.token,
@@ -198,13 +171,13 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<
         entries(include_str!("handler_phrases.txt"))
             .find_map(|phrase| Some((seek(&lower, phrase)?, phrase.len())))
     });
-    if let Some(start) = classify::find_known(line) {
+    if let Some(start) = runtime_message::find(line) {
         let kind = if mention.is_some() {
-            HeadlineKind::Handler
+            MessageKind::Handler
         } else {
-            HeadlineKind::RuntimeMessage
+            MessageKind::RuntimeMessage
         };
-        return headline(
+        return message_line(
             kind,
             known_value(line, start),
             phrase.map_or(start, |(at, _)| at.min(start)),
@@ -213,20 +186,20 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&Found>) -> Option<Found<
     }
     if let Some((start, length)) = phrase {
         let value = field_value(line).unwrap_or_else(|| value_after(&line[start + length..], true));
-        return headline(HeadlineKind::Handler, value, start, line);
+        return message_line(MessageKind::Handler, value, start, line);
     }
     if let Some((start, value)) = fatal_log(line) {
-        return headline(HeadlineKind::Logged, value, start, line);
+        return message_line(MessageKind::Logged, value, start, line);
     }
     let end = mention?;
     let value = field_value(line).unwrap_or_else(|| value_after(&line[end..], false));
     let is_label =
         lower[..end].ends_with("panic") && line[end..].starts_with(':') && !value.is_empty();
-    headline(
+    message_line(
         if is_label {
-            HeadlineKind::Logged
+            MessageKind::Logged
         } else {
-            HeadlineKind::Mention
+            MessageKind::Mention
         },
         value,
         0,

@@ -1,4 +1,4 @@
-//! A message to its class and its variable parts.
+//! The messages that Go's runtime prints: their classes, and their variable parts.
 
 use std::sync::LazyLock;
 
@@ -8,40 +8,64 @@ use nom::character::complete::{char, i64 as integer};
 use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::entries;
-use crate::crash::MessageParts;
-use crate::go::Class;
+use super::Class;
+use super::list_file::entries;
 
 const RUNTIME_ERROR: &str = "runtime error: ";
 
-/// A line of `messages.txt`.
-struct Wording {
+/// A line of `runtime_messages.txt`.
+struct ListedMessage {
     class: Class,
     words: &'static str,
     is_whole: bool,
     counts_anywhere: bool,
 }
 
-static WORDINGS: LazyLock<Vec<Wording>> = LazyLock::new(|| {
+static LISTED_MESSAGES: LazyLock<Vec<ListedMessage>> = LazyLock::new(|| {
     let wording = |entry: &'static str| {
         let (class, rest) = entry.split_once(' ')?;
         let (shape, words) = rest.split_once(' ')?;
-        Some(Wording {
+        Some(ListedMessage {
             class: class.parse().ok()?,
             words,
             is_whole: shape.ends_with('='),
             counts_anywhere: shape.starts_with('A'),
         })
     };
-    entries(include_str!("messages.txt"))
-        .map(|entry| wording(entry).expect("a valid line in messages.txt"))
+    entries(include_str!("runtime_messages.txt"))
+        .map(|entry| wording(entry).expect("a valid line in runtime_messages.txt"))
         .collect()
 });
 
+/// The variable parts of a runtime message.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct MessageParts {
+    /// The type that the value has; `nil` for an empty interface.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub have: Option<String>,
+    /// The type that the code asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub want: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<i64>,
+    /// A slice expression's bounds, such as `:5`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<i64>,
+}
+
 /// A message of the runtime.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Known<'a> {
+pub struct RuntimeMessage<'a> {
     pub class: Class,
     /// The message without whatever a logger put after it.
     pub text: &'a str,
@@ -49,13 +73,13 @@ pub struct Known<'a> {
 }
 
 /// Recognises the runtime's message at the start of `text`, even a chopped one.
-pub fn known_at_start(text: &str) -> Option<Known<'_>> {
+pub fn at_start(text: &str) -> Option<RuntimeMessage<'_>> {
     let body = text.strip_prefix(RUNTIME_ERROR).unwrap_or(text);
     let has_prefix = body.len() < text.len();
     let mut parts = MessageParts::default();
     let is_chopped =
         |words: &str| body.len() >= if has_prefix { 7 } else { 18 } && words.starts_with(body);
-    let wording = WORDINGS
+    let wording = LISTED_MESSAGES
         .iter()
         .find(|wording| match body.strip_prefix(wording.words) {
             Some(rest) => {
@@ -66,7 +90,7 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
             None => is_chopped(wording.words),
         });
     let Some(wording) = wording else {
-        return has_prefix.then_some(Known {
+        return has_prefix.then_some(RuntimeMessage {
             class: Class::RuntimeOther,
             text,
             parts,
@@ -85,7 +109,7 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
         }
         _ => "",
     };
-    Some(Known {
+    Some(RuntimeMessage {
         class: wording.class,
         text: &text[..text.len() - after.len()],
         parts,
@@ -94,7 +118,7 @@ pub fn known_at_start(text: &str) -> Option<Known<'_>> {
 
 /// Whether only the runtime would panic with this message, since a program may well say
 /// "out of memory" or "index out of range" itself.
-pub fn is_runtime_panic(known: &Known) -> bool {
+pub fn is_runtime_panic(known: &RuntimeMessage) -> bool {
     let is_generic = matches!(
         known.class,
         Class::OutOfMemory
@@ -109,7 +133,7 @@ pub fn is_runtime_panic(known: &Known) -> bool {
 }
 
 /// Where the first message of the runtime starts in a line.
-pub fn find_known(line: &str) -> Option<usize> {
+pub fn find(line: &str) -> Option<usize> {
     let prefixed = line
         .match_indices(RUNTIME_ERROR)
         .map(|(at, _)| at)
@@ -126,7 +150,7 @@ pub fn find_known(line: &str) -> Option<usize> {
                 "integer overflow",
                 "floating point error",
             ];
-            known_at_start(&line[at..]).is_some_and(|known| {
+            at_start(&line[at..]).is_some_and(|known| {
                 !matches!(
                     known.class,
                     Class::RuntimeOther | Class::StackOverflow | Class::OutOfMemory | Class::Signal
@@ -134,7 +158,7 @@ pub fn find_known(line: &str) -> Option<usize> {
             }) || is_go.iter().any(|words| rest.starts_with(words))
         });
     static ANYWHERE: LazyLock<aho_corasick::AhoCorasick> = LazyLock::new(|| {
-        let words = WORDINGS
+        let words = LISTED_MESSAGES
             .iter()
             .filter(|wording| wording.counts_anywhere)
             .map(|wording| wording.words);

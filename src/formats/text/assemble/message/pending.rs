@@ -1,69 +1,70 @@
-//! What is printed above a stack: the chain of panics and the signal.
+//! Collects the lines of a message until its stack begins.
 
-mod conclude;
-
-use super::open_stack::OpenStack;
-use super::wording::{looks_logged, value_in_line, without_recovered};
 use crate::crash::Signal;
-use crate::formats::text::line::{Headline, HeadlineKind};
+use crate::formats::text::assemble::open_stack::OpenStack;
+use crate::formats::text::assemble::wording::{looks_logged, value_in_line, without_recovered};
+use crate::formats::text::line::{MessageKind, MessageLine};
 use crate::formats::text::margin::{self, Margin};
-use crate::formats::text::unwrap::quoted_at;
-use crate::formats::text::{Lines, Source, classify, clip};
+use crate::formats::text::quoted::quoted_at;
+use crate::formats::text::search::clip;
+use crate::formats::text::source_lines::{LineSet, SourceRange};
+use crate::go::runtime_message;
 
 /// Bytes kept of one message.
-const LONGEST_MESSAGE: usize = 8 * 1024;
+pub(super) const LONGEST_MESSAGE: usize = 8 * 1024;
 const LONGEST_CHAIN: usize = 16;
 /// Lines that may lie between a message and its stack.
 const REACH: u32 = 50;
 
+/// One `panic:` line of a chain, with the lines that continue it.
 #[derive(Debug, Clone)]
-struct Link {
-    kind: HeadlineKind,
-    message: String,
+pub(super) struct ChainedPanic {
+    pub(super) kind: MessageKind,
+    pub(super) message: String,
     /// The lines after the first, which are the message's own only if a stack follows.
-    continuation: String,
-    source: Source,
-    lines: Lines,
+    pub(super) continuation: String,
+    pub(super) source: SourceRange,
+    pub(super) lines: LineSet,
     /// Whether only nearness says that it belongs to the chain.
-    is_loose: bool,
+    pub(super) is_loose: bool,
 }
 
 /// Messages that wait for their stack.
 #[derive(Debug, Clone)]
-pub struct Heading {
-    chain: Vec<Link>,
-    signal: Option<Signal>,
+pub struct PendingMessage {
+    pub(super) chain: Vec<ChainedPanic>,
+    pub(super) signal: Option<Signal>,
     /// Lines that belong to the crash and to no message.
-    lines: Lines,
-    in_prose: bool,
+    pub(super) lines: LineSet,
+    pub(super) in_prose: bool,
     /// Whether the value is still to come, on the last line before the stack.
-    awaits_value: bool,
+    pub(super) awaits_value: bool,
     /// Whether the lines that follow are still part of the last message.
-    is_open: bool,
+    pub(super) is_open: bool,
     /// Lines since the last one that belonged to it.
-    distance: u32,
-    indent: usize,
+    pub(super) distance: u32,
+    pub(super) indent: usize,
     /// The last message and its continuation as they were one line ago.
-    before_last_line: Option<(String, String)>,
+    pub(super) before_last_line: Option<(String, String)>,
     /// Whether it came right after a stack, whose message it may be.
     pub follows_stack: bool,
     pub plugin_version: Option<String>,
 }
 
-/// What stands beside a headline.
-pub struct Setting<'a> {
+/// What stands beside a message line.
+pub struct Surroundings<'a> {
     pub prefix: &'a str,
-    pub source: Source,
+    pub source: SourceRange,
     pub after_blank: bool,
 }
 
-impl Link {
-    fn new(headline: &Headline, source: Source, is_loose: bool) -> Self {
-        let mut lines = Lines::default();
+impl ChainedPanic {
+    fn new(message_line: &MessageLine, source: SourceRange, is_loose: bool) -> Self {
+        let mut lines = LineSet::default();
         lines.add(source);
-        let message = clip(&headline.value, LONGEST_MESSAGE).to_owned();
+        let message = clip(&message_line.value, LONGEST_MESSAGE).to_owned();
         Self {
-            kind: headline.kind,
+            kind: message_line.kind,
             message,
             continuation: String::new(),
             source,
@@ -86,16 +87,16 @@ fn indentation(prefix: &str) -> usize {
         .sum()
 }
 
-impl Heading {
-    pub fn new(headline: &Headline, setting: &Setting) -> Self {
+impl PendingMessage {
+    pub fn new(message_line: &MessageLine, setting: &Surroundings) -> Self {
         Self {
-            chain: vec![Link::new(headline, setting.source, false)],
+            chain: vec![ChainedPanic::new(message_line, setting.source, false)],
             signal: None,
-            lines: Lines::default(),
+            lines: LineSet::default(),
             in_prose: margin::is_prose(setting.prefix),
-            awaits_value: headline.value.is_empty()
-                && matches!(headline.kind, HeadlineKind::Handler | HeadlineKind::Panic),
-            is_open: headline.kind == HeadlineKind::Panic,
+            awaits_value: message_line.value.is_empty()
+                && matches!(message_line.kind, MessageKind::Handler | MessageKind::Panic),
+            is_open: message_line.kind == MessageKind::Panic,
             distance: 0,
             indent: indentation(setting.prefix),
             before_last_line: None,
@@ -104,48 +105,48 @@ impl Heading {
         }
     }
 
-    /// A heading whose message is lost, with only its signal line left.
-    pub fn of_signal(signal: Signal, source: Source) -> Self {
-        let headline = Headline {
-            kind: HeadlineKind::Mention,
+    /// A message whose message is lost, with only its signal line left.
+    pub fn of_signal(signal: Signal, source: SourceRange) -> Self {
+        let message_line = MessageLine {
+            kind: MessageKind::Mention,
             value: "".into(),
         };
-        let mut heading = Self::new(
-            &headline,
-            &Setting {
+        let mut message = Self::new(
+            &message_line,
+            &Surroundings {
                 prefix: "",
                 source,
                 after_blank: false,
             },
         );
-        heading.signal = Some(signal);
-        heading
+        message.signal = Some(signal);
+        message
     }
 
-    /// The heading of a handler that prints the panic's value with no words of its own.
-    pub fn of_line_above(text: &str, source: Source) -> Option<Self> {
+    /// The message of a handler that prints the panic's value with no words of its own.
+    pub fn of_line_above(text: &str, source: SourceRange) -> Option<Self> {
         let value = value_in_line(text)?;
-        let setting = Setting {
+        let setting = Surroundings {
             prefix: "",
             source,
             after_blank: false,
         };
         Some(Self::new(
-            &Headline {
-                kind: HeadlineKind::Field,
+            &MessageLine {
+                kind: MessageKind::Field,
                 value,
             },
             &setting,
         ))
     }
 
-    pub fn kind(&self) -> HeadlineKind {
+    pub fn kind(&self) -> MessageKind {
         self.chain[0].kind
     }
 
     /// Whether the runtime itself would print these words.
     pub fn is_printed(&self) -> bool {
-        self.kind() <= HeadlineKind::Race
+        self.kind() <= MessageKind::Race
     }
 
     pub fn is_firm(&self) -> bool {
@@ -154,7 +155,7 @@ impl Heading {
 
     /// Whether it only speaks of a panic, and says nothing about one.
     pub fn is_empty(&self) -> bool {
-        self.kind() == HeadlineKind::Mention
+        self.kind() == MessageKind::Mention
             && self.first_message().is_empty()
             && self.signal.is_none()
     }
@@ -163,11 +164,11 @@ impl Heading {
         &self.chain[0].message
     }
 
-    /// Whether a stack that starts now is near enough to be this heading's.
+    /// Whether a stack that starts now is near enough to be this message's.
     pub fn reaches(&self) -> bool {
         match self.kind() {
-            HeadlineKind::Mention => self.distance <= 1,
-            HeadlineKind::RuntimeMessage | HeadlineKind::Logged | HeadlineKind::Field => {
+            MessageKind::Mention => self.distance <= 1,
+            MessageKind::RuntimeMessage | MessageKind::Logged | MessageKind::Field => {
                 self.distance <= 8
             }
             _ => self.distance <= REACH,
@@ -190,29 +191,31 @@ impl Heading {
         }
     }
 
-    pub fn add_line(&mut self, source: Source) {
+    pub fn add_line(&mut self, source: SourceRange) {
         self.lines.add(source);
     }
 
-    /// Takes a further headline into this heading, unless it starts another.
-    pub fn absorb(&mut self, headline: &Headline, setting: &Setting) -> bool {
+    /// Takes a further message line into this message, unless it starts another.
+    pub fn absorb(&mut self, message_line: &MessageLine, setting: &Surroundings) -> bool {
         let Some(last) = self.chain.last().filter(|_| self.reaches()) else {
             return false;
         };
-        if headline.kind > HeadlineKind::Race {
-            return self.absorb_logged(headline, setting.source);
+        if message_line.kind > MessageKind::Race {
+            return self.absorb_logged(message_line, setting.source);
         }
         if !matches!(
-            (last.kind, headline.kind),
+            (last.kind, message_line.kind),
             (
-                HeadlineKind::Panic | HeadlineKind::Fatal,
-                HeadlineKind::Panic | HeadlineKind::Fatal
+                MessageKind::Panic | MessageKind::Fatal,
+                MessageKind::Panic | MessageKind::Fatal
             )
         ) {
             return false;
         }
         let is_adjacent = self.distance == 0 && !setting.after_blank;
-        if last.kind == HeadlineKind::Fatal && last.message == headline.value && self.distance <= 1
+        if last.kind == MessageKind::Fatal
+            && last.message == message_line.value
+            && self.distance <= 1
         {
             // Threads that fail together each print the message.
             self.lines.add(setting.source);
@@ -225,41 +228,41 @@ impl Heading {
             return false;
         }
         self.chain
-            .push(Link::new(headline, setting.source, !is_nested));
+            .push(ChainedPanic::new(message_line, setting.source, !is_nested));
         (self.distance, self.awaits_value) = (0, false);
-        self.is_open = headline.kind == HeadlineKind::Panic;
+        self.is_open = message_line.kind == MessageKind::Panic;
         true
     }
 
-    fn absorb_logged(&mut self, headline: &Headline, source: Source) -> bool {
-        let is_known = |text: &str| classify::known_at_start(text).is_some();
+    fn absorb_logged(&mut self, message_line: &MessageLine, source: SourceRange) -> bool {
+        let is_known = |text: &str| runtime_message::at_start(text).is_some();
         if self.is_printed() && !self.awaits_value
-            || self.kind() == HeadlineKind::Mention && headline.kind != HeadlineKind::Mention
+            || self.kind() == MessageKind::Mention && message_line.kind != MessageKind::Mention
         {
             return false;
         }
         let first = &mut self.chain[0];
-        let is_better = match is_known(&headline.value) {
+        let is_better = match is_known(&message_line.value) {
             true => !is_known(&first.message),
-            false => first.message.is_empty() && !headline.value.is_empty(),
+            false => first.message.is_empty() && !message_line.value.is_empty(),
         };
-        let says_nothing_new = headline.value.is_empty()
-            || first.message.contains(&*headline.value)
-            || headline.kind == HeadlineKind::Mention && first.kind != HeadlineKind::Mention;
-        if is_better || (self.awaits_value && is_known(&headline.value)) {
-            first.message = clip(&headline.value, LONGEST_MESSAGE).to_owned();
+        let says_nothing_new = message_line.value.is_empty()
+            || first.message.contains(&*message_line.value)
+            || message_line.kind == MessageKind::Mention && first.kind != MessageKind::Mention;
+        if is_better || (self.awaits_value && is_known(&message_line.value)) {
+            first.message = clip(&message_line.value, LONGEST_MESSAGE).to_owned();
 
             self.awaits_value = false;
         } else if !says_nothing_new {
             return false;
         }
-        first.kind = first.kind.min(headline.kind);
+        first.kind = first.kind.min(message_line.kind);
         self.lines.add(source);
         self.distance = 0;
         true
     }
 
-    pub fn add_signal(&mut self, mut signal: Signal, source: Source) {
+    pub fn add_signal(&mut self, mut signal: Signal, source: SourceRange) {
         if signal.name.is_empty() {
             // `PC=…` follows `SIGABRT: abort` or `Exception 0xc0000005 0x0 0x10 0x1`.
             let mut words = self
@@ -279,8 +282,8 @@ impl Heading {
         (self.distance, self.is_open, self.awaits_value) = (0, false, false);
     }
 
-    /// Takes a line that is no landmark. `is_own` says that it has the heading's margin.
-    pub fn add_text(&mut self, body: &str, source: Source, after_blank: bool, is_own: bool) {
+    /// Takes a line that is no landmark. `is_own` says that it has the message's margin.
+    pub fn add_text(&mut self, body: &str, source: SourceRange, after_blank: bool, is_own: bool) {
         self.distance = self.distance.saturating_add(1);
         let text = body.trim();
         if !self.reaches() {
@@ -343,16 +346,16 @@ impl Heading {
         match self.kind() {
             _ if stack.has_addresses => true,
             // A recovered panic that became an error, logged with the logger's own stack.
-            HeadlineKind::Panic if self.chain.len() == 1 && self.chain[0].is_recovered() => false,
-            HeadlineKind::Panic
-            | HeadlineKind::Handler
-            | HeadlineKind::Signal
-            | HeadlineKind::Race => true,
-            HeadlineKind::RuntimeMessage | HeadlineKind::Fatal => {
-                self.first_message().starts_with("runtime error")
-                    || self.is_printed() && classify::known_at_start(self.first_message()).is_some()
+            MessageKind::Panic if self.chain.len() == 1 && self.chain[0].is_recovered() => false,
+            MessageKind::Panic | MessageKind::Handler | MessageKind::Signal | MessageKind::Race => {
+                true
             }
-            HeadlineKind::Logged | HeadlineKind::Field | HeadlineKind::Mention => false,
+            MessageKind::RuntimeMessage | MessageKind::Fatal => {
+                self.first_message().starts_with("runtime error")
+                    || self.is_printed()
+                        && runtime_message::at_start(self.first_message()).is_some()
+            }
+            MessageKind::Logged | MessageKind::Field | MessageKind::Mention => false,
         }
     }
 }

@@ -1,19 +1,21 @@
 //! A crash whose stacks are still arriving.
 
 use super::frames::Buckets;
-use super::heading::Heading;
+use super::message::PendingMessage;
 use super::open_stack::OpenStack;
-use crate::formats::text::line::{HeadlineKind, StackKind};
-use crate::formats::text::{Lines, Stack, Standing, Trace};
+use crate::crash::trace::{Certainty, Stack, Trace};
+use crate::formats::text::line::{MessageKind, StackKind};
+use crate::formats::text::source_lines::LineSet;
 use crate::go::Class;
 
 #[derive(Debug, Default)]
-pub struct Draft {
-    pub heading: Option<Heading>,
+pub struct OpenTrace {
+    pub message: Option<PendingMessage>,
     trace: Trace,
+    lines: LineSet,
     main: Option<MainStack>,
     /// The scheduler's stack, which stands in when no goroutine is shown.
-    system: Option<(Stack, Lines)>,
+    system: Option<(Stack, LineSet)>,
     others: Buckets,
     saw_race_creation: bool,
 }
@@ -25,13 +27,13 @@ struct MainStack {
     shows_panic: bool,
     was_logged: bool,
     is_runtime_layout: bool,
-    lines: Lines,
+    lines: LineSet,
 }
 
-impl Draft {
-    pub fn new(heading: Option<Heading>, plugin_version: Option<String>) -> Self {
+impl OpenTrace {
+    pub fn new(message: Option<PendingMessage>, plugin_version: Option<String>) -> Self {
         Self {
-            heading,
+            message,
             trace: Trace {
                 plugin_version,
                 ..Trace::default()
@@ -47,9 +49,9 @@ impl Draft {
     pub fn lacks_message(&self) -> bool {
         self.has_main()
             && self
-                .heading
+                .message
                 .as_ref()
-                .is_none_or(|heading| heading.first_message().is_empty())
+                .is_none_or(|message| message.first_message().is_empty())
     }
 
     pub fn has_system(&self) -> bool {
@@ -69,13 +71,16 @@ impl Draft {
         self.main
             .as_ref()
             .is_some_and(|main| !main.is_runtime_layout && !main.shows_panic)
-            && self.heading.as_ref().is_some_and(Heading::is_printed)
+            && self
+                .message
+                .as_ref()
+                .is_some_and(PendingMessage::is_printed)
     }
 
     /// Whether the stack so far is one that a handler put in the message of a second panic.
     pub fn was_passed_on(&self) -> bool {
         self.main.as_ref().is_some_and(|main| main.was_logged)
-            && self.heading.as_ref().is_some_and(Heading::is_firm)
+            && self.message.as_ref().is_some_and(PendingMessage::is_firm)
     }
 
     pub fn add(&mut self, stack: &OpenStack) {
@@ -85,12 +90,12 @@ impl Draft {
             }
             StackKind::PreviousAccess => {
                 self.trace.other_access = stack.frames.to_stack().calls;
-                self.trace.lines.append(&stack.lines);
+                self.lines.append(&stack.lines);
             }
             StackKind::Creation if !self.saw_race_creation => {
                 self.saw_race_creation = true;
                 self.trace.stack.created_by = stack.frames.to_stack().calls.into_iter().next();
-                self.trace.lines.append(&stack.lines);
+                self.lines.append(&stack.lines);
             }
             StackKind::System | StackKind::Creation | StackKind::Context => {}
             _ if self.main.is_none() || stack.id.is_some() && self.may_be_in_message() => {
@@ -108,8 +113,8 @@ impl Draft {
             }
             _ => {
                 // Without a message, only a second goroutine shows that this is a dump.
-                if self.heading.is_none() && !self.has_others() {
-                    self.trace.lines.append(&stack.lines);
+                if self.message.is_none() && !self.has_others() {
+                    self.lines.append(&stack.lines);
                 }
                 self.others.add(&stack.frames, stack.count);
                 self.note_stuck_test(stack);
@@ -119,9 +124,9 @@ impl Draft {
 
     fn note_stuck_test(&mut self, stack: &OpenStack) {
         let timed_out = self
-            .heading
+            .message
             .as_ref()
-            .is_some_and(|heading| heading.first_message().starts_with("test timed out"));
+            .is_some_and(|message| message.first_message().starts_with("test timed out"));
         if !timed_out || self.trace.stuck_test.is_some() {
             return;
         }
@@ -142,14 +147,15 @@ impl Draft {
             && !stack.frames.functions().any(only_waits)
         {
             self.trace.stuck_test = stack.frames.to_stack().calls.into_iter().nth(test);
-            self.trace.lines.append(&stack.lines);
+            self.lines.append(&stack.lines);
         }
     }
 
     pub fn finish(self, traces: &mut Vec<Trace>) {
         let Self {
-            heading,
+            message,
             mut trace,
+            mut lines,
             main,
             system,
             others,
@@ -162,13 +168,11 @@ impl Draft {
             (main.was_logged, main.kind == StackKind::Access)
         });
         match (main, system) {
-            (Some(main), None) => trace.lines.append(&main.lines),
-            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => {
-                trace.lines.append(&main.lines)
-            }
-            (_, Some((stack, lines))) => {
+            (Some(main), None) => lines.append(&main.lines),
+            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => lines.append(&main.lines),
+            (_, Some((stack, system_lines))) => {
                 trace.stack = stack;
-                trace.lines.append(&lines);
+                lines.append(&system_lines);
             }
             (None, None) => {}
         }
@@ -182,20 +186,20 @@ impl Draft {
 
         let is_profile = top.starts_with("runtime/pprof.writeGoroutine");
         let is_running = trace.stack.state.starts_with("run") || trace.stack.state.is_empty();
-        let heading = heading.filter(|heading| match heading.kind() {
-            HeadlineKind::Mention => {
-                shows_panic || was_logged && !heading.first_message().is_empty()
+        let message = message.filter(|message| match message.kind() {
+            MessageKind::Mention => {
+                shows_panic || was_logged && !message.first_message().is_empty()
             }
-            HeadlineKind::Field => shows_panic,
-            HeadlineKind::RuntimeMessage => !is_profile,
+            MessageKind::Field => shows_panic,
+            MessageKind::RuntimeMessage => !is_profile,
             _ => true,
         });
-        match heading {
-            Some(heading) if trace.stack.calls.is_empty() && !has_header => {
-                return heading.into_bare_traces(traces);
+        match message {
+            Some(message) if trace.stack.calls.is_empty() && !has_header => {
+                return message.into_bare_traces(traces);
             }
             None if trace.stack.calls.is_empty() => return,
-            Some(heading) => heading.describe(&mut trace, has_handler || was_logged),
+            Some(message) => message.describe(&mut trace, &mut lines, has_handler || was_logged),
             None if is_profile => trace.class = Class::GoroutineDump,
             None if is_race => trace.class = Class::DataRace,
             None if shows_panic => {}
@@ -206,12 +210,13 @@ impl Draft {
                     trace.class = Class::GoroutineDump;
                 }
                 if !is_running || !has_header || was_logged {
-                    trace.standing = Standing::Quoted;
+                    trace.certainty = Certainty::Quoted;
                 }
             }
         }
         trace.other_count = others.total;
         trace.others = others.into_most_common();
+        trace.source_lines = lines.into_spans();
         traces.push(trace);
     }
 }

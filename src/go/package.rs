@@ -1,54 +1,42 @@
-//! Where a frame's code lives: its package, its module, and the module's version.
+//! The package, module and module version that a function's name and file show.
 
-use std::sync::LazyLock;
-
-use foldhash::HashSet;
-
-use super::Frame;
-use crate::formats::text::{Call, entries};
-use crate::go::import_path::{
-    is_major_version, is_on_forge, repository_of, split_at_last, split_name, without_vendor,
+use super::import_path::{
+    folder, is_major_version, is_on_forge, repository_of, split_at_last, split_name, without_vendor,
 };
+use super::standard_library::{is_standard, is_standard_package, standard_package_of};
 
-static STANDARD_LIBRARY: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    entries(include_str!("standard_library.txt"))
-        .flat_map(str::split_whitespace)
-        .collect()
-});
+/// Where a function's code lives. The standard library has no module.
+#[derive(Debug, Default)]
+pub struct Package {
+    /// The import path, without any vendor prefix.
+    pub path: Option<String>,
+    pub module: Option<String>,
+    pub module_version: Option<String>,
+}
 
-/// A frame with its package and module filled in. Its role is still to be decided.
-pub fn place(call: Call) -> Frame {
-    let Call {
-        function,
-        file,
-        line,
-        repaired,
-        first_argument_zero,
-    } = call;
-    let from_name = function
-        .as_deref()
-        .and_then(|function| package_in_name(function, file.as_deref()));
-    let package = from_name.or_else(|| package_in_path(file.as_deref()?));
-    let mut frame = Frame {
-        function,
-        file,
-        line,
-        package,
-        repaired,
-        first_argument_zero,
-        ..Frame::default()
-    };
-    if !is_standard(&frame) {
-        let versioned = frame
-            .file
-            .as_deref()
-            .and_then(|file| versioned_module(file, frame.package.as_deref()));
-        (frame.module, frame.module_version) = match versioned {
-            Some((module, version)) => (Some(module), Some(version)),
-            None => (unversioned_module(&frame), None),
+impl Package {
+    pub fn of(function: Option<&str>, file: Option<&str>) -> Self {
+        let from_name = function.and_then(|function| package_in_name(function, file));
+        let path = from_name.or_else(|| package_in_path(file?));
+        let package = path.as_deref();
+        let (module, module_version) = if is_standard(function, file, package) {
+            (None, None)
+        } else if let Some((module, version)) =
+            file.and_then(|file| versioned_module(file, package))
+        {
+            (Some(module), Some(version))
+        } else {
+            (
+                package.and_then(|package| unversioned_module(package, file)),
+                None,
+            )
         };
+        Self {
+            path,
+            module,
+            module_version,
+        }
     }
-    frame
 }
 
 fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
@@ -86,10 +74,6 @@ fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
     })
 }
 
-fn folder(file: &str) -> &str {
-    file.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 /// The import path that a file's folder spells, where it does.
 fn package_in_path(file: &str) -> Option<String> {
     if let Some(standard) = standard_package_of(file) {
@@ -105,77 +89,6 @@ fn package_in_path(file: &str) -> Option<String> {
         None => path.to_owned(),
     };
     Some(with_capitals(&unversioned))
-}
-
-/// The standard package that a file is in, by its path below GOROOT or as `-trimpath` gives it.
-fn standard_package_of(file: &str) -> Option<&str> {
-    let folder = folder(file);
-    let below_root = split_at_last(folder, "/src/")
-        .map(|(_, below)| below.strip_prefix("pkg/").unwrap_or(below));
-    let package = below_root
-        .or_else(|| split_at_last(folder, "GOROOT/").map(|(_, below)| below))
-        .unwrap_or(folder);
-    let is_own_internal = package.starts_with("internal/")
-        && below_root.is_none()
-        && !package.starts_with("internal/runtime/");
-    (is_standard_package(package) && !is_own_internal).then_some(package)
-}
-
-fn is_standard_package(package: &str) -> bool {
-    let public = Some(package)
-        .filter(|package| package.contains("/internal"))
-        .and_then(|package| package.split_once("/internal"))
-        .map_or(package, |(public, _)| public);
-    package.starts_with("internal/") || STANDARD_LIBRARY.contains(public) || public == "go"
-}
-
-pub fn is_standard(frame: &Frame) -> bool {
-    let (function, file) = (
-        frame.function.as_deref().unwrap_or(""),
-        frame.file.as_deref(),
-    );
-    if function.starts_with("vendor/golang.org/") || function.starts_with("vendor/golang_org/") {
-        return true;
-    }
-    let in_standard_folder = || file.and_then(standard_package_of).is_some();
-    match frame.package.as_deref() {
-        // A module may be called `log` or `context`, but then its files lie elsewhere.
-        Some(package) if is_standard_package(package) => {
-            let in_like_folder = |file: &str| {
-                !file.contains('/')
-                    || folder(file).ends_with(package)
-                    || folder(file).ends_with("runtime")
-            };
-            package == "runtime" || in_standard_folder() || file.is_none_or(in_like_folder)
-        }
-        // A closure of the standard library takes the name of the function that it was inlined into.
-        Some(_) => {
-            is_closure(function)
-                && in_standard_folder()
-                && function.matches('.').count() > 2
-                && file.is_some_and(|file| {
-                    !folder(file).ends_with(
-                        frame
-                            .package
-                            .as_deref()
-                            .unwrap_or("")
-                            .rsplit('/')
-                            .next()
-                            .unwrap_or(""),
-                    )
-                })
-        }
-        None => {
-            file.is_some_and(|file| folder(file).ends_with("/runtime") || file.contains("/libgo/"))
-        }
-    }
-}
-
-fn is_closure(function: &str) -> bool {
-    function
-        .rsplit('.')
-        .next()
-        .is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok())
 }
 
 /// The end of a path, from its last element that could be a module's host.
@@ -242,10 +155,9 @@ fn with_capitals(path: &str) -> String {
 }
 
 /// A guess from the import path, or for package `main` from the file's.
-fn unversioned_module(frame: &Frame) -> Option<String> {
-    let package = match frame.package.as_deref()? {
-        "main" => package_in_path(frame.file.as_deref()?)
-            .filter(|package| !is_standard_package(package))?,
+fn unversioned_module(package: &str, file: Option<&str>) -> Option<String> {
+    let package = match package {
+        "main" => package_in_path(file?).filter(|package| !is_standard_package(package))?,
         package => package.to_owned(),
     };
     let package = package.strip_suffix("_test").unwrap_or(&package);

@@ -1,7 +1,6 @@
 //! The Go version and the platform, where the standard library's paths reveal them.
 
-use super::{Frame, Role};
-use crate::go::import_path::split_at_last;
+use super::import_path::split_at_last;
 
 const SYSTEMS: [&str; 10] = [
     "linux", "darwin", "windows", "freebsd", "openbsd", "netbsd", "android", "solaris", "illumos",
@@ -11,14 +10,8 @@ const ARCHITECTURES: [&str; 10] = [
     "amd64", "arm64", "386", "arm", "ppc64le", "s390x", "riscv64", "loong64", "mipsle", "wasm",
 ];
 
-fn standard_files<'a>(frames: impl Iterator<Item = &'a Frame>) -> impl Iterator<Item = &'a str> {
-    frames
-        .filter(|frame| matches!(frame.role, Role::Runtime | Role::StandardLibrary))
-        .filter_map(|frame| frame.file.as_deref())
-}
-
 /// From a GOROOT such as `/usr/lib/go-1.22`, `…/go/1.22.3/x64` or `…/toolchain@v0.0.1-go1.22.3.linux-amd64`.
-pub fn go_version<'a>(frames: impl Iterator<Item = &'a Frame>) -> Option<String> {
+pub fn go_version<'a>(mut standard_files: impl Iterator<Item = &'a str>) -> Option<String> {
     let version_in = |file: &str| {
         let (root, _) = split_at_last(file, "/src/").filter(|(root, _)| root.contains("1."))?;
         let starts = [
@@ -50,16 +43,16 @@ pub fn go_version<'a>(frames: impl Iterator<Item = &'a Frame>) -> Option<String>
             .max_by_key(|version| version.len())
             .map(str::to_owned)
     };
-    standard_files(frames).find_map(version_in)
+    standard_files.find_map(version_in)
 }
 
 /// From file names such as `sys_linux_amd64.s`.
 pub fn platform<'a>(
-    frames: impl Iterator<Item = &'a Frame>,
+    standard_files: impl Iterator<Item = &'a str>,
     has_windows_exception: bool,
 ) -> Option<String> {
     let (mut system, mut architecture) = (has_windows_exception.then_some("windows"), None);
-    for file in standard_files(frames) {
+    for file in standard_files {
         // GOROOT names the machine that built the program, which may differ; a file name cannot.
         let name = file.rsplit('/').next().unwrap_or(file);
         let words = || name.split(['_', '.']).skip(1);

@@ -4,22 +4,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{clip, entries};
+use super::search::clip;
 use crate::crash::Note;
+use crate::go::list_file::entries;
 
 const LONGEST_QUOTE: usize = 160;
 
 /// An entry of `not_crashes.txt`.
-struct Sign {
+struct OtherFailure {
     kind: &'static str,
     says_panic: bool,
     pattern: Regex,
     sentence: &'static str,
 }
 
-static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| {
+static OTHER_FAILURES: LazyLock<Vec<OtherFailure>> = LazyLock::new(|| {
     let lines: Vec<_> = entries(include_str!("not_crashes.txt")).collect();
-    let sign = |entry: &[&'static str]| Sign {
+    let sign = |entry: &[&'static str]| OtherFailure {
         kind: entry[0].trim_start_matches('!'),
         says_panic: entry[0].starts_with('!'),
         pattern: Regex::new(&format!("(?m){}", entry[1]))
@@ -31,7 +32,7 @@ static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| {
 
 /// One note for each kind of failure that the text shows, in the text's order.
 pub fn notes(text: &str) -> Vec<Note> {
-    let note = |sign: &Sign| {
+    let note = |sign: &OtherFailure| {
         let start = sign.pattern.find(text)?.start();
         let line = text[start..].split(['\n', '\r', '\\']).next().unwrap_or("");
         let quote = clip(line, LONGEST_QUOTE).trim_end();
@@ -41,7 +42,7 @@ pub fn notes(text: &str) -> Vec<Note> {
             line: u32::try_from(text[..start].matches('\n').count() + 1).ok(),
         })
     };
-    let mut notes: Vec<_> = SIGNS.iter().filter_map(note).collect();
+    let mut notes: Vec<_> = OTHER_FAILURES.iter().filter_map(note).collect();
     notes.sort_by_key(|note| note.line);
     notes.dedup_by_key(|note| note.line);
     notes
@@ -49,7 +50,7 @@ pub fn notes(text: &str) -> Vec<Note> {
 
 /// Whether the text comes from a program that says `panic:` and is not written in Go.
 pub fn speaks_of_other_runtime(text: &str) -> bool {
-    SIGNS
+    OTHER_FAILURES
         .iter()
         .any(|sign| sign.says_panic && sign.pattern.is_match(text))
 }

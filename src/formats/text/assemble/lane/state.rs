@@ -1,0 +1,87 @@
+//! What a lane remembers between lines.
+
+use crate::crash::trace::Trace;
+use crate::formats::text::assemble::lookback::Lookback;
+use crate::formats::text::assemble::message::PendingMessage;
+use crate::formats::text::assemble::open_stack::{Awaited, MOST_INTERRUPTIONS, OpenStack};
+use crate::formats::text::assemble::open_trace::OpenTrace;
+use crate::formats::text::logical_line::Line;
+use crate::formats::text::margin::Margin;
+use crate::formats::text::source_lines::SourceRange;
+
+#[derive(Debug, Default)]
+pub struct Lane {
+    /// Who writes these lines, as far as their prefix tells.
+    pub writer: String,
+    /// How many landmarks in a row named that writer.
+    pub agreements: u32,
+    pub traces: Vec<Trace>,
+    pub(super) margin: Margin,
+    /// Messages that have no stack yet.
+    pub(super) message: Option<PendingMessage>,
+    pub(super) open_trace: Option<OpenTrace>,
+    pub(super) stack: OpenStack,
+    pub(super) is_open: bool,
+    /// Lines between the open stack and the one before.
+    pub(super) gap: u32,
+    /// The line above the open stack, if that has no message.
+    pub(super) line_above: Option<(String, SourceRange)>,
+    pub(super) lookback: Lookback,
+    pub(super) after_blank: bool,
+    /// The last lines, if they held nothing but the margin.
+    pub(super) blank_lines: Option<SourceRange>,
+    pub(super) is_double_spaced: bool,
+    /// Whether the last line was the `-----` that separates the threads of one dump.
+    pub(super) after_rule: bool,
+    /// A plugin's version from a banner, and the banner's line.
+    pub(super) banner: Option<(String, SourceRange)>,
+}
+
+/// A line with the lane's margin taken off.
+pub(super) struct Body<'a> {
+    pub(super) line: &'a Line<'a>,
+    pub(super) text: &'a str,
+    /// Where it starts in the line, if the line has the margin.
+    pub(super) start: Option<usize>,
+    /// Whether its prefix names another writer.
+    pub(super) is_foreign: bool,
+}
+
+impl Lane {
+    pub fn awaits_stack(&self) -> bool {
+        self.message
+            .as_ref()
+            .is_some_and(PendingMessage::is_printed)
+    }
+
+    pub fn is_in_stack(&self) -> bool {
+        self.is_open && !self.stack.frames.has_creator()
+    }
+
+    pub fn expects_frame(&self) -> bool {
+        let is_midway = self.stack.awaited == Awaited::Location || !self.stack.frames.is_complete();
+        self.is_open
+            && self.stack.has_header()
+            && is_midway
+            && self.stack.distance <= MOST_INTERRUPTIONS
+    }
+
+    pub fn blank(&mut self) {
+        self.after_blank = true;
+    }
+
+    pub(super) fn replace_message(&mut self, message: Option<PendingMessage>) {
+        let Some(unused) = std::mem::replace(&mut self.message, message) else {
+            return;
+        };
+        match &mut self.open_trace {
+            // Some handlers print the stack first and the message after it.
+            Some(open_trace)
+                if unused.follows_stack && !self.is_open && open_trace.lacks_message() =>
+            {
+                open_trace.message = Some(unused)
+            }
+            _ => unused.into_bare_traces(&mut self.traces),
+        }
+    }
+}
