@@ -16,6 +16,7 @@ mod limits;
 mod pages;
 mod parse;
 mod regroup;
+mod released;
 mod repeats;
 mod reports;
 mod submit;

@@ -7,6 +7,7 @@ mod postgres;
 mod process;
 mod sandbox;
 mod server;
+pub mod sql;
 pub mod traces;
 
 use std::time::{Duration, Instant};
