@@ -19,5 +19,6 @@ mod regroup;
 mod released;
 mod repeats;
 mod reports;
+mod snapshots;
 mod submit;
 mod trackers;
