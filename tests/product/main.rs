@@ -20,5 +20,6 @@ mod released;
 mod repeats;
 mod reports;
 mod snapshots;
+mod stalls;
 mod submit;
 mod trackers;
