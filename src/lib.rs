@@ -2,17 +2,18 @@
 //!
 //! The stable interfaces are the command line and the HTTP API; this library only starts them.
 
+mod app;
 mod cli;
 mod crash;
-mod demo;
 mod formats;
 mod go;
 mod grouping;
+mod model;
+mod postgres;
+mod remote;
+mod render;
 mod source;
 mod store;
-mod tls;
-mod tracker;
-mod triage;
 mod web;
 
 pub use cli::run;

@@ -7,8 +7,8 @@ use anyhow::{anyhow, ensure};
 
 use super::database_args::DatabaseArgs;
 use super::signals::stop_requested;
-use crate::store::database::Database;
-use crate::store::{backup, embedded, secret_key};
+use crate::postgres::database::Database;
+use crate::postgres::{backup, embedded, secret_key};
 
 #[derive(clap::Args)]
 pub struct BackupArgs {

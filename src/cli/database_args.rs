@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::store::database::{Database, DatabaseSettings};
-use crate::store::secret_key::SecretKey;
-use crate::triage::{Limits, Triage};
+use crate::app::{App, Limits, Settings};
+use crate::postgres::database::{Database, DatabaseSettings};
+use crate::postgres::secret_key::SecretKey;
 
 #[derive(clap::Args)]
 pub struct DatabaseArgs {
@@ -28,9 +28,10 @@ pub struct DatabaseArgs {
 
 impl DatabaseArgs {
     /// Does `work` on the data, beside a live server if there is one. Ctrl-C ends it cleanly.
-    pub async fn with_triage<T>(
+    pub async fn with_app<T>(
         &self,
-        work: impl AsyncFnOnce(Triage) -> anyhow::Result<T>,
+        settings: Settings,
+        work: impl AsyncFnOnce(App) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let (limits, stop) = (
             Limits::from_environment()?,
@@ -38,7 +39,7 @@ impl DatabaseArgs {
         );
         let database = Database::attach(&self.settings()?).await?;
         let outcome = tokio::select! {
-            outcome = work(Triage::new(database.pool().clone(), limits, None)) => outcome,
+            outcome = work(App::new(database.pool().clone(), limits, settings)) => outcome,
             () = stop => Err(anyhow::anyhow!("interrupted; run it again to go on")),
         };
         database.stop().await;

@@ -9,13 +9,12 @@ use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::database_args::DatabaseArgs;
+use crate::app::issues::mirror::Source;
+use crate::app::issues::tracker_settings::{NewTracker, TrackerSettings};
+use crate::app::{App, Caller, Error, Settings, issues, jobs};
+use crate::model::{Action, Mode, TrackerKind};
+use crate::remote::trackers::gh_export::{self, Export};
 use crate::store::jobs::JobState;
-use crate::store::trackers::{Kind, Mode};
-use crate::tracker::gh_export::{self, Export};
-use crate::tracker::{Polling, Trackers};
-use crate::triage::issues::Source;
-use crate::triage::trackers::settings::{NewTracker, TrackerSettings};
-use crate::triage::{Action, Caller, Error, Triage};
 
 const TOKEN_VARIABLE: &str = "PANICLE_TRACKER_TOKEN";
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
@@ -47,7 +46,7 @@ pub struct ImportArgs {
         default_value = "github",
         conflicts_with = "file"
     )]
-    kind: Kind,
+    kind: TrackerKind,
 
     /// The tracker's API [default: that of github.com or gitlab.com]
     #[arg(long, value_name = "URL", conflicts_with = "file")]
@@ -64,28 +63,35 @@ pub async fn run(args: ImportArgs) -> anyhow::Result<ExitCode> {
     let project = (args.project.clone().or(repository.clone()))
         .context("name a file, a --repository or a --project; see `panicle import --help`")?;
     let caller = Caller::operator("panicle import");
-    let work = async |triage: Triage| {
+    let work = async |app: App| {
         let imported = match export {
             Some(export) => {
                 let repository = repository.as_deref().unwrap_or(&project);
-                vec![import_file(&triage, &caller, &project, repository, export).await?]
+                vec![import_file(&app, &caller, &project, repository, export).await?]
             }
             None => {
-                let key = args.database.secret_key()?;
-                let service = Trackers::new(triage.clone(), key, None, &Polling::default());
-                let ids = start_imports(&triage, &service, &caller, &project, &args).await?;
+                let ids = start_imports(&app, &caller, &project, &args).await?;
                 for id in &ids {
-                    see_import_through(&triage, &service, &caller, id).await?;
+                    see_import_through(&app, &caller, id).await?;
                 }
                 ids
             }
         };
         for id in imported {
-            print_outcome(&triage, &caller, &id).await?;
+            print_outcome(&app, &caller, &id).await?;
         }
         Ok(ExitCode::SUCCESS)
     };
-    args.database.with_triage(work).await
+    let secret_key = args
+        .file
+        .is_none()
+        .then(|| args.database.secret_key())
+        .transpose()?;
+    let settings = Settings {
+        secret_key,
+        ..Settings::default()
+    };
+    args.database.with_app(settings, work).await
 }
 
 fn read_export(file: &Path) -> anyhow::Result<Export> {
@@ -104,40 +110,36 @@ fn read_export(file: &Path) -> anyhow::Result<Export> {
 
 /// Gives the tracker's id.
 async fn import_file(
-    triage: &Triage,
+    app: &App,
     caller: &Caller,
     project: &str,
     repository: &str,
     export: Export,
 ) -> anyhow::Result<String> {
-    let tracker = triage
-        .tracker_for_file(caller, project, &export.api_url, repository)
-        .await?;
+    let tracker =
+        issues::tracker_for_file(app, caller, project, &export.api_url, repository).await?;
     let style = ProgressStyle::with_template("Reading issues {wide_bar} {pos}/{len}")?;
     let bar = ProgressBar::new(export.threads.len() as u64).with_style(style);
     for (issue, comments) in export.threads {
-        triage.mirror_issue(&tracker, issue, Source::Import).await?;
+        issues::mirror_issue(app, &tracker, issue, Source::Import).await?;
         for comment in comments {
-            triage
-                .mirror_comment(&tracker, comment, Source::Import)
-                .await?;
+            issues::mirror_comment(app, &tracker, comment, Source::Import).await?;
         }
         bar.inc(1);
     }
-    triage.settle_import(&tracker).await?;
+    issues::settle_import(app, &tracker).await?;
     bar.finish_and_clear();
     Ok(tracker.public_id)
 }
 
 /// Gives the trackers' ids. An import that was interrupted goes on from where it stopped.
 async fn start_imports(
-    triage: &Triage,
-    service: &Trackers,
+    app: &App,
     caller: &Caller,
     project: &str,
     args: &ImportArgs,
 ) -> anyhow::Result<Vec<String>> {
-    let mut connected = match triage.tracker_views(caller, Some(project)).await {
+    let mut connected = match issues::tracker_views(app, caller, Some(project)).await {
         Err(Error::NotFound(_)) => Vec::new(),
         found => found?,
     };
@@ -167,7 +169,9 @@ async fn start_imports(
                 ..TrackerSettings::default()
             },
         };
-        return Ok(vec![service.connect(caller, new).await?.tracker.id]);
+        return Ok(vec![
+            issues::connect_tracker(app, caller, new).await?.tracker.id,
+        ]);
     }
     for tracker in &connected {
         // A tracker that posts keeps the token it posts with.
@@ -176,25 +180,20 @@ async fn start_imports(
                 token: token.clone(),
                 ..TrackerSettings::default()
             };
-            service.change(caller, &tracker.id, settings).await?;
+            issues::change_tracker(app, caller, &tracker.id, settings).await?;
         }
-        triage.read_tracker_now(caller, &tracker.id, true).await?;
+        issues::read_tracker_now(app, caller, &tracker.id, true).await?;
     }
     Ok(connected.into_iter().map(|tracker| tracker.id).collect())
 }
 
 /// Does the import's steps, or watches while a server does them.
-async fn see_import_through(
-    triage: &Triage,
-    service: &Trackers,
-    caller: &Caller,
-    id: &str,
-) -> anyhow::Result<()> {
-    let tracker = triage.tracker(caller, id, Action::Manage).await?;
+async fn see_import_through(app: &App, caller: &Caller, id: &str) -> anyhow::Result<()> {
+    let tracker = issues::find_tracker(app, caller, id, Action::Manage).await?;
     let spinner = ProgressBar::new_spinner();
     let mut last_trouble = None;
     loop {
-        let view = triage.tracker_view(caller, id).await?;
+        let view = issues::tracker_view(app, caller, id).await?;
         let (Some(progress), Some(job)) = (view.import, view.sync) else {
             spinner.finish_and_clear();
             ensure!(view.is_connected, "{} was disconnected", view.repository);
@@ -219,19 +218,19 @@ async fn see_import_through(
             }
         }
         last_trouble = job.error;
-        if !service.step_import(&tracker).await {
+        if !jobs::step_import(app, &tracker).await {
             tokio::time::sleep(LOOK_INTERVAL).await;
         }
     }
 }
 
-async fn print_outcome(triage: &Triage, caller: &Caller, id: &str) -> anyhow::Result<()> {
-    let view = triage.tracker_view(caller, id).await?;
+async fn print_outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<()> {
+    let view = issues::tracker_view(app, caller, id).await?;
     println!(
         "Imported {} into the project {}. Issues: {}. Texts with a crash: {}.",
         view.repository, view.project, view.issue_count, view.report_count
     );
-    let duplicates = triage.duplicate_issues(caller, id).await?;
+    let duplicates = issues::duplicate_issues(app, caller, id).await?;
     if duplicates.is_empty() {
         println!("No open issue duplicates another.");
     } else {

@@ -5,6 +5,7 @@ mod cluster;
 mod crash_text;
 mod database_args;
 mod demo;
+mod exit;
 mod import;
 mod parse;
 mod regroup;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-const FAILURE: u8 = 2;
+use exit::FAILURE;
 
 /// Triage for Go panics: whose code is it, was it seen before, is it fixed?
 #[derive(Parser)]
@@ -57,7 +58,7 @@ enum Command {
 /// Runs the `panicle` command with this process's arguments.
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    crate::tls::install_provider();
+    crate::remote::tls::install_provider();
     execute(cli.command.unwrap_or(Command::Serve(cli.serve))).unwrap_or_else(|error| {
         eprintln!("panicle: {error:#}");
         ExitCode::from(FAILURE)

@@ -67,7 +67,7 @@ pub fn run(args: &ParseArgs) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(match (has_failed, has_crash) {
-        (true, _) => ExitCode::from(super::FAILURE),
+        (true, _) => ExitCode::from(super::exit::FAILURE),
         (false, true) => ExitCode::SUCCESS,
         (false, false) => ExitCode::from(NO_CRASH),
     })

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::database_args::DatabaseArgs;
-use crate::triage::regroup::{Move, MoveKind, Progress};
+use crate::app::regroup::review::{Move, MoveKind};
+use crate::app::regroup::run::Progress;
+use crate::app::{Settings, regroup};
 
 #[derive(clap::Args)]
 pub struct RegroupArgs {
@@ -32,7 +34,7 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
     )?);
     let mut tally = Tally::default();
     let mut all_groups = 0;
-    let tell = |progress| match progress {
+    let mut tell = |progress| match progress {
         Progress::Started {
             reports,
             groups,
@@ -67,7 +69,9 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
     };
     let done = args
         .database
-        .with_triage(async |triage| Ok(triage.regroup(args.dry_run, tell).await?))
+        .with_app(Settings::default(), async |app| {
+            Ok(regroup::regroup(&app, args.dry_run, &mut tell).await?)
+        })
         .await;
     bar.finish_and_clear();
     done?;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 use super::database_args::DatabaseArgs;
-use crate::triage::Caller;
+use crate::app::{Caller, Settings, access};
 
 #[derive(clap::Args)]
 pub struct ResetPasswordArgs {
@@ -27,8 +27,8 @@ pub struct ResetPasswordArgs {
 
 pub async fn run(args: ResetPasswordArgs) -> anyhow::Result<ExitCode> {
     let operator = Caller::operator("command line");
-    let link = args.database.with_triage(async |triage| {
-        let users = triage.users(&operator).await?;
+    let link = args.database.with_app(Settings::default(), async |app| {
+        let users = access::users(&app, &operator).await?;
         let user = users
             .iter()
             .find(|user| user.name.to_lowercase() == args.name.to_lowercase());
@@ -44,7 +44,7 @@ pub async fn run(args: ResetPasswordArgs) -> anyhow::Result<ExitCode> {
                 administrators.join(", ")
             )
         })?;
-        Ok(triage.reset_link(&operator, &user.id).await?)
+        Ok(access::reset_link(&app, &operator, &user.id).await?)
     });
     let path = link.await?.path.unwrap_or_default();
     println!(

@@ -6,16 +6,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::serve::ListenerExt;
 use futures_util::FutureExt;
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::database_args::DatabaseArgs;
 use super::signals::{stop_requested, with_drain_limit};
-use crate::store::database::Database;
-use crate::tracker::{Polling, Trackers};
-use crate::triage::{Limits, Triage};
+use crate::app::{App, Limits, Polling, Settings, access, jobs};
+use crate::postgres::database::Database;
 use crate::web::{self, Site};
 
 #[derive(clap::Args)]
@@ -67,15 +65,18 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
     };
     let admin_token = std::env::var("PANICLE_ADMIN_TOKEN").ok();
     let admin_token = admin_token
-        .as_deref()
-        .map(str::trim)
+        .map(|token| token.trim().to_owned())
         .filter(|token| !token.is_empty());
     let drain_limit = Duration::from_secs(args.limits.request_timeout);
-    let triage = Triage::new(database.pool().clone(), args.limits, admin_token);
     let served = with_drain_limit(drain_limit, async {
-        let (key, origin) = (args.database.secret_key()?, args.site.public_origin());
-        let trackers = Trackers::new(triage.clone(), key, origin, &args.polling);
-        serve(triage, trackers, &args.listen, args.site, stop).await
+        let settings = Settings {
+            admin_token,
+            secret_key: Some(args.database.secret_key()?),
+            origin: args.site.public_origin(),
+            polling: args.polling,
+        };
+        let app = App::new(database.pool().clone(), args.limits, settings);
+        serve(app, &args.listen, args.site, stop).await
     })
     .await;
     database.stop().await;
@@ -83,8 +84,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
 }
 
 pub(super) async fn serve(
-    triage: Triage,
-    trackers: Trackers,
+    app: App,
     listen: &str,
     site: Site,
     stop: impl Future<Output = ()> + Send + 'static,
@@ -92,19 +92,18 @@ pub(super) async fn serve(
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
-    announce(&triage, &site, listener.local_addr()?).await?;
-    tokio::spawn(triage.clone().keep_house());
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let service = web::router(triage, trackers.clone(), site)
-        .into_make_service_with_connect_info::<SocketAddr>();
+    announce(&app, &site, listener.local_addr()?).await?;
     let stop = stop.shared();
-    let server = axum::serve(listener, service).with_graceful_shutdown(stop.clone());
-    let (served, ()) = tokio::join!(server.into_future(), trackers.work(stop));
-    Ok(served?)
+    let server = web::serve(app.clone(), site, listener, stop.clone());
+    tokio::select! {
+        _ = async { tokio::join!(server, jobs::work(&app, stop)) } => {}
+        () = jobs::run_upkeep(&app, ) => {}
+    }
+    Ok(())
 }
 
-async fn announce(triage: &Triage, site: &Site, address: SocketAddr) -> anyhow::Result<()> {
-    let link = triage.setup_link().await?.and_then(|link| link.path);
+async fn announce(app: &App, site: &Site, address: SocketAddr) -> anyhow::Result<()> {
+    let link = access::setup_link(app).await?.and_then(|link| link.path);
     let own_origin = if address.ip().is_unspecified() {
         format!("http://localhost:{}", address.port())
     } else {

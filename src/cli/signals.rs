@@ -20,7 +20,7 @@ pub fn stop_requested() -> anyhow::Result<impl Future<Output = ()> + Send + Unpi
 }
 
 /// Runs a server that drains on a signal, but waits no longer than `limit` for it: a client that
-/// never finishes its request's head would keep it up for ever.
+/// reads its answer slowly would keep it up for ever.
 pub async fn with_drain_limit(
     limit: Duration,
     server: impl Future<Output = anyhow::Result<()>>,

@@ -6,14 +6,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::call::Call;
+use super::ignored::{IgnoredFrames, TOO_FAR};
 use super::kinship::Kinship;
 use super::profile::Profile;
-use crate::crash::outline::is_generated;
-use crate::crash::{Crash, Role};
-
-/// Frames further down are only counted.
-const FRAMES_EXPLAINED: usize = 256;
-const TOO_FAR: &str = "repeated, or too far from the fault";
 
 /// One row of two stacks side by side; the sides are places in each crash's `frames`.
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -40,32 +35,6 @@ pub struct Link {
     pub left: usize,
     pub right: usize,
     pub kinship: Kinship,
-}
-
-/// Why each frame of a crash would be ignored, if it is none of the profile's calls.
-#[derive(Debug, Clone)]
-pub struct Backdrop {
-    frame_count: usize,
-    notes: Vec<&'static str>,
-}
-
-impl Backdrop {
-    pub fn of(crash: &Crash) -> Self {
-        let frames = crash.frames.iter().take(FRAMES_EXPLAINED).enumerate();
-        let notes = frames.map(|(index, frame)| match frame.role {
-            _ if index < crash.origin_index => "ran after the panic began",
-            Role::Runtime => "Go runtime",
-            Role::StandardLibrary => "standard library",
-            Role::Handler => "helper or ignored frame",
-            _ if frame.function.is_none() => "no function name",
-            _ if is_generated(frame) => "written by the compiler",
-            Role::Own | Role::Dependency => TOO_FAR,
-        });
-        Self {
-            frame_count: crash.frames.len(),
-            notes: notes.collect(),
-        }
-    }
 }
 
 /// The links of the most credit that keep both orders; of equals, those nearest the fault.
@@ -141,8 +110,8 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
     }
     fill(
         &mut rows,
-        (&left, next.0..a.backdrop.frame_count),
-        (&right, next.1..b.backdrop.frame_count),
+        (&left, next.0..a.ignored.frame_count),
+        (&right, next.1..b.ignored.frame_count),
         true,
     );
     rows
@@ -151,7 +120,7 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
 struct Side<'a> {
     /// The frames that count, in the stack's order.
     calls: Vec<Call>,
-    backdrop: &'a Backdrop,
+    ignored: &'a IgnoredFrames,
 }
 
 impl<'a> Side<'a> {
@@ -164,13 +133,13 @@ impl<'a> Side<'a> {
         calls.sort_by_key(|call| call.index);
         Self {
             calls,
-            backdrop: &profile.backdrop,
+            ignored: &profile.ignored,
         }
     }
 
     fn why_ignored(&self, place: usize) -> Option<&'static str> {
         let counts = self.calls.iter().any(|call| call.index == Some(place));
-        (!counts).then(|| self.backdrop.notes.get(place).copied().unwrap_or(TOO_FAR))
+        (!counts).then(|| self.ignored.notes.get(place).copied().unwrap_or(TOO_FAR))
     }
 }
 

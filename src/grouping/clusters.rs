@@ -1,12 +1,14 @@
 //! From pairs of crashes to whole clusters.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::blame::Blame;
 use super::compare::{Comparison, Likeness, compare};
 use super::profile::Profile;
 use super::search::Rarity;
 use crate::go::Class;
+use crate::model::{ClusterId, GroupId, ProjectId, Site};
 
 /// How many members of one cluster a crash is compared with.
 pub const MEMBERS_PER_CLUSTER: usize = 8;
@@ -18,17 +20,23 @@ const MOST_HOMES: usize = 4;
 
 /// A shortlisted group, or another member of its cluster.
 pub struct Candidate {
-    pub group: i64,
-    pub cluster: i64,
-    pub profile: Profile,
+    pub group: GroupId,
+    pub project: ProjectId,
+    pub cluster: ClusterId,
+    /// By today's rules.
+    pub fingerprint: String,
+    /// Whether the group is still stored under a fingerprint of older rules.
+    pub is_outdated: bool,
+    pub site: Option<Site>,
+    pub profile: Arc<Profile>,
 }
 
 /// How a crash stands to a whole cluster.
 #[derive(Debug, Clone)]
 pub struct ClusterMatch {
-    pub cluster: i64,
+    pub cluster: ClusterId,
     /// The member that the reasons speak of.
-    pub closest_group: i64,
+    pub closest_group: GroupId,
     pub comparison: Comparison,
     /// Whether the crash lacks its message or its callers, and so can fit two different bugs.
     is_partial: bool,
@@ -36,7 +44,7 @@ pub struct ClusterMatch {
 
 /// The clusters that are the same bug or related to it, best first.
 pub fn rank(profile: &Profile, candidates: &[Candidate], rarity: &Rarity) -> Vec<ClusterMatch> {
-    let mut clusters: BTreeMap<i64, Vec<&Candidate>> = BTreeMap::new();
+    let mut clusters: BTreeMap<ClusterId, Vec<&Candidate>> = BTreeMap::new();
     for candidate in candidates {
         let members = clusters.entry(candidate.cluster).or_default();
         if members.iter().all(|member| member.group != candidate.group) {
@@ -98,14 +106,18 @@ fn is_partial(profile: &Profile) -> bool {
 }
 
 /// The clusters that a new group belongs in: none, one, or several that it shows to be one bug.
-pub fn homes(ranked: &[ClusterMatch], candidates: &[Candidate], rarity: &Rarity) -> Vec<i64> {
-    let members = |cluster: i64| {
+pub fn homes(
+    ranked: &[&ClusterMatch],
+    candidates: &[Candidate],
+    rarity: &Rarity,
+) -> Vec<ClusterId> {
+    let members = |cluster: ClusterId| {
         let members = candidates
             .iter()
             .filter(move |candidate| candidate.cluster == cluster);
         members.take(MEMBERS_PER_CLUSTER)
     };
-    let exclude_each_other = |one: i64, other: i64| {
+    let exclude_each_other = |one: ClusterId, other: ClusterId| {
         members(one)
             .any(|a| members(other).any(|b| compare(&a.profile, &b.profile, rarity).is_conflict))
     };

@@ -1,101 +1,142 @@
 //! Groups and clusters held in memory, searched the way the server searches its database.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use super::clusters::{Candidate, ClusterMatch, MEMBERS_PER_CLUSTER, homes, rank};
+use super::clusters::{Candidate, ClusterMatch, MEMBERS_PER_CLUSTER};
+use super::neighbours::Neighbours;
+use super::placement::{Placement, Subject, place};
 use super::profile::Profile;
 use super::search::{GROUPS_PER_KEY, KeyHit, Rarity, shortlist};
+use crate::model::{ClusterId, CulpritLocation, GroupId, ProjectId};
 
 /// Groups are numbered from 0 as they arrive; a cluster has the number of one of its groups.
 #[derive(Default)]
 pub struct MemoryIndex {
     groups: Vec<Group>,
-    by_fingerprint: HashMap<(String, String), usize>,
-    by_key: HashMap<i64, Vec<usize>>,
-    by_project_and_key: HashMap<(String, i64), Vec<usize>>,
-    members: HashMap<usize, Vec<usize>>,
+    projects: HashMap<String, ProjectId>,
+    by_fingerprint: HashMap<(ProjectId, String), GroupId>,
+    /// Oldest first. Without a project, those of all projects.
+    by_key: HashMap<(i64, Option<ProjectId>), Vec<GroupId>>,
+    members: HashMap<ClusterId, BTreeSet<GroupId>>,
 }
 
 struct Group {
-    profile: Profile,
-    cluster: usize,
+    project: ProjectId,
+    cluster: ClusterId,
+    profile: Arc<Profile>,
 }
 
 impl MemoryIndex {
-    /// Files a crash and gives its group, or None where it is not placeable.
-    pub fn add(&mut self, profile: &Profile) -> Option<usize> {
-        if !profile.is_placeable() {
-            return None;
-        }
-        let identity = (profile.project.clone(), profile.fingerprint.clone());
+    /// Adds a crash and gives its group, or None where it is not placeable.
+    pub fn add(&mut self, profile: &Profile) -> Option<GroupId> {
+        let project = self.project_of(profile);
+        self.projects.insert(profile.project.clone(), project);
+        let identity = (project, profile.fingerprint.clone());
         if let Some(&group) = self.by_fingerprint.get(&identity) {
             return Some(group);
         }
-        let group = self.groups.len();
-        let (candidates, rarity) = self.search(profile, None);
-        let homes = homes(&rank(profile, &candidates, &rarity), &candidates, &rarity);
-        let cluster = homes.first().map_or(group, |&home| home as usize);
-        for &merged in homes.iter().skip(1) {
-            for member in self.members.remove(&(merged as usize)).unwrap_or_default() {
-                self.groups[member].cluster = cluster;
-                self.members.entry(cluster).or_default().push(member);
+        let group = GroupId(self.groups.len() as i64);
+        let neighbours = self.search(profile);
+        let (cluster, absorbed) = match place(
+            Subject::Crash(&CulpritLocation::default()),
+            &neighbours,
+            &[],
+        ) {
+            Placement::Nowhere => return None,
+            Placement::Group(known) => return Some(known),
+            Placement::Cluster { home, absorbed } => (home, absorbed),
+            Placement::NewCluster => (ClusterId(group.0), Vec::new()),
+        };
+        self.groups.push(Group {
+            project,
+            cluster,
+            profile: neighbours.profile,
+        });
+        let moved: Vec<_> = (absorbed.iter())
+            .flat_map(|other| self.members.remove(other))
+            .flatten()
+            .collect();
+        for member in moved.into_iter().chain([group]) {
+            self.groups[member.0 as usize].cluster = cluster;
+            self.members.entry(cluster).or_default().insert(member);
+        }
+        for key in profile.keys() {
+            for scope in [None, Some(project)] {
+                self.by_key.entry((key, scope)).or_default().push(group);
             }
         }
-        self.members.entry(cluster).or_default().push(group);
-        for key in profile.keys() {
-            self.by_key.entry(key).or_default().push(group);
-            self.by_project_and_key
-                .entry((profile.project.clone(), key))
-                .or_default()
-                .push(group);
-        }
         self.by_fingerprint.insert(identity, group);
-        self.groups.push(Group {
-            profile: profile.clone(),
-            cluster,
-        });
         Some(group)
     }
 
-    pub fn cluster_of(&self, group: usize) -> usize {
-        self.groups[group].cluster
+    pub fn cluster_of(&self, group: GroupId) -> ClusterId {
+        self.groups[group.0 as usize].cluster
     }
 
     /// The clusters worth a look beside a crash's own, best first.
-    pub fn related(&self, profile: &Profile, own_cluster: Option<usize>) -> Vec<ClusterMatch> {
-        let (candidates, rarity) = self.search(profile, own_cluster);
-        rank(profile, &candidates, &rarity)
+    pub fn related(&self, profile: &Profile, own_cluster: Option<ClusterId>) -> Vec<ClusterMatch> {
+        let mut ranked = self.search(profile).ranked;
+        ranked.retain(|found| Some(found.cluster) != own_cluster);
+        ranked
     }
 
-    fn search(&self, profile: &Profile, left_out: Option<usize>) -> (Vec<Candidate>, Rarity) {
+    fn project_of(&self, profile: &Profile) -> ProjectId {
+        let unused = ProjectId(self.projects.len() as i64);
+        self.projects
+            .get(&profile.project)
+            .copied()
+            .unwrap_or(unused)
+    }
+
+    /// Leaves out the crash's own group.
+    fn search(&self, profile: &Profile) -> Neighbours {
+        let project = self.project_of(profile);
+        let own = self
+            .by_fingerprint
+            .get(&(project, profile.fingerprint.clone()))
+            .copied();
         let mut hits = Vec::new();
         for key in profile.keys() {
-            let lists = [
-                self.by_key.get(&key),
-                self.by_project_and_key.get(&(profile.project.clone(), key)),
-            ];
-            let groups = lists
+            let lists = [None, Some(project)]
                 .into_iter()
-                .flatten()
-                .flat_map(|groups| groups.iter().rev().take(GROUPS_PER_KEY));
-            hits.extend(groups.map(|&group| KeyHit {
-                key,
-                group: group as i64,
-            }));
+                .filter_map(|scope| self.by_key.get(&(key, scope)));
+            let newest = lists.flat_map(|groups| groups.iter().rev().take(GROUPS_PER_KEY));
+            hits.extend(newest.map(|&group| KeyHit { key, group }));
         }
+        hits.retain(|hit| Some(hit.group) != own);
         let rarity = Rarity::count(&hits);
-        hits.retain(|hit| Some(self.cluster_of(hit.group as usize)) != left_out);
-        let mut groups = BTreeSet::new();
+        let mut found = BTreeSet::new();
         for group in shortlist(profile, &hits, &rarity) {
-            let members = &self.members[&self.cluster_of(group as usize)];
-            groups.insert(group as usize);
-            groups.extend(members.iter().take(MEMBERS_PER_CLUSTER));
+            found.insert(group);
+            found.extend(
+                self.members[&self.cluster_of(group)]
+                    .iter()
+                    .take(MEMBERS_PER_CLUSTER),
+            );
         }
-        let candidate = |group: usize| Candidate {
-            group: group as i64,
-            cluster: self.cluster_of(group) as i64,
-            profile: self.groups[group].profile.clone(),
-        };
-        (groups.into_iter().map(candidate).collect(), rarity)
+        found.retain(|&group| Some(group) != own);
+        let candidates = found
+            .into_iter()
+            .map(|group| self.candidate(group))
+            .collect();
+        Neighbours::new(Arc::new(profile.clone()), project, candidates, rarity)
+    }
+
+    fn candidate(&self, group: GroupId) -> Candidate {
+        let Group {
+            project,
+            cluster,
+            profile,
+        } = &self.groups[group.0 as usize];
+        Candidate {
+            group,
+            project: *project,
+            cluster: *cluster,
+            fingerprint: profile.fingerprint.clone(),
+            is_outdated: false,
+            site: None,
+            profile: profile.clone(),
+        }
     }
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::align::Backdrop;
 use super::blame::{self, Blame};
 use super::call::Call;
+use super::ignored::IgnoredFrames;
 use super::wording::Wording;
 use crate::crash::outline::Outline;
 use crate::crash::{Crash, ProjectRules, Role};
@@ -33,7 +33,7 @@ pub struct Profile {
     pub(super) blame: Blame,
     pub(super) release: Option<String>,
     pub(super) fault_address: Option<String>,
-    pub(super) backdrop: Backdrop,
+    pub(super) ignored: IgnoredFrames,
 }
 
 /// A library whose own bug a crash is.
@@ -84,7 +84,7 @@ impl Profile {
                 .signal
                 .as_ref()
                 .and_then(|signal| signal.address.clone()),
-            backdrop: Backdrop::of(crash),
+            ignored: IgnoredFrames::of(crash),
         }
     }
 

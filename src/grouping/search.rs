@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use super::blame::{Blame, UNSAFE_CODE, misuser};
 use super::call::{Call, words};
 use super::profile::Profile;
+use crate::model::GroupId;
 
-/// How many groups a search reads for one key, so also where rarity stops counting.
+/// For each key, a search reads this many of the newest groups, and as many of its own project's.
+/// So rarity stops counting here too.
 pub const GROUPS_PER_KEY: usize = 64;
 /// How many calls, from the culprit down, are indexed and scored.
 pub const SCORED_CALLS: usize = 6;
@@ -18,7 +20,7 @@ const LEAST_WEIGHT: f64 = 0.5;
 #[derive(Debug, Clone, Copy)]
 pub struct KeyHit {
     pub key: i64,
-    pub group: i64,
+    pub group: GroupId,
 }
 
 /// How many groups hold each of a profile's keys.
@@ -139,9 +141,9 @@ impl Profile {
 }
 
 /// The few groups (at most 40) that are worth loading and comparing, best first.
-pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<i64> {
+pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<GroupId> {
     let weights: HashMap<_, _> = profile.weighted_keys().into_iter().collect();
-    let mut totals: HashMap<i64, f64> = HashMap::new();
+    let mut totals: HashMap<GroupId, f64> = HashMap::new();
     for (key, group) in distinct(hits) {
         *totals.entry(group).or_default() += weights.get(&key).unwrap_or(&0.0) * rarity.of_key(key);
     }
@@ -158,7 +160,7 @@ pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<i64
 }
 
 /// A group can be found twice: among all groups, and among its project's.
-fn distinct(hits: &[KeyHit]) -> Vec<(i64, i64)> {
+fn distinct(hits: &[KeyHit]) -> Vec<(i64, GroupId)> {
     let mut pairs: Vec<_> = hits.iter().map(|hit| (hit.key, hit.group)).collect();
     pairs.sort_unstable();
     pairs.dedup();

@@ -4,49 +4,49 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
 
-use super::new_public_id;
+use super::{Db, Locked};
+use crate::model::{JobId, JobKind, ProjectId, TrackerId, new_public_id};
 
 pub struct NewJob {
-    pub project_id: i64,
-    pub tracker_id: Option<i64>,
-    pub kind: &'static str,
+    pub project_id: ProjectId,
+    pub tracker_id: Option<TrackerId>,
+    pub kind: JobKind,
     pub key: String,
     pub summary: String,
     pub task: String,
 }
 
 /// A job with the same key keeps its task and any delay after a failure, and runs once more.
-pub async fn queue(db: &mut PgConnection, job: &NewJob) -> sqlx::Result<()> {
-    sqlx::query(
+pub async fn queue(db: &mut Db, job: &NewJob) -> sqlx::Result<()> {
+    sqlx::query!(
         "INSERT INTO jobs AS j (public_id, project_id, tracker_id, kind, key, summary, task)
          VALUES ($1, $2, $3, $4, $5, $6, $7)
          ON CONFLICT (key) DO UPDATE SET rerun = true, failed_at = NULL,
              failures = CASE WHEN j.failed_at IS NULL THEN j.failures ELSE 0 END,
              run_at = CASE WHEN j.error IS NULL THEN least(j.run_at, now()) ELSE j.run_at END",
+        new_public_id(),
+        job.project_id.0,
+        job.tracker_id as _,
+        job.kind as _,
+        job.key,
+        job.summary,
+        job.task
     )
-    .bind(new_public_id())
-    .bind(job.project_id)
-    .bind(job.tracker_id)
-    .bind(job.kind)
-    .bind(&job.key)
-    .bind(&job.summary)
-    .bind(&job.task)
     .execute(db)
     .await?;
     Ok(())
 }
 
 /// A claimed job.
-#[derive(Clone, FromRow)]
+#[derive(Clone)]
 pub struct Job {
-    pub id: i64,
+    pub id: JobId,
     pub public_id: String,
-    pub project_id: i64,
-    pub tracker_id: Option<i64>,
-    pub kind: String,
+    pub project_id: ProjectId,
+    pub tracker_id: Option<TrackerId>,
+    pub kind: JobKind,
     pub task: String,
     pub created_at: DateTime<Utc>,
     /// More than one means that an earlier run may have got anywhere.
@@ -56,13 +56,8 @@ pub struct Job {
 
 /// Takes the job that has been due longest, or just the one with `key`. A tracker's events go in
 /// their order of arrival, but do not wait for one that is failing.
-pub async fn claim(
-    db: &mut PgConnection,
-    lease: Duration,
-    key: Option<&str>,
-) -> sqlx::Result<Option<Job>> {
-    sqlx::query_as(
-        "UPDATE jobs SET claims = claims + 1, rerun = false, leased_until = now() + make_interval(secs => $1)
+pub async fn claim(db: &mut Db, lease: Duration, key: Option<&str>) -> sqlx::Result<Option<Job>> {
+    sqlx::query_as!(Job, "UPDATE jobs SET claims = claims + 1, rerun = false, leased_until = now() + make_interval(secs => $1)
          WHERE id = (
              SELECT id FROM jobs j
              WHERE failed_at IS NULL AND run_at <= now() AND (leased_until IS NULL OR leased_until < now())
@@ -70,33 +65,40 @@ pub async fn claim(
                AND (kind <> 'event' OR NOT EXISTS (
                    SELECT FROM jobs WHERE tracker_id = j.tracker_id AND kind = 'event' AND id < j.id AND error IS NULL))
              ORDER BY run_at LIMIT 1 FOR UPDATE SKIP LOCKED
-         ) RETURNING *",
-    )
-    .bind(lease.as_secs_f64())
-    .bind(key)
+         ) RETURNING id, public_id, project_id, tracker_id, kind, task, created_at, claims, failures", lease.as_secs_f64(), key)
     .fetch_optional(db)
     .await
 }
 
 /// False if the job is gone or another worker has it.
-pub async fn renew(db: &mut PgConnection, job: &Job, lease: Duration) -> sqlx::Result<bool> {
-    let renewed = sqlx::query(
-        "UPDATE jobs SET leased_until = now() + make_interval(secs => $3) WHERE id = $1 AND claims = $2",
-    )
-    .bind(job.id)
-    .bind(job.claims)
-    .bind(lease.as_secs_f64())
+pub async fn renew(db: &mut Db, job: &Job, lease: Duration) -> sqlx::Result<bool> {
+    let renewed = sqlx::query!("UPDATE jobs SET leased_until = now() + make_interval(secs => $3) WHERE id = $1 AND claims = $2", job.id.0, job.claims, lease.as_secs_f64())
     .execute(db)
     .await?;
     Ok(renewed.rows_affected() == 1)
 }
 
-pub async fn finish(db: &mut PgConnection, job: &Job) -> sqlx::Result<()> {
-    let deleted = sqlx::query("DELETE FROM jobs WHERE id = $1 AND claims = $2 AND NOT rerun")
-        .bind(job.id)
-        .bind(job.claims)
-        .execute(&mut *db)
-        .await?;
+/// Notes how far a job got, in the transaction that got it there. False if it is no longer ours.
+pub async fn save_progress(db: &mut Locked, job: &Job, task: &str) -> sqlx::Result<bool> {
+    let saved = sqlx::query!(
+        "UPDATE jobs SET task = $3 WHERE id = $1 AND claims = $2",
+        job.id.0,
+        job.claims,
+        task
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(saved.rows_affected() == 1)
+}
+
+pub async fn finish(db: &mut Db, job: &Job) -> sqlx::Result<()> {
+    let deleted = sqlx::query!(
+        "DELETE FROM jobs WHERE id = $1 AND claims = $2 AND NOT rerun",
+        job.id.0,
+        job.claims
+    )
+    .execute(&mut *db)
+    .await?;
     if deleted.rows_affected() == 0 {
         release(db, job, &Release::default()).await?;
     }
@@ -112,18 +114,10 @@ pub struct Release {
     pub has_failed: bool,
 }
 
-pub async fn release(db: &mut PgConnection, job: &Job, how: &Release) -> sqlx::Result<()> {
-    sqlx::query(
-        "UPDATE jobs SET leased_until = NULL, failures = $4, error = $5, failed_at = CASE WHEN $6 THEN now() END,
+pub async fn release(db: &mut Db, job: &Job, how: &Release) -> sqlx::Result<()> {
+    sqlx::query!("UPDATE jobs SET leased_until = NULL, failures = $4, error = $5, failed_at = CASE WHEN $6 THEN now() END,
              run_at = CASE WHEN rerun AND $5::text IS NULL THEN now() ELSE now() + make_interval(secs => $3) END
-         WHERE id = $1 AND claims = $2",
-    )
-    .bind(job.id)
-    .bind(job.claims)
-    .bind(how.after.as_secs_f64())
-    .bind(how.failures)
-    .bind(&how.error)
-    .bind(how.has_failed)
+         WHERE id = $1 AND claims = $2", job.id.0, job.claims, how.after.as_secs_f64(), how.failures, how.error, how.has_failed)
     .execute(db)
     .await?;
     Ok(())
@@ -143,13 +137,14 @@ pub enum JobState {
 }
 
 /// Work that is not done yet.
-#[derive(Serialize, ToSchema, FromRow)]
+#[derive(Serialize, ToSchema)]
 #[schema(as = Job)]
 pub struct JobView {
-    #[sqlx(rename = "public_id")]
     pub id: String,
-    /// `sync`, `event`, `refresh`, `answer`, `file_issue` or `notify`.
-    pub kind: String,
+    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `apply_rules` or
+    /// `delete_project`.
+    #[schema(value_type = String)]
+    pub kind: JobKind,
     pub summary: String,
     pub state: JobState,
     pub failures: i32,
@@ -158,63 +153,64 @@ pub struct JobView {
 }
 
 macro_rules! select_views {
-    ($rest:literal) => {
-        concat!(
-            "SELECT public_id, kind, summary, failures, error, run_at,
-                 CASE WHEN failed_at IS NOT NULL THEN 'failed' WHEN leased_until > now() THEN 'running'
-                      WHEN error IS NOT NULL THEN 'waiting' ELSE 'queued' END AS state FROM jobs ",
-            $rest
+    ($rest:literal, $($argument:tt)*) => {
+        sqlx::query_as!(
+            JobView,
+            r#"SELECT public_id AS id, kind, summary, failures, error, run_at,
+                   CASE WHEN failed_at IS NOT NULL THEN 'failed' WHEN leased_until > now() THEN 'running'
+                       WHEN error IS NOT NULL THEN 'waiting' ELSE 'queued' END AS "state!: JobState"
+               FROM jobs "# + $rest,
+            $($argument)*
         )
     };
 }
 
 /// Troubled jobs first. A poll that is merely waiting for its turn is left out.
-pub async fn of_project(db: &mut PgConnection, project: i64) -> sqlx::Result<Vec<JobView>> {
-    sqlx::query_as(select_views!(
+pub async fn of_project(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<JobView>> {
+    select_views!(
         "WHERE project_id = $1 AND (kind <> 'sync' OR error IS NOT NULL OR run_at <= now())
-         ORDER BY failed_at IS NULL, error IS NULL, id LIMIT 200"
-    ))
-    .bind(project)
+         ORDER BY failed_at IS NULL, error IS NULL, jobs.id LIMIT 200",
+        project.0
+    )
     .fetch_all(db)
     .await
 }
 
-pub async fn by_key(db: &mut PgConnection, key: &str) -> sqlx::Result<Option<JobView>> {
-    sqlx::query_as(select_views!("WHERE key = $1"))
-        .bind(key)
+pub async fn by_key(db: &mut Db, key: &str) -> sqlx::Result<Option<JobView>> {
+    select_views!("WHERE key = $1", key)
         .fetch_optional(db)
         .await
 }
 
-pub async fn project_of(db: &mut PgConnection, public_id: &str) -> sqlx::Result<Option<i64>> {
-    sqlx::query_scalar("SELECT project_id FROM jobs WHERE public_id = $1")
-        .bind(public_id)
-        .fetch_optional(db)
-        .await
+pub async fn project_of(db: &mut Db, public_id: &str) -> sqlx::Result<Option<ProjectId>> {
+    sqlx::query_scalar!(
+        "SELECT project_id FROM jobs WHERE public_id = $1",
+        public_id
+    )
+    .fetch_optional(db)
+    .await
 }
 
 /// Makes one job, or all of a tracker's, due now with a clean record.
 pub async fn retry(
-    db: &mut PgConnection,
+    db: &mut Db,
     public_id: Option<&str>,
-    tracker: Option<i64>,
+    tracker: Option<TrackerId>,
 ) -> sqlx::Result<()> {
-    sqlx::query(
-        "UPDATE jobs SET run_at = least(run_at, now()), failed_at = NULL, failures = 0, error = NULL
-         WHERE public_id = $1 OR tracker_id = $2",
-    )
-    .bind(public_id)
-    .bind(tracker)
+    sqlx::query!("UPDATE jobs SET run_at = least(run_at, now()), failed_at = NULL, failures = 0, error = NULL
+         WHERE public_id = $1 OR tracker_id = $2", public_id, tracker as _)
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// Deletes a tracker's jobs or, given none, the project's own.
-pub async fn cancel(db: &mut PgConnection, project: i64, tracker: Option<i64>) -> sqlx::Result<()> {
-    sqlx::query("DELETE FROM jobs WHERE project_id = $1 AND tracker_id IS NOT DISTINCT FROM $2")
-        .bind(project)
-        .bind(tracker)
+/// Deletes a tracker's jobs or, given none, the project's webhook calls.
+pub async fn cancel(
+    db: &mut Db,
+    project: ProjectId,
+    tracker: Option<TrackerId>,
+) -> sqlx::Result<()> {
+    sqlx::query!("DELETE FROM jobs WHERE project_id = $1 AND (tracker_id = $2 OR ($2 IS NULL AND kind = 'notify'))", project.0, tracker as _)
         .execute(db)
         .await?;
     Ok(())
@@ -222,12 +218,10 @@ pub async fn cancel(db: &mut PgConnection, project: i64, tracker: Option<i64>) -
 
 /// Forgets failed jobs and webhook deliveries after 30 days. A refused poll gets another try
 /// instead, since a proxy may have refused for a tracker that was only restarting.
-pub async fn tidy(db: &mut PgConnection) -> sqlx::Result<()> {
-    sqlx::query(
-        "WITH deliveries AS (DELETE FROM tracker_deliveries WHERE received_at < now() - interval '30 days'),
+pub async fn tidy(db: &mut Db) -> sqlx::Result<()> {
+    sqlx::query!("WITH deliveries AS (DELETE FROM tracker_deliveries WHERE received_at < now() - interval '30 days'),
               polls AS (UPDATE jobs SET failed_at = NULL WHERE failed_at IS NOT NULL AND kind = 'sync')
-         DELETE FROM jobs WHERE failed_at < now() - interval '30 days' AND kind <> 'sync'",
-    )
+         DELETE FROM jobs WHERE failed_at < now() - interval '30 days' AND kind <> 'sync'")
     .execute(db)
     .await?;
     Ok(())

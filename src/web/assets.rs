@@ -7,7 +7,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use ring::digest::{Context, SHA256};
 
-use crate::triage::{Error, Result};
+use crate::app::{Error, Result};
 
 /// Name, content type and content.
 const ASSETS: &[(&str, &str, &str)] = &[

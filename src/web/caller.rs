@@ -8,16 +8,16 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use cookie::Cookie;
 
-use super::App;
 use super::site::Client;
-use crate::triage::{Caller, Credential, Error, Result};
+use super::state::WebApp;
+use crate::app::{Caller, Credential, Error, Result, access};
 
 pub const SESSION_COOKIE: &str = "panicle_session";
 
-impl FromRequestParts<App> for Client {
+impl FromRequestParts<WebApp> for Client {
     type Rejection = Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
+    async fn from_request_parts(parts: &mut Parts, app: &WebApp) -> Result<Self, Infallible> {
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
         Ok(app.site.client(
             peer.map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip()),
@@ -26,14 +26,12 @@ impl FromRequestParts<App> for Client {
     }
 }
 
-impl FromRequestParts<App> for Caller {
+impl FromRequestParts<WebApp> for Caller {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &WebApp) -> Result<Self> {
         let Ok(client) = Client::from_request_parts(parts, app).await;
-        app.triage
-            .authenticate(&credential(&parts.headers), client.address)
-            .await
+        access::authenticate(app, &credential(&parts.headers), client.address).await
     }
 }
 

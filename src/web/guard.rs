@@ -6,16 +6,20 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use tower::ServiceBuilder;
+use tower::layer::util::{Identity, Stack};
+use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::site::Client;
-use super::{App, caller, upload};
-use crate::triage::{Error, Result};
+use super::state::WebApp;
+use super::{caller, upload};
+use crate::app::{Error, Result};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; \
     img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 pub async fn guard_request(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     client: Client,
     request: Request,
     next: Next,
@@ -32,10 +36,10 @@ pub async fn guard_request(
     }
     let may_change_rights =
         !request.method().is_safe() && request.uri().path() != "/api/v1/reports";
-    let seconds = app.triage.limits.request_timeout;
+    let seconds = app.limits.request_timeout;
     let response = tokio::time::timeout(Duration::from_secs(seconds), next.run(request)).await;
     if may_change_rights {
-        app.triage.forget_recent();
+        app.forget_recent();
     }
     response.map_err(|_| {
         Error::Unavailable(format!(
@@ -63,18 +67,18 @@ fn is_from_another_site(headers: &HeaderMap, client: &Client) -> bool {
     *origin != *client.origin && (host.is_none() || host != own_host)
 }
 
-pub async fn guard_response(request: Request, next: Next) -> Response {
-    let mut response = next.run(request).await;
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-    ] {
-        response
-            .headers_mut()
-            .entry(name)
-            .or_insert(HeaderValue::from_static(value));
-    }
-    response
+type Header<Inner> = Stack<SetResponseHeaderLayer<HeaderValue>, Inner>;
+
+/// A handler may set its own.
+pub fn safe_headers() -> ServiceBuilder<Header<Header<Header<Header<Identity>>>>> {
+    let set =
+        |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
+    ServiceBuilder::new()
+        .layer(set(
+            header::CONTENT_SECURITY_POLICY,
+            CONTENT_SECURITY_POLICY,
+        ))
+        .layer(set(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .layer(set(header::REFERRER_POLICY, "same-origin"))
+        .layer(set(header::CACHE_CONTROL, "no-store"))
 }

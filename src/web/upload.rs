@@ -8,8 +8,9 @@ use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use axum::http::{HeaderMap, header};
 use futures_util::{Stream, StreamExt};
 
-use crate::triage::intake::{Intake, Room, SMALL_BYTES, Upload};
-use crate::triage::{Error, Result};
+use crate::app::ingest::intake::{Intake, SMALL_BYTES, Upload};
+use crate::app::ingest::memory::Reservation;
+use crate::app::{Error, Result};
 
 const PIECE_BYTES: usize = 128 * 1024;
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(120);
@@ -24,7 +25,8 @@ pub fn declared_length(headers: &HeaderMap) -> Option<usize> {
         .ok()
 }
 
-/// Collects at most `limit` bytes. Room for `expected` bytes is made before any is read.
+/// Collects at most `limit` bytes. Memory is reserved as they arrive, so that a client which
+/// declares a length and then stalls holds none.
 pub async fn collect<E>(
     intake: &Intake,
     chunks: impl Stream<Item = Result<Bytes, E>>,
@@ -35,16 +37,15 @@ pub async fn collect<E>(
     if expected > limit {
         return Err(intake.too_large());
     }
-    let mut room = Room::default();
-    intake.make_room(&mut room, expected).await?;
+    let mut reservation = Reservation::default();
     let mut bytes = Vec::with_capacity(expected);
     let mut chunks = std::pin::pin!(chunks);
     loop {
         let chunk = match chunks.next().await {
-            None => return Ok(Upload { bytes, room }),
+            None => return Ok(Upload { bytes, reservation }),
             Some(Err(_)) => {
                 return Err(Error::Malformed(
-                    "The upload broke off before its end.".into(),
+                    "The upload broke off, stalled, or is not encoded as its Content-Encoding says.".into(),
                 ));
             }
             Some(Ok(chunk)) => chunk,
@@ -53,20 +54,20 @@ pub async fn collect<E>(
         if length > limit {
             return Err(intake.too_large());
         }
-        intake.make_room(&mut room, length).await?;
+        intake.memory.reserve(&mut reservation, length).await?;
         bytes.extend_from_slice(&chunk);
     }
 }
 
 /// A body that keeps its share of memory until the client has taken it, or has taken too long.
-pub fn body_in_room(bytes: Vec<u8>, room: Room) -> Body {
+pub fn reserved_body(bytes: Vec<u8>, reservation: Reservation) -> Body {
     if bytes.len() <= PIECE_BYTES {
         return Body::from(bytes);
     }
     let (sender, mut pieces) = tokio::sync::mpsc::channel(1);
     let length = bytes.len();
     tokio::spawn(tokio::time::timeout(LONGEST_DOWNLOAD, async move {
-        let _room = room;
+        let _reservation = reservation;
         for piece in bytes.chunks(PIECE_BYTES) {
             sender.send(Bytes::copy_from_slice(piece)).await.ok()?;
         }

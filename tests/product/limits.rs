@@ -89,7 +89,7 @@ async fn too_many_distinct_crashes_store_nothing() {
 }
 
 #[tokio::test]
-async fn large_uploads_fill_their_room_but_small_reports_still_pass() {
+async fn large_uploads_use_up_their_memory_but_small_reports_still_pass() {
     let server = Server::builder()
         .env("PANICLE_MAX_REPORT_MIB", "4")
         .env("PANICLE_MAX_IN_FLIGHT_MIB", "5")
@@ -104,8 +104,12 @@ async fn large_uploads_fill_their_room_but_small_reports_still_pass() {
             .unwrap()
             .contains(&format!("panicle_in_flight_bytes {bytes}\n"))
     };
-    let stalled = start_upload(&server, 4 * MIB).await;
-    eventually("the upload has its room", async || in_flight(4 * MIB).await).await;
+    let mut stalled = start_upload(&server, 4 * MIB).await;
+    stalled.write_all(&vec![b'x'; 4 * MIB - 1]).await.unwrap();
+    eventually("the upload has its memory", async || {
+        in_flight(4 * MIB).await
+    })
+    .await;
     assert_refused(
         server.admin().post_text(SUBMIT, &"x".repeat(2 * MIB)).await,
         503,
@@ -114,7 +118,7 @@ async fn large_uploads_fill_their_room_but_small_reports_still_pass() {
     .await;
     server.submit("shop", &nil_dereference("total")).await;
     drop(stalled);
-    eventually("the room is free", async || in_flight(0).await).await;
+    eventually("the memory is free", async || in_flight(0).await).await;
     server.submit("shop", &"x".repeat(2 * MIB)).await;
 
     let metrics = server.get("/metrics").await.text().await.unwrap();

@@ -1,4 +1,4 @@
-//! A repeated crash is stored by a shorter way than its first report was.
+//! Reports that repeat a known crash.
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -50,7 +50,7 @@ async fn a_repeat_sees_what_changed_while_it_waited_for_the_lock() {
 
     tokio::join!(submit(&server, "second"), async {
         let waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database()
-            AND wait_event = 'advisory' AND query LIKE '%lock_repeats%'";
+            AND wait_event = 'advisory'";
         eventually("the repeat waits", async || {
             count(&server, waiting).await == 1
         })

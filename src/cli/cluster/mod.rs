@@ -56,7 +56,7 @@ pub fn run(args: &ClusterArgs) -> anyhow::Result<ExitCode> {
     };
     match printed.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ if failed => Ok(ExitCode::from(super::FAILURE)),
+        _ if failed => Ok(ExitCode::from(super::exit::FAILURE)),
         _ => Ok(ExitCode::from(u8::from(
             outcome.clusters.is_empty() && outcome.unplaced.is_empty(),
         ))),

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::crash::{self, Frame, ProjectRules};
+use crate::crash::{Frame, ProjectRules};
+use crate::formats::read_redacted;
 use crate::formats::redact::redact;
 use crate::go::Class;
 use crate::grouping::{LibraryFault, MemoryIndex, Profile, Rarity, compare};
+use crate::model::{ClusterId, GroupId};
 
 const RELATED_SHOWN: usize = 5;
 
@@ -73,7 +75,7 @@ pub struct Skipped {
 pub struct Collector {
     index: MemoryIndex,
     /// By their numbers in the index.
-    groups: BTreeMap<usize, Group>,
+    groups: BTreeMap<GroupId, Group>,
     /// By project and fingerprint.
     unplaced: BTreeMap<(String, String), Group>,
     files: usize,
@@ -84,7 +86,7 @@ impl Collector {
     pub fn add(&mut self, project: &str, file: &str, text: &str) {
         self.files += 1;
         let rules = ProjectRules::default();
-        for mut crash in crate::formats::read(&redact(text).text).crashes {
+        for mut crash in read_redacted(&redact(text).text).crashes {
             rules.apply(project, &mut crash);
             let profile = Profile::new(&crash, project, &rules);
             let number = self.index.add(&profile);
@@ -123,7 +125,7 @@ impl Collector {
 
     pub fn finish(self) -> Outcome {
         let index = self.index;
-        let mut members: BTreeMap<usize, Vec<Group>> = BTreeMap::new();
+        let mut members: BTreeMap<ClusterId, Vec<Group>> = BTreeMap::new();
         for (number, group) in self.groups {
             members
                 .entry(index.cluster_of(number))
@@ -133,14 +135,14 @@ impl Collector {
         let mut members: Vec<_> = members.into_iter().collect();
         members.sort_by_cached_key(|(_, groups)| Reverse(count(groups)));
         let ids: HashMap<_, _> = members.iter().map(|(number, _)| *number).zip(1..).collect();
-        let relate = |groups: &mut [Group], own_cluster: Option<usize>| {
+        let relate = |groups: &mut [Group], own_cluster: Option<ClusterId>| {
             for group in groups {
                 let ranked = index
                     .related(&group.profile, own_cluster)
                     .into_iter()
                     .take(RELATED_SHOWN);
                 group.related.extend(ranked.map(|other| Related {
-                    cluster_id: ids[&(other.cluster as usize)],
+                    cluster_id: ids[&other.cluster],
                     score: other.comparison.score,
                     reasons: other.comparison.reasons,
                 }));

@@ -10,7 +10,7 @@ use reqwest::{RequestBuilder, StatusCode};
 use serde::Deserialize;
 use url::{Host, Url};
 
-use super::summary::printable;
+use super::terminal::printable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -26,7 +26,7 @@ pub struct Unavailable(String);
 
 enum Failure {
     Final(anyhow::Error),
-    Passing {
+    Transient {
         cause: String,
         retry_after: Option<Duration>,
     },
@@ -104,7 +104,7 @@ impl Client {
             let (cause, retry_after) = match self.attempt(request).await {
                 Ok(answer) => return Ok(answer),
                 Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Passing { cause, retry_after }) => (cause, retry_after),
+                Err(Failure::Transient { cause, retry_after }) => (cause, retry_after),
             };
             // Jitter keeps a fleet that crashed together from retrying together.
             let pause =
@@ -121,7 +121,7 @@ impl Client {
     }
 
     async fn attempt(&self, request: RequestBuilder) -> Result<Bytes, Failure> {
-        let unreachable = |error: reqwest::Error| Failure::Passing {
+        let unreachable = |error: reqwest::Error| Failure::Transient {
             cause: format!(
                 "no answer from {}: {}",
                 self.base,
@@ -147,7 +147,7 @@ impl Client {
             cause += "; set PANICLE_TOKEN or pass --token";
         }
         Err(match status.as_u16() {
-            408 | 429 | 500 | 502..=504 => Failure::Passing {
+            408 | 429 | 500 | 502..=504 => Failure::Transient {
                 cause,
                 retry_after: header(RETRY_AFTER)
                     .and_then(|value| requested_pause(value, Utc::now())),

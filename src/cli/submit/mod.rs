@@ -2,6 +2,7 @@
 
 mod client;
 mod summary;
+mod terminal;
 
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -82,9 +83,9 @@ pub async fn run(mut args: SubmitArgs) -> anyhow::Result<ExitCode> {
             Err(error) => {
                 eprintln!(
                     "panicle: {name}: {}",
-                    summary::printable(&format!("{error:#}"))
+                    terminal::printable(&format!("{error:#}"))
                 );
-                status = ExitCode::from(super::FAILURE);
+                status = ExitCode::from(super::exit::FAILURE);
                 let unsent = args.files.len() - index - 1;
                 if error.is::<client::Unavailable>() && unsent > 0 {
                     eprintln!("panicle: {unsent} more not sent");

@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Deserialize;
 
 use super::client::Client;
+use super::terminal::printable;
 use crate::formats::redact::Removal;
 
 const LONGEST_MESSAGE: usize = 200;
@@ -139,9 +140,4 @@ fn shortened(message: &str) -> String {
         ""
     };
     format!("{shown}{ellipsis}")
-}
-
-/// Text from a report must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

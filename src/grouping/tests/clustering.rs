@@ -9,16 +9,17 @@ use super::*;
 use crate::crash::{Frame, Role};
 use crate::go::Class;
 use crate::grouping::MemoryIndex;
-use crate::grouping::align::{self, RowKind};
+use crate::grouping::align::{RowKind, align};
+use crate::model::{ClusterId, GroupId};
 
 const PAY: &str = "~/web.pay pay.go:12";
 const REFUND: &str = "~/jobs.refund refund.go:70";
 const GETTER: &str = "~/cart.(*Cart).GetOwner cart.go:8";
 
 /// The cluster of each text, once all have arrived in the given order.
-fn clusters(texts: &[String], order: &[usize]) -> Vec<usize> {
+fn clusters(texts: &[String], order: &[usize]) -> Vec<ClusterId> {
     let mut index = MemoryIndex::default();
-    let mut groups = vec![0; texts.len()];
+    let mut groups = vec![GroupId(0); texts.len()];
     for &place in order {
         groups[place] = index.add(&profile("acme/shop", &texts[place])).unwrap();
     }
@@ -85,10 +86,14 @@ fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
     let groups: Vec<_> = (0..150)
         .map(|number| index.add(&reconcile(number, 10, PAY)).unwrap())
         .collect();
-    assert!(groups.iter().all(|&group| index.cluster_of(group) == group));
+    assert!(
+        groups
+            .iter()
+            .all(|&group| index.cluster_of(group).0 == group.0)
+    );
     let twin = index.add(&reconcile(3, 25, REFUND)).unwrap();
-    assert_eq!(index.cluster_of(twin), groups[3]);
-    let related = index.related(&reconcile(3, 25, REFUND), Some(groups[3]));
+    assert_eq!(index.cluster_of(twin).0, groups[3].0);
+    let related = index.related(&reconcile(3, 25, REFUND), Some(index.cluster_of(twin)));
     assert!(
         related.is_empty(),
         "a common name relates nothing: {related:?}"

@@ -7,7 +7,7 @@ mod nil_receivers;
 mod one_project;
 
 use super::{Comparison, Likeness, Profile, Rarity, compare};
-use crate::crash::{self, Crash, ProjectRules};
+use crate::crash::{Crash, ProjectRules};
 
 const NIL: &str = "panic: runtime error: invalid memory address or nil pointer dereference";
 const INDEX: &str = "panic: runtime error: index out of range [3] with length 2";

@@ -8,15 +8,15 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::triage::accounts::links::{LinkView, NewInvitation};
-use crate::triage::accounts::tokens::{NewToken, TokenView};
-use crate::triage::accounts::users::{AccountChange, UserView};
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::app::access::accounts::{AccountChange, UserView};
+use crate::app::access::entry_links::{LinkView, NewInvitation};
+use crate::app::access::tokens::{NewToken, TokenView};
+use crate::app::{Caller, Result, access};
+use crate::web::state::WebApp;
 
 type Created<T> = (StatusCode, Json<T>);
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(get_account, change_account))
         .routes(routes!(list_tokens, create_token))
@@ -58,52 +58,51 @@ async fn get_account(caller: Caller) -> Result<Json<UserView>> {
 /// Change the caller's name or password
 #[utoipa::path(patch, path = "/api/v1/account", tag = "accounts", responses((status = 200, description = "Changed", body = UserView)))]
 async fn change_account(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(change): Json<AccountChange>,
 ) -> Result<Json<UserView>> {
-    Ok(Json(app.triage.change_account(&caller, change).await?.0))
+    Ok(Json(access::change_account(&app, &caller, change).await?.0))
 }
 
 /// List the caller's tokens
 #[utoipa::path(get, path = "/api/v1/tokens", tag = "accounts", responses((status = 200, description = "Oldest first", body = Tokens)))]
-async fn list_tokens(State(app): State<App>, caller: Caller) -> Result<Json<Tokens>> {
+async fn list_tokens(State(app): State<WebApp>, caller: Caller) -> Result<Json<Tokens>> {
     Ok(Json(Tokens {
-        tokens: app.triage.tokens(&caller).await?,
+        tokens: access::tokens(&app, &caller).await?,
     }))
 }
 
 /// Create a token
 #[utoipa::path(post, path = "/api/v1/tokens", tag = "accounts", responses((status = 201, description = "With its secret", body = TokenView)))]
 async fn create_token(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(new): Json<NewToken>,
 ) -> Result<Created<TokenView>> {
     Ok((
         StatusCode::CREATED,
-        Json(app.triage.create_token(&caller, new).await?),
+        Json(access::create_token(&app, &caller, new).await?),
     ))
 }
 
 /// Revoke a token
 #[utoipa::path(delete, path = "/api/v1/tokens/{id}", tag = "accounts", params(("id" = String, Path)), responses((status = 204, description = "Revoked")))]
 async fn revoke_token(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage
-        .revoke_token(&caller, &id)
+    access::revoke_token(&app, &caller, &id)
         .await
         .map(|()| StatusCode::NO_CONTENT)
 }
 
 /// List all accounts
 #[utoipa::path(get, path = "/api/v1/users", tag = "accounts", responses((status = 200, description = "By name", body = Users)))]
-async fn list_users(State(app): State<App>, caller: Caller) -> Result<Json<Users>> {
+async fn list_users(State(app): State<WebApp>, caller: Caller) -> Result<Json<Users>> {
     Ok(Json(Users {
-        users: app.triage.users(&caller).await?,
+        users: access::users(&app, &caller).await?,
     }))
 }
 
@@ -111,13 +110,12 @@ async fn list_users(State(app): State<App>, caller: Caller) -> Result<Json<Users
 #[utoipa::path(patch, path = "/api/v1/users/{id}", tag = "accounts", params(("id" = String, Path)),
     responses((status = 200, description = "Changed", body = UserView)))]
 async fn change_user(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(change): Json<UserChange>,
 ) -> Result<Json<UserView>> {
-    app.triage
-        .set_admin(&caller, &id, change.is_admin)
+    access::set_admin(&app, &caller, &id, change.is_admin)
         .await
         .map(Json)
 }
@@ -125,12 +123,11 @@ async fn change_user(
 /// Delete an account
 #[utoipa::path(delete, path = "/api/v1/users/{id}", tag = "accounts", params(("id" = String, Path)), responses((status = 204, description = "Deleted")))]
 async fn delete_user(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage
-        .delete_user(&caller, &id)
+    access::delete_user(&app, &caller, &id)
         .await
         .map(|()| StatusCode::NO_CONTENT)
 }
@@ -139,46 +136,45 @@ async fn delete_user(
 #[utoipa::path(post, path = "/api/v1/users/{id}/reset-link", tag = "accounts", params(("id" = String, Path)),
     responses((status = 201, description = "The link", body = LinkView)))]
 async fn create_reset_link(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Created<LinkView>> {
     Ok((
         StatusCode::CREATED,
-        Json(app.triage.reset_link(&caller, &id).await?),
+        Json(access::reset_link(&app, &caller, &id).await?),
     ))
 }
 
 /// List the open invitations to the caller's projects
 #[utoipa::path(get, path = "/api/v1/invitations", tag = "accounts", responses((status = 200, description = "Oldest first", body = Invitations)))]
-async fn list_invitations(State(app): State<App>, caller: Caller) -> Result<Json<Invitations>> {
+async fn list_invitations(State(app): State<WebApp>, caller: Caller) -> Result<Json<Invitations>> {
     Ok(Json(Invitations {
-        invitations: app.triage.invitations(&caller).await?,
+        invitations: access::invitations(&app, &caller).await?,
     }))
 }
 
 /// Make an invitation link for one person
 #[utoipa::path(post, path = "/api/v1/invitations", tag = "accounts", responses((status = 201, description = "The link", body = LinkView)))]
 async fn create_invitation(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(new): Json<NewInvitation>,
 ) -> Result<Created<LinkView>> {
     Ok((
         StatusCode::CREATED,
-        Json(app.triage.invite(&caller, new).await?),
+        Json(access::invite(&app, &caller, new).await?),
     ))
 }
 
 /// Withdraw an invitation
 #[utoipa::path(delete, path = "/api/v1/invitations/{id}", tag = "accounts", params(("id" = String, Path)), responses((status = 204, description = "Withdrawn")))]
 async fn withdraw_invitation(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage
-        .withdraw_invitation(&caller, &id)
+    access::withdraw_invitation(&app, &caller, &id)
         .await
         .map(|()| StatusCode::NO_CONTENT)
 }

@@ -9,16 +9,17 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::triage::cluster_list::ClusterList;
-use crate::triage::cluster_view::ClusterView;
-use crate::triage::query::ClusterQuery;
-use crate::triage::side_by_side::SideBySide;
-use crate::triage::states::StateChange;
-use crate::triage::{Caller, Result};
+use crate::app::browse::cluster_list::ClusterList;
+use crate::app::browse::cluster_view::ClusterView;
+use crate::app::browse::query::ClusterQuery;
+use crate::app::browse::side_by_side::SideBySide;
+use crate::app::browse::{self, brief};
+use crate::app::triage::status::StateChange;
+use crate::app::{Caller, Result, triage};
 use crate::web::site::Client;
-use crate::web::{App, markdown};
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(list_clusters, change_clusters))
         .routes(routes!(get_cluster, change_cluster))
@@ -45,13 +46,13 @@ impl PageSize {
     responses((status = 200, description = "One page", body = ClusterList)),
 )]
 async fn list_clusters(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ClusterQuery>,
     Query(size): Query<PageSize>,
 ) -> Result<Json<ClusterList>> {
     Ok(Json(
-        app.triage.clusters(&caller, &query, size.get()).await?,
+        browse::clusters(&app, &caller, &query, size.get()).await?,
     ))
 }
 
@@ -70,13 +71,13 @@ struct Shown {
     responses((status = 200, description = "The cluster", body = ClusterView)),
 )]
 async fn get_cluster(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Query(shown): Query<Shown>,
 ) -> Result<Json<ClusterView>> {
     let variant = shown.variant.as_deref();
-    Ok(Json(app.triage.cluster(&caller, &id, variant).await?))
+    Ok(Json(browse::cluster(&app, &caller, &id, variant).await?))
 }
 
 /// Read a cluster as Markdown
@@ -85,14 +86,14 @@ async fn get_cluster(
     responses((status = 200, description = "A summary for an issue", body = String, content_type = "text/plain")),
 )]
 async fn get_cluster_markdown(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse> {
-    let view = app.triage.cluster(&caller, &id, None).await?;
+    let view = browse::cluster(&app, &caller, &id, None).await?;
     let content_type = [(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
-    Ok((content_type, markdown::of_cluster(&view, &client.origin)))
+    Ok((content_type, brief::as_markdown(&view, &client.origin)))
 }
 
 /// Triage a cluster
@@ -104,14 +105,14 @@ async fn get_cluster_markdown(
     responses((status = 200, description = "The cluster as it is now", body = ClusterView)),
 )]
 async fn change_cluster(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(change): Json<StateChange>,
 ) -> Result<Json<ClusterView>> {
     let clusters = std::slice::from_ref(&id);
-    app.triage.change_states(&caller, clusters, &change).await?;
-    Ok(Json(app.triage.cluster(&caller, &id, None).await?))
+    triage::change_states(&app, &caller, clusters, &change).await?;
+    Ok(Json(browse::cluster(&app, &caller, &id, None).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -130,13 +131,11 @@ struct BulkChange {
     responses((status = 204, description = "Changed")),
 )]
 async fn change_clusters(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(BulkChange { clusters, change }): Json<BulkChange>,
 ) -> Result<StatusCode> {
-    app.triage
-        .change_states(&caller, &clusters, &change)
-        .await?;
+    triage::change_states(&app, &caller, &clusters, &change).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -155,11 +154,11 @@ struct Pair {
     responses((status = 200, description = "How alike they are, frame by frame", body = SideBySide)),
 )]
 async fn compare_stacks(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(pair): Query<Pair>,
 ) -> Result<Json<SideBySide>> {
     Ok(Json(
-        app.triage.compare(&caller, &pair.left, &pair.right).await?,
+        browse::compare(&app, &caller, &pair.left, &pair.right).await?,
     ))
 }

@@ -8,12 +8,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::clusters::PageSize;
-use crate::triage::overview::{DEFAULT_DAYS, Dependencies, Overview};
-use crate::triage::report_list::{ReportList, ReportQuery};
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::app::browse::overview::{DEFAULT_DAYS, Dependencies, Overview};
+use crate::app::browse::report_list::{ReportList, ReportQuery};
+use crate::app::{Caller, Result, browse};
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(get_overview))
         .routes(routes!(list_dependencies))
@@ -41,14 +41,14 @@ struct Period {
     responses((status = 200, description = "The overview", body = Overview)),
 )]
 async fn get_overview(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(within): Query<Within>,
     Query(period): Query<Period>,
 ) -> Result<Json<Overview>> {
     let days = period.days.unwrap_or(DEFAULT_DAYS);
     Ok(Json(
-        app.triage.overview(&caller, &within.project, days).await?,
+        browse::overview(&app, &caller, &within.project, days).await?,
     ))
 }
 
@@ -58,12 +58,12 @@ async fn get_overview(
     responses((status = 200, description = "The ranking", body = Dependencies)),
 )]
 async fn list_dependencies(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(within): Query<Within>,
 ) -> Result<Json<Dependencies>> {
     Ok(Json(
-        app.triage.dependencies(&caller, &within.project).await?,
+        browse::dependencies(&app, &caller, &within.project).await?,
     ))
 }
 
@@ -73,10 +73,12 @@ async fn list_dependencies(
     responses((status = 200, description = "One page", body = ReportList)),
 )]
 async fn list_reports(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ReportQuery>,
     Query(size): Query<PageSize>,
 ) -> Result<Json<ReportList>> {
-    Ok(Json(app.triage.reports(&caller, &query, size.get()).await?))
+    Ok(Json(
+        browse::reports(&app, &caller, &query, size.get()).await?,
+    ))
 }

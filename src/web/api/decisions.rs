@@ -7,12 +7,13 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::store::groups::Site;
-use crate::triage::decisions::{Decision, SiteCount};
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::app::triage::record::Decision;
+use crate::app::triage::split::SiteCount;
+use crate::app::{Caller, Result, triage};
+use crate::model::Site;
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(merge_cluster))
         .routes(routes!(mark_not_same))
@@ -51,25 +52,26 @@ struct Sites {
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/merge", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Merged", body = Decision)))]
 async fn merge_cluster(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(merge): Json<Merge>,
 ) -> Result<Json<Decision>> {
-    app.triage.merge(&caller, &id, &merge.into).await.map(Json)
+    triage::merge(&app, &caller, &id, &merge.into)
+        .await
+        .map(Json)
 }
 
 /// Say that two clusters are not the same bug
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/not-same", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Kept apart", body = Decision)))]
 async fn mark_not_same(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(body): Json<NotSame>,
 ) -> Result<Json<Decision>> {
-    app.triage
-        .not_same(&caller, &id, &body.other)
+    triage::not_same(&app, &caller, &id, &body.other)
         .await
         .map(Json)
 }
@@ -80,12 +82,12 @@ async fn mark_not_same(
 #[utoipa::path(get, path = "/api/v1/groups/{id}/sites", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Commonest first", body = Sites)))]
 async fn list_sites(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<Sites>> {
     Ok(Json(Sites {
-        sites: app.triage.sites(&caller, &id).await?,
+        sites: triage::sites(&app, &caller, &id).await?,
     }))
 }
 
@@ -93,21 +95,23 @@ async fn list_sites(
 #[utoipa::path(post, path = "/api/v1/groups/{id}/split", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Split off", body = Decision)))]
 async fn split_group(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(split): Json<Split>,
 ) -> Result<Json<Decision>> {
-    app.triage.split(&caller, &id, split.site).await.map(Json)
+    triage::split(&app, &caller, &id, split.site)
+        .await
+        .map(Json)
 }
 
 /// Undo a merge, a split or a "not the same"
 #[utoipa::path(post, path = "/api/v1/events/{id}/undo", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Undone", body = Decision)))]
 async fn undo_event(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<Decision>> {
-    app.triage.undo(&caller, &id).await.map(Json)
+    triage::undo(&app, &caller, &id).await.map(Json)
 }

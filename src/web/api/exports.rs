@@ -9,17 +9,17 @@ use futures_util::{StreamExt, stream};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::app::browse::cluster_list::{ClusterSummary, LARGEST_PAGE};
+use crate::app::browse::query::ClusterQuery;
+use crate::app::{Caller, Error, Result, browse};
 use crate::store::to_json;
-use crate::triage::cluster_list::{ClusterSummary, LARGEST_PAGE};
-use crate::triage::query::ClusterQuery;
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
 /// The byte order mark tells spreadsheets that it is UTF-8.
 const CSV_HEAD: &str = "\u{feff}id,class,culprit,file,module,message,projects,status,crashes,first_seen,last_seen,url\r\n";
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(export_csv))
         .routes(routes!(export_json))
@@ -33,7 +33,7 @@ pub fn routes() -> OpenApiRouter<App> {
     responses((status = 200, description = "All that match", body = String, content_type = "text/csv")),
 )]
 async fn export_csv(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Query(query): Query<ClusterQuery>,
@@ -49,7 +49,7 @@ async fn export_csv(
     responses((status = 200, description = "All that match", body = Vec<ClusterSummary>)),
 )]
 async fn export_json(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ClusterQuery>,
 ) -> Result<Response> {
@@ -77,14 +77,14 @@ fn download(name: &str, content_type: &str, body: Body) -> Response {
 /// `rows` is also told how many came before. The first page is read at once, so that a bad search
 /// gets its error. A later failure breaks the download off.
 async fn pages(
-    app: App,
+    app: WebApp,
     caller: Caller,
     query: ClusterQuery,
     head: &'static str,
     rows: impl Fn(&[ClusterSummary], usize) -> anyhow::Result<Vec<u8>> + Send + 'static,
     tail: &'static str,
 ) -> Result<Body> {
-    let first = app.triage.clusters(&caller, &query, LARGEST_PAGE).await?;
+    let first = browse::clusters(&app, &caller, &query, LARGEST_PAGE).await?;
     let later = stream::try_unfold(first.next, move |cursor| {
         let (app, caller, query) = (app.clone(), caller.clone(), query.clone());
         async move {
@@ -92,7 +92,7 @@ async fn pages(
                 return Ok::<_, Error>(None);
             };
             let query = ClusterQuery { cursor, ..query };
-            let page = app.triage.clusters(&caller, &query, LARGEST_PAGE).await?;
+            let page = browse::clusters(&app, &caller, &query, LARGEST_PAGE).await?;
             Ok(Some((page.clusters, page.next)))
         }
     });

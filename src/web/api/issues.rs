@@ -8,12 +8,12 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::tracker::requests::IssueDraft;
-use crate::triage::issues::links::ClusterIssues;
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::app::issues::links::ClusterIssues;
+use crate::app::issues::requests::IssueDraft;
+use crate::app::{Caller, Result, issues};
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(list_issues, file_issue))
         .routes(routes!(get_issue_draft))
@@ -32,26 +32,24 @@ struct ChosenTracker {
 #[utoipa::path(get, path = "/api/v1/clusters/{id}/issues", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "The issues", body = ClusterIssues)))]
 async fn list_issues(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<ClusterIssues>> {
-    Ok(Json(app.triage.issues_of_cluster(&caller, &id).await?))
+    Ok(Json(issues::issues_of_cluster(&app, &caller, &id).await?))
 }
 
 /// See the issue that would be filed
 #[utoipa::path(get, path = "/api/v1/clusters/{id}/issue-draft", tag = "trackers", params(("id" = String, Path), ChosenTracker),
     responses((status = 200, description = "The draft", body = IssueDraft)))]
 async fn get_issue_draft(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Query(chosen): Query<ChosenTracker>,
 ) -> Result<Json<IssueDraft>> {
     Ok(Json(
-        app.trackers
-            .issue_draft(&caller, &id, &chosen.tracker)
-            .await?,
+        issues::issue_draft(&app, &caller, &id, &chosen.tracker).await?,
     ))
 }
 
@@ -61,13 +59,13 @@ async fn get_issue_draft(
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/issues", tag = "trackers", params(("id" = String, Path)),
     responses((status = 202, description = "Queued")))]
 async fn file_issue(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(chosen): Json<ChosenTracker>,
 ) -> Result<StatusCode> {
-    let target = app.triage.target(&caller, &id, &chosen.tracker).await?;
-    app.triage.file_issue(&target).await?;
+    let target = issues::issue_target(&app, &caller, &id, &chosen.tracker).await?;
+    issues::file_issue(&app, &target).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
@@ -76,11 +74,11 @@ async fn file_issue(
     params(("id" = String, Path), ("tracker" = String, Path), ("number" = i64, Path)),
     responses((status = 204, description = "Linked")))]
 async fn link_issue(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path((id, tracker, number)): Path<(String, String, i64)>,
 ) -> Result<StatusCode> {
-    app.trackers.link(&caller, &id, &tracker, number).await?;
+    issues::link_by_number(&app, &caller, &id, &tracker, number).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -89,11 +87,11 @@ async fn link_issue(
     params(("id" = String, Path), ("tracker" = String, Path), ("number" = i64, Path)),
     responses((status = 204, description = "Unlinked")))]
 async fn unlink_issue(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path((id, tracker, number)): Path<(String, String, i64)>,
 ) -> Result<StatusCode> {
-    let target = app.triage.target(&caller, &id, &tracker).await?;
-    app.triage.unlink_issue(&target, number).await?;
+    let target = issues::issue_target(&app, &caller, &id, &tracker).await?;
+    issues::unlink_issue(&app, &target, number).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -19,14 +19,14 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
-use super::App;
 use super::problem::Problem;
+use super::state::WebApp;
 
 #[derive(OpenApi)]
 #[openapi(info(title = "panicle"), components(schemas(Problem)), security(("token" = [])))]
 struct Description;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .merge(reports::routes())
         .merge(clusters::routes())

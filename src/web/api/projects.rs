@@ -8,14 +8,15 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::app::projects::members::MemberView;
+use crate::app::projects::rules::RulesEffect;
+use crate::app::projects::settings::{ProjectChange, ProjectView};
+use crate::app::{Caller, Result, projects};
 use crate::crash::ProjectRules;
-use crate::triage::access::Role;
-use crate::triage::project_rules::RulesEffect;
-use crate::triage::projects::{MemberView, ProjectChange, ProjectView};
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::model::Role;
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(list_projects, create_project))
         .routes(routes!(get_project, change_project, delete_project))
@@ -51,22 +52,22 @@ struct Membership {
 
 /// List the projects that the caller may see
 #[utoipa::path(get, path = "/api/v1/projects", tag = "projects", responses((status = 200, description = "By name", body = Projects)))]
-async fn list_projects(State(app): State<App>, caller: Caller) -> Result<Json<Projects>> {
+async fn list_projects(State(app): State<WebApp>, caller: Caller) -> Result<Json<Projects>> {
     Ok(Json(Projects {
-        projects: app.triage.projects(&caller).await?,
+        projects: projects::projects(&app, &caller).await?,
     }))
 }
 
 /// Create a private project
 #[utoipa::path(post, path = "/api/v1/projects", tag = "projects", responses((status = 201, description = "Created", body = ProjectView)))]
 async fn create_project(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(new): Json<NewProject>,
 ) -> Result<(StatusCode, Json<ProjectView>)> {
     Ok((
         StatusCode::CREATED,
-        Json(app.triage.create_project(&caller, &new.name).await?),
+        Json(projects::create_project(&app, &caller, &new.name).await?),
     ))
 }
 
@@ -74,24 +75,23 @@ async fn create_project(
 #[utoipa::path(get, path = "/api/v1/projects/{id}", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "The project", body = ProjectView)))]
 async fn get_project(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<ProjectView>> {
-    app.triage.project(&caller, &id).await.map(Json)
+    projects::project(&app, &caller, &id).await.map(Json)
 }
 
 /// Rename a project or change its settings
 #[utoipa::path(patch, path = "/api/v1/projects/{id}", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "Changed", body = ProjectView)))]
 async fn change_project(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(change): Json<ProjectChange>,
 ) -> Result<Json<ProjectView>> {
-    app.triage
-        .change_project(&caller, &id, change)
+    projects::change_project(&app, &caller, &id, change)
         .await
         .map(Json)
 }
@@ -100,11 +100,11 @@ async fn change_project(
 #[utoipa::path(delete, path = "/api/v1/projects/{id}", tag = "projects", params(("id" = String, Path)),
     responses((status = 204, description = "Deleted")))]
 async fn delete_project(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.delete_project(&caller, &id).await?;
+    projects::delete_project(&app, &caller, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -112,13 +112,12 @@ async fn delete_project(
 #[utoipa::path(put, path = "/api/v1/projects/{id}/rules", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "What changed", body = RulesEffect)))]
 async fn set_rules(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(rules): Json<ProjectRules>,
 ) -> Result<Json<RulesEffect>> {
-    app.triage
-        .set_rules(&caller, &id, rules, false)
+    projects::set_rules(&app, &caller, &id, rules, false)
         .await
         .map(Json)
 }
@@ -127,13 +126,12 @@ async fn set_rules(
 #[utoipa::path(post, path = "/api/v1/projects/{id}/rules/preview", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "What would change", body = RulesEffect)))]
 async fn preview_rules(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(rules): Json<ProjectRules>,
 ) -> Result<Json<RulesEffect>> {
-    app.triage
-        .set_rules(&caller, &id, rules, true)
+    projects::set_rules(&app, &caller, &id, rules, true)
         .await
         .map(Json)
 }
@@ -142,12 +140,12 @@ async fn preview_rules(
 #[utoipa::path(get, path = "/api/v1/projects/{id}/members", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "By name", body = Members)))]
 async fn list_members(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<Members>> {
     Ok(Json(Members {
-        members: app.triage.members(&caller, &id).await?,
+        members: projects::members(&app, &caller, &id).await?,
     }))
 }
 
@@ -155,15 +153,12 @@ async fn list_members(
 #[utoipa::path(post, path = "/api/v1/projects/{id}/members", tag = "projects", params(("id" = String, Path)),
     responses((status = 200, description = "The members now", body = Members)))]
 async fn set_member(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(member): Json<Membership>,
 ) -> Result<Json<Members>> {
     Ok(Json(Members {
-        members: app
-            .triage
-            .set_member(&caller, &id, &member.name, member.role)
-            .await?,
+        members: projects::set_member(&app, &caller, &id, &member.name, member.role).await?,
     }))
 }

@@ -11,18 +11,20 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::triage::filing::Details;
-use crate::triage::intake::Upload;
-use crate::triage::matching::Matches;
-use crate::triage::report_view::{Depth, ReportView};
-use crate::triage::submit::Submission;
-use crate::triage::{Action, Caller, Error, Result};
+use crate::app::browse::report_view::{Depth, ReportView};
+use crate::app::ingest::check::Matches;
+use crate::app::ingest::intake::Upload;
+use crate::app::ingest::new_report::Details;
+use crate::app::ingest::submit::Submission;
+use crate::app::{Caller, Error, Result, access, browse, ingest};
+use crate::model::Action;
 use crate::web::site::Client;
-use crate::web::{App, caller, upload};
+use crate::web::state::WebApp;
+use crate::web::{caller, upload};
 
 const ENVELOPE_TYPE: &str = "application/vnd.panicle+json";
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(submit_report))
         .routes(routes!(match_report))
@@ -66,7 +68,7 @@ struct Envelope {
     responses((status = 201, description = "Stored", body = ReportView)),
 )]
 async fn submit_report(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     client: Client,
     Query(target): Query<Target>,
     headers: HeaderMap,
@@ -74,12 +76,8 @@ async fn submit_report(
 ) -> Result<Response> {
     let (depth, credential) = (preferred_depth(&headers), caller::credential(&headers));
     let caller = match depth {
-        Depth::Minimal => {
-            app.triage
-                .authenticate_submitter(&credential, client.address)
-                .await?
-        }
-        Depth::Full => app.triage.authenticate(&credential, client.address).await?,
+        Depth::Minimal => access::authenticate_submitter(&app, &credential, client.address).await?,
+        Depth::Full => access::authenticate(&app, &credential, client.address).await?,
     };
     caller.require_scope(Action::Submit)?;
     let (envelope, upload) = receive(&app, &headers, body).await?;
@@ -98,7 +96,7 @@ async fn submit_report(
         },
         upload,
     };
-    let report = app.triage.submit(&caller, submission, depth).await?;
+    let report = ingest::submit(&app, &caller, submission, depth).await?;
     app.metrics.count_report(&report);
     let location = [(header::LOCATION, format!("/api/v1/reports/{}", report.id))];
     Ok((
@@ -116,7 +114,7 @@ async fn submit_report(
     responses((status = 200, description = "The text's crashes", body = Matches)),
 )]
 async fn match_report(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(target): Query<Target>,
     headers: HeaderMap,
@@ -128,9 +126,14 @@ async fn match_report(
         envelope.release.or(target.release),
     );
     Ok(Json(
-        app.triage
-            .check(&caller, project.as_deref(), release.as_deref(), upload)
-            .await?,
+        ingest::check(
+            &app,
+            &caller,
+            project.as_deref(),
+            release.as_deref(),
+            upload,
+        )
+        .await?,
     ))
 }
 
@@ -140,16 +143,14 @@ async fn match_report(
     responses((status = 200, description = "The report", body = ReportView)),
 )]
 async fn get_report(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Response> {
     report_json(
         &app,
-        app.triage
-            .report(&caller, &id, preferred_depth(&headers))
-            .await?,
+        browse::report(&app, &caller, &id, preferred_depth(&headers)).await?,
     )
     .await
 }
@@ -160,16 +161,16 @@ async fn get_report(
     responses((status = 204, description = "Deleted")),
 )]
 async fn delete_report(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.delete_report(&caller, &id).await?;
+    ingest::delete_report(&app, &caller, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// The envelope comes back without its text, which is in the upload.
-async fn receive(app: &App, headers: &HeaderMap, body: Body) -> Result<(Envelope, Upload)> {
+async fn receive(app: &WebApp, headers: &HeaderMap, body: Body) -> Result<(Envelope, Upload)> {
     let content_type = headers
         .get(header::CONTENT_TYPE)
         .and_then(|value| value.to_str().ok())
@@ -179,8 +180,8 @@ async fn receive(app: &App, headers: &HeaderMap, body: Body) -> Result<(Envelope
         .next()
         .is_some_and(|name| name.trim().eq_ignore_ascii_case(ENVELOPE_TYPE));
     // JSON escapes make an envelope longer than its text.
-    let limit = app.triage.limits.max_report_bytes() * if is_envelope { 2 } else { 1 };
-    let intake = &app.triage.intake;
+    let limit = app.limits.max_report_bytes() * if is_envelope { 2 } else { 1 };
+    let intake = &app.intake;
     let upload = upload::collect(
         intake,
         body.into_data_stream(),
@@ -191,14 +192,14 @@ async fn receive(app: &App, headers: &HeaderMap, body: Body) -> Result<(Envelope
     if !is_envelope || upload.bytes.is_empty() {
         return Ok((Envelope::default(), upload));
     }
-    let (json, room) = intake.decode(upload, limit).await?;
+    let (json, reservation) = intake.decode(upload, limit).await?;
     let envelope = intake
         .work(json.len(), move || serde_json::from_str::<Envelope>(&json))
         .await?;
     let mut envelope = envelope
         .map_err(|error| Error::invalid(format!("The envelope cannot be read: {error}.")))?;
     let bytes = std::mem::take(&mut envelope.text).into_bytes();
-    Ok((envelope, Upload { bytes, room }))
+    Ok((envelope, Upload { bytes, reservation }))
 }
 
 fn preferred_depth(headers: &HeaderMap) -> Depth {
@@ -216,14 +217,14 @@ fn preferred_depth(headers: &HeaderMap) -> Depth {
     }
 }
 
-async fn report_json(app: &App, report: ReportView) -> Result<Response> {
+async fn report_json(app: &WebApp, report: ReportView) -> Result<Response> {
     let length = report.text.iter().flatten().map(String::len).sum();
     let encode = move || {
         let mut json = Vec::with_capacity(length + length / 8 + 8192);
-        serde_json::to_writer(&mut json, &report).map(|()| upload::body_in_room(json, report.room))
+        serde_json::to_writer(&mut json, &report)
+            .map(|()| upload::reserved_body(json, report.reservation))
     };
     let body = app
-        .triage
         .intake
         .work(length, encode)
         .await?

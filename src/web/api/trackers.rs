@@ -8,17 +8,17 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::app::alerts::webhooks::{NewWebhook, WebhookView};
+use crate::app::issues::links::Duplicates;
+use crate::app::issues::requests::ConnectionTest;
+use crate::app::issues::tracker_settings::{ConnectedTracker, NewTracker, TrackerSettings};
+use crate::app::issues::tracker_view::TrackerView;
+use crate::app::{Caller, Error, Result, alerts, issues, jobs};
 use crate::store::issues::TrackerComment;
 use crate::store::jobs::JobView;
-use crate::tracker::requests::{ConnectedTracker, ConnectionTest};
-use crate::triage::issues::links::Duplicates;
-use crate::triage::trackers::outgoing::{NewWebhook, WebhookView};
-use crate::triage::trackers::settings::{NewTracker, TrackerSettings};
-use crate::triage::trackers::view::TrackerView;
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
+use crate::web::state::WebApp;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
         .routes(routes!(list_trackers, connect_tracker))
         .routes(routes!(get_tracker, change_tracker, disconnect_tracker))
@@ -63,14 +63,11 @@ struct Jobs {
 #[utoipa::path(get, path = "/api/v1/trackers", tag = "trackers", params(TrackerFilter),
     responses((status = 200, description = "Oldest first", body = TrackerList)))]
 async fn list_trackers(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(filter): Query<TrackerFilter>,
 ) -> Result<Json<TrackerList>> {
-    let trackers = app
-        .triage
-        .tracker_views(&caller, filter.project.as_deref())
-        .await?;
+    let trackers = issues::tracker_views(&app, &caller, filter.project.as_deref()).await?;
     Ok(Json(TrackerList { trackers }))
 }
 
@@ -80,13 +77,13 @@ async fn list_trackers(
 #[utoipa::path(post, path = "/api/v1/trackers", tag = "trackers",
     responses((status = 201, description = "Connected", body = ConnectedTracker)))]
 async fn connect_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Json(new): Json<NewTracker>,
 ) -> Result<(StatusCode, Json<ConnectedTracker>)> {
     Ok((
         StatusCode::CREATED,
-        Json(app.trackers.connect(&caller, new).await?),
+        Json(issues::connect_tracker(&app, &caller, new).await?),
     ))
 }
 
@@ -94,11 +91,11 @@ async fn connect_tracker(
 #[utoipa::path(get, path = "/api/v1/trackers/{id}", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "The tracker", body = TrackerView)))]
 async fn get_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<TrackerView>> {
-    Ok(Json(app.triage.tracker_view(&caller, &id).await?))
+    Ok(Json(issues::tracker_view(&app, &caller, &id).await?))
 }
 
 /// Change a tracker's settings
@@ -107,13 +104,13 @@ async fn get_tracker(
 #[utoipa::path(patch, path = "/api/v1/trackers/{id}", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "Changed", body = TrackerView)))]
 async fn change_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(settings): Json<TrackerSettings>,
 ) -> Result<Json<TrackerView>> {
-    app.trackers.change(&caller, &id, settings).await?;
-    Ok(Json(app.triage.tracker_view(&caller, &id).await?))
+    issues::change_tracker(&app, &caller, &id, settings).await?;
+    Ok(Json(issues::tracker_view(&app, &caller, &id).await?))
 }
 
 /// Disconnect a tracker
@@ -122,11 +119,11 @@ async fn change_tracker(
 #[utoipa::path(delete, path = "/api/v1/trackers/{id}", tag = "trackers", params(("id" = String, Path)),
     responses((status = 204, description = "Disconnected")))]
 async fn disconnect_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.disconnect_tracker(&caller, &id).await?;
+    issues::disconnect_tracker(&app, &caller, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -134,22 +131,22 @@ async fn disconnect_tracker(
 #[utoipa::path(post, path = "/api/v1/trackers/{id}/test", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "Whether the issues can be read", body = ConnectionTest)))]
 async fn test_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<ConnectionTest>> {
-    Ok(Json(app.trackers.test(&caller, &id).await?))
+    Ok(Json(issues::test_connection(&app, &caller, &id).await?))
 }
 
 /// Import everything again
 #[utoipa::path(post, path = "/api/v1/trackers/{id}/import", tag = "trackers", params(("id" = String, Path)),
     responses((status = 202, description = "Queued")))]
 async fn import_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.read_tracker_now(&caller, &id, true).await?;
+    issues::read_tracker_now(&app, &caller, &id, true).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
@@ -157,11 +154,11 @@ async fn import_tracker(
 #[utoipa::path(post, path = "/api/v1/trackers/{id}/poll", tag = "trackers", params(("id" = String, Path)),
     responses((status = 202, description = "Queued")))]
 async fn poll_tracker(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.read_tracker_now(&caller, &id, false).await?;
+    issues::read_tracker_now(&app, &caller, &id, false).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
@@ -169,11 +166,11 @@ async fn poll_tracker(
 #[utoipa::path(get, path = "/api/v1/trackers/{id}/duplicates", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "Most open issues first", body = DuplicateList)))]
 async fn list_duplicates(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<DuplicateList>> {
-    let duplicates = app.triage.duplicate_issues(&caller, &id).await?;
+    let duplicates = issues::duplicate_issues(&app, &caller, &id).await?;
     Ok(Json(DuplicateList { duplicates }))
 }
 
@@ -181,11 +178,11 @@ async fn list_duplicates(
 #[utoipa::path(get, path = "/api/v1/trackers/{id}/comments", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "The latest 100", body = TrackerComments)))]
 async fn list_tracker_comments(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<TrackerComments>> {
-    let comments = app.triage.tracker_comments(&caller, &id).await?;
+    let comments = issues::tracker_comments(&app, &caller, &id).await?;
     Ok(Json(TrackerComments { comments }))
 }
 
@@ -193,13 +190,12 @@ async fn list_tracker_comments(
 #[utoipa::path(get, path = "/api/v1/projects/{id}/webhook", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "The webhook", body = WebhookView)))]
 async fn get_webhook(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<WebhookView>> {
     Ok(Json(
-        app.triage
-            .webhook(&caller, &id)
+        alerts::webhook(&app, &caller, &id)
             .await?
             .ok_or(Error::NotFound("webhook"))?,
     ))
@@ -211,23 +207,23 @@ async fn get_webhook(
 #[utoipa::path(put, path = "/api/v1/projects/{id}/webhook", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "Set", body = WebhookView)))]
 async fn set_webhook(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Json(new): Json<NewWebhook>,
 ) -> Result<Json<WebhookView>> {
-    Ok(Json(app.trackers.set_webhook(&caller, &id, new).await?))
+    Ok(Json(alerts::set_webhook(&app, &caller, &id, new).await?))
 }
 
 /// Remove a project's outgoing webhook
 #[utoipa::path(delete, path = "/api/v1/projects/{id}/webhook", tag = "trackers", params(("id" = String, Path)),
     responses((status = 204, description = "Removed")))]
 async fn remove_webhook(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.remove_webhook(&caller, &id).await?;
+    alerts::remove_webhook(&app, &caller, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -235,12 +231,12 @@ async fn remove_webhook(
 #[utoipa::path(get, path = "/api/v1/projects/{id}/jobs", tag = "trackers", params(("id" = String, Path)),
     responses((status = 200, description = "At most 200, failed ones first", body = Jobs)))]
 async fn list_jobs(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Json<Jobs>> {
     Ok(Json(Jobs {
-        jobs: app.triage.jobs(&caller, &id).await?,
+        jobs: jobs::jobs(&app, &caller, &id).await?,
     }))
 }
 
@@ -248,10 +244,10 @@ async fn list_jobs(
 #[utoipa::path(post, path = "/api/v1/jobs/{id}/retry", tag = "trackers", params(("id" = String, Path)),
     responses((status = 202, description = "Queued")))]
 async fn retry_job(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    app.triage.retry_job(&caller, &id).await?;
+    jobs::retry_job(&app, &caller, &id).await?;
     Ok(StatusCode::ACCEPTED)
 }

@@ -7,16 +7,17 @@ use axum::response::{Redirect, Response};
 use serde::Deserialize;
 
 use super::cluster::site_phrase;
+use super::layout::Layout;
+use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
-use super::{Layout, link, render};
-use crate::store::states::Status;
+use crate::app::browse::cluster_view::{ClusterView, Variant};
+use crate::app::browse::query::ClusterQuery;
+use crate::app::triage::split::SiteCount;
+use crate::app::triage::status::{NewDependencyFix, StateChange};
+use crate::app::{Caller, Error, Result, browse, ingest, triage};
+use crate::model::Status;
 use crate::store::to_json;
-use crate::triage::cluster_view::{ClusterView, Variant};
-use crate::triage::decisions::SiteCount;
-use crate::triage::query::ClusterQuery;
-use crate::triage::states::{NewDependencyFix, StateChange};
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
+use crate::web::state::WebApp;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -54,19 +55,19 @@ impl From<StateForm> for StateChange {
 }
 
 pub async fn change_state(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(form): Form<StateForm>,
 ) -> Result<Redirect> {
     let clusters = std::slice::from_ref(&id);
-    (app.triage.change_states(&caller, clusters, &form.into())).await?;
+    (triage::change_states(&app, &caller, clusters, &form.into())).await?;
     Ok(to_cluster(&id))
 }
 
 /// Acts on the ticked clusters, within the list's project if it has one.
 pub async fn bulk(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ClusterQuery>,
     Form(fields): Form<Vec<(String, String)>>,
@@ -89,17 +90,14 @@ pub async fn bulk(
             form.status = Some(status.parse().map_err(unknown)?);
         }
     }
-    (app.triage.change_states(&caller, &clusters, &form.into())).await?;
+    (triage::change_states(&app, &caller, &clusters, &form.into())).await?;
     Ok(Redirect::to(&link("/clusters", &query)))
 }
 
 /// Into the largest. Each merge is a decision of its own, with its own undo.
-async fn merge_all(app: &App, caller: &Caller, ids: &[String]) -> Result<Redirect> {
-    let most = super::PAGE_SIZE as usize;
-    let mut clusters = app
-        .triage
-        .summaries(caller, &ids[..ids.len().min(most)])
-        .await?;
+async fn merge_all(app: &WebApp, caller: &Caller, ids: &[String]) -> Result<Redirect> {
+    let most = super::respond::PAGE_SIZE as usize;
+    let mut clusters = browse::summaries_of(app, caller, &ids[..ids.len().min(most)]).await?;
     clusters.sort_by_key(|cluster| cluster.crash_count);
     let (Some(largest), false) = (clusters.pop(), clusters.is_empty() || ids.len() > most) else {
         return Err(Error::invalid(format!(
@@ -107,7 +105,7 @@ async fn merge_all(app: &App, caller: &Caller, ids: &[String]) -> Result<Redirec
         )));
     };
     for cluster in clusters {
-        app.triage.merge(caller, &cluster.id, &largest.id).await?;
+        triage::merge(app, caller, &cluster.id, &largest.id).await?;
     }
     Ok(to_cluster(&largest.id))
 }
@@ -118,22 +116,22 @@ pub struct Other {
 }
 
 pub async fn merge(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(form): Form<Other>,
 ) -> Result<Redirect> {
-    let decision = app.triage.merge(&caller, &id, &form.other).await?;
+    let decision = triage::merge(&app, &caller, &id, &form.other).await?;
     Ok(to_cluster(&decision.cluster_id))
 }
 
 pub async fn not_same(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(form): Form<Other>,
 ) -> Result<Redirect> {
-    let decision = app.triage.not_same(&caller, &id, &form.other).await?;
+    let decision = triage::not_same(&app, &caller, &id, &form.other).await?;
     Ok(to_cluster(&decision.cluster_id))
 }
 
@@ -143,12 +141,12 @@ pub struct Undo {
 }
 
 pub async fn undo(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(form): Form<Undo>,
 ) -> Result<Redirect> {
-    app.triage.undo(&caller, &form.event).await?;
+    triage::undo(&app, &caller, &form.event).await?;
     Ok(to_cluster(&id))
 }
 
@@ -162,16 +160,16 @@ struct SplitPage<'a> {
 }
 
 pub async fn split_form(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(group): Path<String>,
 ) -> Result<Response> {
-    let view = app.triage.cluster_of_group(&caller, &group).await?;
+    let view = browse::cluster_of_group(&app, &caller, &group).await?;
     let variant = view.variants.iter().find(|it| it.group_id == group);
     render(&SplitPage {
         layout: Layout::new(&caller).within("clusters"),
         variant: variant.ok_or(Error::NotFound("group"))?,
-        sites: app.triage.sites(&caller, &group).await?,
+        sites: triage::sites(&app, &caller, &group).await?,
         view: &view,
     })
 }
@@ -183,7 +181,7 @@ pub struct Split {
 }
 
 pub async fn split(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(group): Path<String>,
     Form(form): Form<Split>,
@@ -191,16 +189,16 @@ pub async fn split(
     let site = (!form.site.is_empty()).then(|| serde_json::from_str(&form.site));
     let site = site.transpose();
     let site = site.map_err(|_| Error::invalid("Choose one of the listed sites."))?;
-    let decision = app.triage.split(&caller, &group, site).await?;
+    let decision = triage::split(&app, &caller, &group, site).await?;
     Ok(to_cluster(&decision.cluster_id))
 }
 
 pub async fn delete_report(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Redirect> {
-    app.triage.delete_report(&caller, &id).await?;
+    ingest::delete_report(&app, &caller, &id).await?;
     Ok(Redirect::to("/reports"))
 }
 

@@ -7,21 +7,21 @@ use chrono::{Days, Utc};
 use serde::Deserialize;
 
 use super::charts::{Chart, Series};
+use super::layout::Layout;
+use super::respond::render;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
-use super::{Layout, render};
+use crate::app::browse::cluster_list::{ClusterSummary, ProjectState};
+use crate::app::browse::cluster_view::{ClusterView, VersionCount};
+use crate::app::browse::side_by_side::{Side, SideBySide};
+use crate::app::browse::{self, brief};
+use crate::app::issues::links::ClusterIssues;
+use crate::app::{Caller, Result, issues};
 use crate::crash::Frame;
 use crate::grouping::{AlignedRow, Likeness};
-use crate::store::events::EventKind;
-use crate::store::groups::Site;
-use crate::store::states::Status;
-use crate::triage::cluster_list::{ClusterSummary, ProjectState};
-use crate::triage::cluster_view::{ClusterView, VersionCount};
-use crate::triage::issues::links::ClusterIssues;
-use crate::triage::side_by_side::{Side, SideBySide};
-use crate::triage::{Caller, Result};
+use crate::model::{EventKind, Site, Status};
 use crate::web::site::Client;
-use crate::web::{App, markdown};
+use crate::web::state::WebApp;
 
 const MOST_FRAMES: usize = 300;
 const FEWEST_BARS: u64 = 30;
@@ -127,13 +127,13 @@ pub fn site_phrase(site: &Site) -> String {
 }
 
 pub async fn show(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
     Query(shown): Query<Shown>,
 ) -> Result<Response> {
-    let view = app.triage.cluster(&caller, &id, shown.variant.as_deref());
+    let view = browse::cluster(&app, &caller, &id, shown.variant.as_deref());
     let view = view.await?;
     let cluster = &view.summary;
     if cluster.id != id {
@@ -141,11 +141,11 @@ pub async fn show(
         return Ok(Redirect::to(&format!("/clusters/{}", cluster.id)).into_response());
     }
     render(&ClusterPage {
-        issues: app.triage.issues_of_cluster(&caller, &id).await?,
+        issues: issues::issues_of_cluster(&app, &caller, &id).await?,
         layout: Layout::new(&caller).within("clusters"),
         own: cluster.projects.iter().filter(|it| it.may_triage).collect(),
-        assignees: app.triage.assignees(&caller, cluster).await?,
-        markdown: markdown::of_cluster(&view, &client.origin),
+        assignees: browse::assignees(&app, &caller, cluster).await?,
+        markdown: brief::as_markdown(&view, &client.origin),
         view: &view,
         cluster,
     })
@@ -193,16 +193,13 @@ impl ComparePage {
 }
 
 pub async fn compare(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(pair): Query<Pair>,
 ) -> Result<Response> {
     render(&ComparePage {
         layout: Layout::new(&caller).within("clusters"),
-        pair: (app
-            .triage
-            .compare(&caller, id_in(&pair.left), id_in(&pair.right)))
-        .await?,
+        pair: (browse::compare(&app, &caller, id_in(&pair.left), id_in(&pair.right))).await?,
     })
 }
 

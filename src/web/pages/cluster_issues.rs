@@ -8,11 +8,11 @@ use axum::{Form, Router};
 use serde::Deserialize;
 
 use super::layout::Layout;
-use crate::tracker::requests::IssueDraft;
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
+use crate::app::issues::requests::IssueDraft;
+use crate::app::{Caller, Error, Result, issues};
+use crate::web::state::WebApp;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/clusters/{id}/issues", post(act))
         .route("/clusters/{id}/issues/new", get(preview))
@@ -33,16 +33,13 @@ struct NewIssuePage {
 }
 
 async fn preview(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(cluster_id): Path<String>,
     Query(Chosen { tracker }): Query<Chosen>,
 ) -> Result<Response> {
-    let draft = app
-        .trackers
-        .issue_draft(&caller, &cluster_id, &tracker)
-        .await?;
-    super::render(&NewIssuePage {
+    let draft = issues::issue_draft(&app, &caller, &cluster_id, &tracker).await?;
+    super::respond::render(&NewIssuePage {
         layout: Layout::new(&caller),
         cluster_id,
         tracker,
@@ -59,27 +56,25 @@ enum Act {
 }
 
 async fn act(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(act): Form<Act>,
 ) -> Result<Redirect> {
     match act {
         Act::File { tracker } => {
-            app.triage
-                .file_issue(&app.triage.target(&caller, &id, &tracker).await?)
-                .await?;
+            issues::file_issue(
+                &app,
+                &issues::issue_target(&app, &caller, &id, &tracker).await?,
+            )
+            .await?;
         }
         Act::Link { tracker, number } => {
-            app.trackers
-                .link(&caller, &id, &tracker, issue_number(&number)?)
-                .await?;
+            issues::link_by_number(&app, &caller, &id, &tracker, issue_number(&number)?).await?;
         }
         Act::Unlink { tracker, number } => {
-            let target = app.triage.target(&caller, &id, &tracker).await?;
-            app.triage
-                .unlink_issue(&target, issue_number(&number)?)
-                .await?;
+            let target = issues::issue_target(&app, &caller, &id, &tracker).await?;
+            issues::unlink_issue(&app, &target, issue_number(&number)?).await?;
         }
     }
     Ok(Redirect::to(&format!("/clusters/{id}#issues")))

@@ -7,13 +7,15 @@ use axum::response::{IntoResponse, Response};
 use strum::IntoEnumIterator;
 
 use super::charts::Sparkline;
+use super::layout::Layout;
+use super::respond::{PAGE_SIZE, link, render};
 use super::words::{CountWords, TextWords, TimeWords};
-use super::{Layout, PAGE_SIZE, link, render};
+use crate::app::browse::cluster_list::{ClusterList, ClusterSummary};
+use crate::app::browse::query::ClusterQuery;
+use crate::app::{Caller, Error, Result, browse};
 use crate::go::Class;
-use crate::triage::cluster_list::{ClusterList, ClusterSummary};
-use crate::triage::query::ClusterQuery;
-use crate::triage::{Action, Caller, Error, Result};
-use crate::web::App;
+use crate::model::Action;
+use crate::web::state::WebApp;
 
 /// A value and its label.
 type Choice<'a> = (&'a str, &'a str);
@@ -131,11 +133,11 @@ fn assignee(cluster: &ClusterSummary) -> Option<&str> {
 }
 
 pub async fn list(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ClusterQuery>,
 ) -> Result<Response> {
-    let (status, list, mistake) = match app.triage.clusters(&caller, &query, PAGE_SIZE).await {
+    let (status, list, mistake) = match browse::clusters(&app, &caller, &query, PAGE_SIZE).await {
         Ok(list) => (StatusCode::OK, list, None),
         Err(Error::Invalid(mistake)) => (
             StatusCode::UNPROCESSABLE_ENTITY,
@@ -146,7 +148,7 @@ pub async fn list(
     };
     let page = ClustersPage {
         layout: Layout::new(&caller).within("clusters"),
-        projects: app.triage.project_names(&caller, Action::Read).await?,
+        projects: browse::project_names(&app, &caller, Action::Read).await?,
         query,
         list,
         mistake,

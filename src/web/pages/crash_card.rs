@@ -5,11 +5,11 @@ use askama::Template;
 use super::excerpt::LINKED_SPANS;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
+use crate::app::browse::cluster_list::ClusterSummary;
+use crate::app::browse::report_view::{MatchedCrash, Verdict};
 use crate::crash::explain::{self, Explanation};
 use crate::crash::{Crash, GoroutineBucket, LineSpan, Role};
 use crate::source::links::Sources;
-use crate::triage::cluster_list::ClusterSummary;
-use crate::triage::report_view::{MatchedCrash, Verdict};
 
 /// A page's crashes share this many frames, and as many again for their other goroutines.
 const FRAMES_PER_PAGE: usize = 2000;

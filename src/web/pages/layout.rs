@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::triage::Caller;
+use crate::app::Caller;
 use crate::web::assets;
 
 /// Each section's name, path and label.

@@ -7,29 +7,25 @@ mod cluster_issues;
 mod clusters;
 mod crash_card;
 mod excerpt;
+mod failure;
 mod layout;
 mod overview;
 mod paste;
 mod reports;
+mod respond;
 mod settings;
 mod stack;
 mod words;
 
-use askama::Template;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
-use super::App;
-use super::problem::Problem;
-use crate::triage::Result;
-use layout::Layout;
+use super::state::WebApp;
+pub use failure::failure;
 pub use layout::mark_as_demo;
 
-const PAGE_SIZE: u32 = 50;
-
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     // The paste form applies the limit on reports itself.
     let paste = get(paste::form).post(paste::receive);
     Router::new()
@@ -53,37 +49,4 @@ pub fn router() -> Router<App> {
         .route("/reports/{id}/delete", post(actions::delete_report))
         .merge(settings::router())
         .merge(cluster_issues::router())
-}
-
-fn render(page: &impl Template) -> Result<Response> {
-    Ok(Html(page.render().map_err(anyhow::Error::from)?).into_response())
-}
-
-fn link(path: &str, query: &impl serde::Serialize) -> String {
-    match serde_urlencoded::to_string(query) {
-        Ok(query) if !query.is_empty() => format!("{path}?{query}"),
-        _ => path.to_owned(),
-    }
-}
-
-#[derive(Template)]
-#[template(path = "failure.html")]
-struct FailurePage<'a> {
-    layout: Layout,
-    problem: &'a Problem,
-}
-
-/// `return_to` is where to go on after signing in.
-pub fn failure(problem: &Problem, return_to: &str) -> Response {
-    if problem.status() == axum::http::StatusCode::UNAUTHORIZED {
-        let why = return_to
-            .starts_with("/welcome/")
-            .then_some(problem.detail.as_str());
-        return settings::sign_in_page(why, "", return_to).into_response();
-    }
-    render(&FailurePage {
-        layout: Layout::for_unknown_caller(),
-        problem,
-    })
-    .into_response()
 }

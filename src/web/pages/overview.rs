@@ -6,16 +6,17 @@ use axum::response::Response;
 use serde::Deserialize;
 
 use super::charts::{Chart, Series, Sparkline};
+use super::layout::Layout;
+use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
-use super::{Layout, link, render};
-use crate::store::states::Status;
-use crate::triage::cluster_list::ClusterSummary;
-use crate::triage::overview::{
+use crate::app::browse::cluster_list::ClusterSummary;
+use crate::app::browse::overview::{
     DEFAULT_DAYS, Dependency, LISTED, MOST_COUNTED, Overview, Shortlist,
 };
-use crate::triage::query::ClusterQuery;
-use crate::triage::{Action, Caller, Result};
-use crate::web::App;
+use crate::app::browse::query::ClusterQuery;
+use crate::app::{Caller, Result, browse};
+use crate::model::{Action, Status};
+use crate::web::state::WebApp;
 
 const PERIODS: [u32; 4] = [7, 14, 30, 90];
 /// The stylesheet has a colour for each, and grey for the rest.
@@ -187,15 +188,15 @@ fn clusters_of(module: &str, project: &str) -> String {
 }
 
 pub async fn show(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(scope): Query<Scope>,
 ) -> Result<Response> {
     let days = scope.days.unwrap_or(DEFAULT_DAYS);
     render(&OverviewPage {
         layout: Layout::new(&caller).within("overview"),
-        overview: app.triage.overview(&caller, &scope.project, days).await?,
-        projects: app.triage.project_names(&caller, Action::Read).await?,
+        overview: browse::overview(&app, &caller, &scope.project, days).await?,
+        projects: browse::project_names(&app, &caller, Action::Read).await?,
         project: scope.project,
         days,
     })
@@ -211,15 +212,15 @@ struct DependenciesPage {
 }
 
 pub async fn dependencies(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(scope): Query<Scope>,
 ) -> Result<Response> {
-    let ranking = app.triage.dependencies(&caller, &scope.project).await?;
+    let ranking = browse::dependencies(&app, &caller, &scope.project).await?;
     render(&DependenciesPage {
         layout: Layout::new(&caller).within("dependencies"),
         dependencies: ranking.dependencies,
-        projects: app.triage.project_names(&caller, Action::Read).await?,
+        projects: browse::project_names(&app, &caller, Action::Read).await?,
         project: scope.project,
     })
 }

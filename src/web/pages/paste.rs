@@ -8,17 +8,20 @@ use axum::extract::{Multipart, State};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::crash_card::{Context, CrashCard};
+use super::layout::Layout;
+use super::respond::render;
 use super::words::TextWords;
-use super::{Layout, render};
-use crate::triage::cluster_list::ClusterSummary;
-use crate::triage::filing::Details;
-use crate::triage::intake::{SMALL_BYTES, Upload};
-use crate::triage::matching::Matches;
-use crate::triage::report_view::Depth;
-use crate::triage::submit::Submission;
-use crate::triage::{Action, Caller, Error, Result};
+use crate::app::browse::cluster_list::ClusterSummary;
+use crate::app::browse::report_view::Depth;
+use crate::app::ingest::check::Matches;
+use crate::app::ingest::intake::{SMALL_BYTES, Upload};
+use crate::app::ingest::new_report::Details;
+use crate::app::ingest::submit::Submission;
+use crate::app::{Caller, Error, Result, browse, ingest};
+use crate::model::Action;
 use crate::web::problem::Problem;
-use crate::web::{App, upload};
+use crate::web::state::WebApp;
+use crate::web::upload;
 
 /// The most text that is put back in the form, and that is read from an unknown caller.
 const KEPT_BYTES: usize = 2 * 1024 * 1024;
@@ -69,10 +72,17 @@ struct PastePage {
 
 impl PastePage {
     /// `caller` is none if it could not be identified.
-    async fn new(app: &App, caller: Option<&Caller>, mut typed: Typed, is_healthy: bool) -> Self {
+    async fn new(
+        app: &WebApp,
+        caller: Option<&Caller>,
+        mut typed: Typed,
+        is_healthy: bool,
+    ) -> Self {
         let mut projects = None;
         if let Some(caller) = caller.filter(|_| is_healthy) {
-            projects = app.triage.project_names(caller, Action::Submit).await.ok();
+            projects = browse::project_names(app, caller, Action::Submit)
+                .await
+                .ok();
         }
         if let Some([only]) = projects.as_deref().filter(|_| typed.project.is_empty()) {
             typed.project.clone_from(only);
@@ -83,20 +93,17 @@ impl PastePage {
             may_save: projects.as_ref().is_none_or(|names| !names.is_empty())
                 || caller.is_some_and(Caller::may_create_project_by_submitting),
             projects: projects.unwrap_or_default(),
-            max_bytes: app.triage.limits.max_report_bytes(),
+            max_bytes: app.limits.max_report_bytes(),
             problem: None,
             checked: None,
             typed,
         }
     }
 
-    async fn render(self, app: &App) -> Result<Response> {
+    async fn render(self, app: &WebApp) -> Result<Response> {
         let crashes = self.checked.iter().map(|it| it.matches.crashes.len());
         let weight = self.typed.text.len() + crashes.sum::<usize>() * SMALL_BYTES;
-        app.triage
-            .intake
-            .work(weight, move || render(&self))
-            .await?
+        app.intake.work(weight, move || render(&self)).await?
     }
 }
 
@@ -114,18 +121,18 @@ impl Checked {
     }
 }
 
-pub async fn form(State(app): State<App>, caller: Caller) -> Result<Response> {
+pub async fn form(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
     render(&PastePage::new(&app, Some(&caller), Typed::default(), true).await)
 }
 
 pub async fn receive(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Result<Caller>,
     mut fields: Multipart,
 ) -> Result<Response> {
     let mut typed = Typed::default();
     let limit = match caller {
-        Ok(_) => app.triage.limits.max_report_bytes(),
+        Ok(_) => app.limits.max_report_bytes(),
         Err(_) => KEPT_BYTES,
     };
     let upload = read(&app, &mut fields, &mut typed, limit).await;
@@ -134,7 +141,7 @@ pub async fn receive(
         Err(error) => return refuse(&app, None, typed, error).await,
     };
     if typed.wants_save && typed.attempt.is_empty() {
-        typed.attempt = crate::store::new_public_id();
+        typed.attempt = crate::model::new_public_id();
     }
     let outcome = match upload {
         Ok(upload) if typed.wants_save => match save(&app, &caller, &typed, upload).await {
@@ -156,7 +163,7 @@ pub async fn receive(
 
 /// The form again, under the error's own status and headers.
 async fn refuse(
-    app: &App,
+    app: &WebApp,
     caller: Option<&Caller>,
     typed: Typed,
     error: Error,
@@ -170,7 +177,7 @@ async fn refuse(
     Ok(Response::from_parts(parts, body))
 }
 
-async fn save(app: &App, caller: &Caller, typed: &Typed, upload: Upload) -> Result<String> {
+async fn save(app: &WebApp, caller: &Caller, typed: &Typed, upload: Upload) -> Result<String> {
     if typed.project.trim().is_empty() {
         return Err(Error::invalid("Name the project to save it under."));
     }
@@ -186,23 +193,20 @@ async fn save(app: &App, caller: &Caller, typed: &Typed, upload: Upload) -> Resu
         },
         upload,
     };
-    let report = app
-        .triage
-        .submit(caller, submission, Depth::Minimal)
-        .await?;
+    let report = ingest::submit(app, caller, submission, Depth::Minimal).await?;
     app.metrics.count_report(&report);
     Ok(report.id)
 }
 
-async fn check(app: &App, caller: &Caller, typed: &Typed, upload: Upload) -> Result<Checked> {
-    let (triage, project) = (&app.triage, typed.project.trim());
-    let matches = triage.check(caller, Some(project), Some(&typed.release), upload);
+async fn check(app: &WebApp, caller: &Caller, typed: &Typed, upload: Upload) -> Result<Checked> {
+    let project = typed.project.trim();
+    let matches = ingest::check(app, caller, Some(project), Some(&typed.release), upload);
     let matches = matches.await?;
     let clusters = matches.crashes.iter().flat_map(|it| it.cluster_id.clone());
     let clusters: Vec<_> = clusters.collect();
-    let project = triage.visible_project(caller, project).await?;
+    let project = browse::visible_project(app, caller, project).await?;
     Ok(Checked {
-        clusters: triage.summaries(caller, &clusters).await?,
+        clusters: browse::summaries_of(app, caller, &clusters).await?,
         repository_url: project.and_then(|project| project.repository_url),
         matches,
     })
@@ -210,7 +214,7 @@ async fn check(app: &App, caller: &Caller, typed: &Typed, upload: Upload) -> Res
 
 /// Fills `typed` as far as the form can be read, and gives the text or the file.
 async fn read(
-    app: &App,
+    app: &WebApp,
     fields: &mut Multipart,
     typed: &mut Typed,
     limit: usize,
@@ -226,7 +230,7 @@ async fn read(
             "attempt" => typed.attempt = short_value(field).await?,
             "action" => typed.wants_save = short_value(field).await? == "save",
             "text" | "file" => {
-                let upload = upload::collect(&app.triage.intake, field, None, limit).await;
+                let upload = upload::collect(&app.intake, field, None, limit).await;
                 match (&report, upload) {
                     (_, Ok(upload)) if upload.bytes.trim_ascii().is_empty() => {}
                     (None, Ok(upload)) => {
@@ -251,14 +255,14 @@ async fn read(
 }
 
 /// A file's text goes into the form too, so that Save can follow Check.
-async fn keep(app: &App, typed: &mut Typed, upload: &Upload) {
+async fn keep(app: &WebApp, typed: &mut Typed, upload: &Upload) {
     if upload.bytes.len() > KEPT_BYTES {
         typed.is_text_dropped = true;
         return;
     }
     let bytes = upload.bytes.clone();
     let decode = move || crate::formats::decode(bytes, KEPT_BYTES);
-    match app.triage.intake.work(upload.bytes.len(), decode).await {
+    match app.intake.work(upload.bytes.len(), decode).await {
         Ok(Ok(text)) => typed.text = text,
         _ => typed.is_text_dropped = true,
     }

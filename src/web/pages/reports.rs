@@ -8,14 +8,17 @@ use serde::Deserialize;
 
 use super::crash_card::{Context, CrashCard};
 use super::excerpt::{self, Piece};
+use super::layout::Layout;
+use super::respond::{PAGE_SIZE, link, render};
 use super::words::{CountWords, TextWords, TimeWords};
-use super::{Layout, PAGE_SIZE, link, render};
-use crate::triage::cluster_list::ClusterSummary;
-use crate::triage::intake::SMALL_BYTES;
-use crate::triage::report_list::{ReportList, ReportQuery};
-use crate::triage::report_view::{Depth, ReportView};
-use crate::triage::{Action, Caller, Result};
-use crate::web::{App, upload};
+use crate::app::browse::cluster_list::ClusterSummary;
+use crate::app::browse::report_list::{ReportList, ReportQuery};
+use crate::app::browse::report_view::{Depth, ReportView};
+use crate::app::ingest::intake::SMALL_BYTES;
+use crate::app::{Caller, Result, browse};
+use crate::model::Action;
+use crate::web::state::WebApp;
+use crate::web::upload;
 
 #[derive(Deserialize)]
 pub struct Window {
@@ -61,38 +64,39 @@ impl ReportPage {
 }
 
 pub async fn show(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Query(window): Query<Window>,
 ) -> Result<Response> {
-    let report = app.triage.report(&caller, &id, Depth::Full).await?;
+    let report = browse::report(&app, &caller, &id, Depth::Full).await?;
     let clusters = report.crashes.iter();
     let clusters: Vec<_> = (clusters.flat_map(|it| it.matched.cluster_id.clone())).collect();
-    let project = app.triage.visible_project(&caller, &report.project).await?;
+    let project = browse::visible_project(&app, &caller, &report.project).await?;
     let page = ReportPage {
         layout: Layout::new(&caller).within("reports"),
-        clusters: app.triage.summaries(&caller, &clusters).await?,
+        clusters: browse::summaries_of(&app, &caller, &clusters).await?,
         may_delete: (project.as_ref()).is_some_and(|it| caller.may(Action::Manage, it.id)),
         repository_url: project.and_then(|project| project.repository_url),
         from: window.from,
         report,
     };
     let weight = page.text().map_or(0, str::len) + clusters.len() * SMALL_BYTES / 2;
-    app.triage
-        .intake
-        .work(weight, move || render(&page))
-        .await?
+    app.intake.work(weight, move || render(&page)).await?
 }
 
 pub async fn raw(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Response> {
-    let (text, room) = app.triage.report_text(&caller, &id).await?;
+    let (text, reservation) = browse::report_text(&app, &caller, &id).await?;
     let content_type = [(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
-    Ok((content_type, upload::body_in_room(text.into_bytes(), room)).into_response())
+    Ok((
+        content_type,
+        upload::reserved_body(text.into_bytes(), reservation),
+    )
+        .into_response())
 }
 
 #[derive(Template)]
@@ -115,14 +119,14 @@ impl ReportsPage {
 }
 
 pub async fn list(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Query(query): Query<ReportQuery>,
 ) -> Result<Response> {
     render(&ReportsPage {
         layout: Layout::new(&caller).within("reports"),
-        list: app.triage.reports(&caller, &query, PAGE_SIZE).await?,
-        projects: app.triage.project_names(&caller, Action::Read).await?,
+        list: browse::reports(&app, &caller, &query, PAGE_SIZE).await?,
+        projects: browse::project_names(&app, &caller, Action::Read).await?,
         query,
     })
 }

@@ -7,19 +7,19 @@ use axum::routing::{get, post};
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::sign_in::signed_in;
-use crate::triage::accounts::tokens::{NewToken, TokenView};
-use crate::triage::accounts::users::AccountChange;
-use crate::triage::projects::ProjectView;
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use crate::app::access::accounts::AccountChange;
+use crate::app::access::tokens::{NewToken, TokenView};
+use crate::app::projects::settings::ProjectView;
+use crate::app::{Caller, Result, access, projects};
 use crate::web::pages::layout::Layout;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
 const SAVED: &str = "/account?saved=true";
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/account", get(show).post(change))
         .route("/account/tokens", post(create_token))
@@ -37,14 +37,19 @@ struct AccountPage<'a> {
     projects: Vec<ProjectView>,
 }
 
-async fn page(app: &App, caller: &Caller, client: &Client, outcome: Outcome) -> Result<Response> {
+async fn page(
+    app: &WebApp,
+    caller: &Caller,
+    client: &Client,
+    outcome: Outcome,
+) -> Result<Response> {
     outcome.render(&AccountPage {
         layout: Layout::new(caller),
         outcome: &outcome,
         name: &caller.require_account()?.name,
         origin: &client.origin,
-        tokens: app.triage.tokens(caller).await?,
-        projects: app.triage.projects(caller).await?,
+        tokens: access::tokens(app, caller).await?,
+        projects: projects::projects(app, caller).await?,
     })
 }
 
@@ -55,7 +60,7 @@ struct Shown {
 }
 
 async fn show(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Query(shown): Query<Shown>,
@@ -74,12 +79,12 @@ async fn show(
 }
 
 async fn change(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Form(change): Form<AccountChange>,
 ) -> Result<Response> {
-    match app.triage.change_account(&caller, change).await {
+    match access::change_account(&app, &caller, change).await {
         Ok((_, Some(session))) => Ok(signed_in(&client, session, SAVED)),
         Ok((_, None)) => Ok(Redirect::to(SAVED).into_response()),
         Err(error) => page(&app, &caller, &client, Outcome::of(Err(error))?).await,
@@ -87,7 +92,7 @@ async fn change(
 }
 
 async fn create_token(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Form(fields): Form<Vec<(String, String)>>,
@@ -103,7 +108,7 @@ async fn create_token(
         scopes: values("scope").flat_map(|scope| scope.parse()).collect(),
         project: values("project").next(),
     };
-    let created = app.triage.create_token(&caller, new).await;
+    let created = access::create_token(&app, &caller, new).await;
     let shown = created.map(|token| Outcome::Secret {
         what: "Your new token",
         value: token.token.unwrap_or_default(),
@@ -112,10 +117,10 @@ async fn create_token(
 }
 
 async fn revoke_token(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Redirect> {
-    app.triage.revoke_token(&caller, &id).await?;
+    access::revoke_token(&app, &caller, &id).await?;
     Ok(Redirect::to("/account"))
 }

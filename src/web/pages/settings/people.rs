@@ -7,15 +7,15 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Outcome;
-use crate::triage::accounts::links::{LinkView, NewInvitation};
-use crate::triage::accounts::users::UserView;
-use crate::triage::{Caller, Result};
-use crate::web::App;
+use super::outcome::Outcome;
+use crate::app::access::accounts::UserView;
+use crate::app::access::entry_links::{LinkView, NewInvitation};
+use crate::app::{Caller, Result, access};
 use crate::web::pages::layout::Layout;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new().route("/people", get(show).post(act))
 }
 
@@ -39,9 +39,9 @@ enum Act {
     Delete { id: String },
 }
 
-async fn page(app: &App, caller: &Caller, outcome: Outcome) -> Result<Response> {
-    let users = app.triage.users(caller).await?;
-    let mut invitations = app.triage.invitations(caller).await?;
+async fn page(app: &WebApp, caller: &Caller, outcome: Outcome) -> Result<Response> {
+    let users = access::users(app, caller).await?;
+    let mut invitations = access::invitations(app, caller).await?;
     invitations.retain(|link| link.project_id.is_none());
     outcome.render(&PeoplePage {
         layout: Layout::new(caller),
@@ -51,41 +51,40 @@ async fn page(app: &App, caller: &Caller, outcome: Outcome) -> Result<Response> 
     })
 }
 
-async fn show(State(app): State<App>, caller: Caller) -> Result<Response> {
+async fn show(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
     page(&app, &caller, Outcome::Nothing).await
 }
 
 async fn act(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Form(act): Form<Act>,
 ) -> Result<Response> {
-    let triage = &app.triage;
     let outcome = match act {
         Act::Invite => {
-            let link = triage
-                .invite(
-                    &caller,
-                    NewInvitation {
-                        project_id: None,
-                        role: None,
-                    },
-                )
-                .await;
+            let link = access::invite(
+                &app,
+                &caller,
+                NewInvitation {
+                    project_id: None,
+                    role: None,
+                },
+            )
+            .await;
             link.map(|link| Outcome::link("The invitation, for one person", &client, link))
         }
-        Act::Reset { id } => (triage.reset_link(&caller, &id).await)
+        Act::Reset { id } => (access::reset_link(&app, &caller, &id).await)
             .map(|link| Outcome::link("The link that sets a new password", &client, link)),
-        Act::Withdraw { id } => (triage.withdraw_invitation(&caller, &id).await)
+        Act::Withdraw { id } => (access::withdraw_invitation(&app, &caller, &id).await)
             .map(|()| Outcome::Done("The invitation is withdrawn.")),
         Act::Promote { id } => {
-            (triage.set_admin(&caller, &id, true).await).map(|_| Outcome::Done("Saved."))
+            (access::set_admin(&app, &caller, &id, true).await).map(|_| Outcome::Done("Saved."))
         }
         Act::Demote { id } => {
-            (triage.set_admin(&caller, &id, false).await).map(|_| Outcome::Done("Saved."))
+            (access::set_admin(&app, &caller, &id, false).await).map(|_| Outcome::Done("Saved."))
         }
-        Act::Delete { id } => (triage.delete_user(&caller, &id).await)
+        Act::Delete { id } => (access::delete_user(&app, &caller, &id).await)
             .map(|()| Outcome::Done("The account is deleted.")),
     };
     page(&app, &caller, Outcome::of(outcome)?).await

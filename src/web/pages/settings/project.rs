@@ -7,21 +7,22 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Outcome;
+use super::outcome::Outcome;
+use crate::app::access::entry_links::{LinkView, NewInvitation};
+use crate::app::projects::members::MemberView;
+use crate::app::projects::rules::RulesEffect;
+use crate::app::projects::settings::{ProjectChange, ProjectView};
+use crate::app::regroup::review::MoveKind;
+use crate::app::{Caller, Error, Result, access, projects};
 use crate::crash::ProjectRules;
-use crate::triage::access::Role;
-use crate::triage::accounts::links::{LinkView, NewInvitation};
-use crate::triage::project_rules::RulesEffect;
-use crate::triage::projects::{MemberView, ProjectChange, ProjectView};
-use crate::triage::regroup::MoveKind;
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
+use crate::model::Role;
 use crate::web::pages::layout::Layout;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
 const ROLES: [Role; 3] = [Role::Viewer, Role::Triager, Role::Owner];
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/projects", get(list).post(create))
         .route("/projects/{id}", get(show).post(act))
@@ -35,15 +36,15 @@ struct ProjectsPage<'a> {
     projects: Vec<ProjectView>,
 }
 
-async fn list_page(app: &App, caller: &Caller, outcome: Outcome) -> Result<Response> {
+async fn list_page(app: &WebApp, caller: &Caller, outcome: Outcome) -> Result<Response> {
     outcome.render(&ProjectsPage {
         layout: Layout::new(caller),
         outcome: &outcome,
-        projects: app.triage.projects(caller).await?,
+        projects: projects::projects(app, caller).await?,
     })
 }
 
-async fn list(State(app): State<App>, caller: Caller) -> Result<Response> {
+async fn list(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
     list_page(&app, &caller, Outcome::Nothing).await
 }
 
@@ -53,11 +54,11 @@ struct NewProject {
 }
 
 async fn create(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Form(new): Form<NewProject>,
 ) -> Result<Response> {
-    match app.triage.create_project(&caller, &new.name).await {
+    match projects::create_project(&app, &caller, &new.name).await {
         Ok(project) => Ok(Redirect::to(&format!("/projects/{}", project.id)).into_response()),
         Err(error) => list_page(&app, &caller, Outcome::of(Err(error))?).await,
     }
@@ -89,15 +90,15 @@ impl ProjectPage<'_> {
 }
 
 async fn page(
-    app: &App,
+    app: &WebApp,
     caller: &Caller,
     id: &str,
     outcome: Outcome,
     draft: Draft,
 ) -> Result<Response> {
-    let members = app.triage.members(caller, id).await?;
-    let project = app.triage.project(caller, id).await?;
-    let mut invitations = app.triage.invitations(caller).await?;
+    let members = projects::members(app, caller, id).await?;
+    let project = projects::project(app, caller, id).await?;
+    let mut invitations = access::invitations(app, caller).await?;
     invitations.retain(|link| link.project_id.as_deref() == Some(id));
     outcome.render(&ProjectPage {
         layout: Layout::new(caller),
@@ -109,7 +110,11 @@ async fn page(
     })
 }
 
-async fn show(State(app): State<App>, caller: Caller, Path(id): Path<String>) -> Result<Response> {
+async fn show(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Response> {
     page(&app, &caller, &id, Outcome::Nothing, Draft::default()).await
 }
 
@@ -172,54 +177,56 @@ impl RulesForm {
 }
 
 async fn act(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
     Form(act): Form<Act>,
 ) -> Result<Response> {
     const SAVED: Outcome = Outcome::Done("Saved.");
-    let triage = &app.triage;
     let mut draft = Draft {
         is_preview: matches!(act, Act::PreviewRules(_)),
         ..Draft::default()
     };
     let outcome = match act {
-        Act::Settings(form) => async { triage.change_project(&caller, &id, form.change()?).await }
-            .await
-            .map(|_| SAVED),
+        Act::Settings(form) => {
+            async { projects::change_project(&app, &caller, &id, form.change()?).await }
+                .await
+                .map(|_| SAVED)
+        }
         Act::PreviewRules(form) | Act::SaveRules(form) => {
             draft.rules = Some(form.rules());
-            (triage
-                .set_rules(&caller, &id, form.rules(), draft.is_preview)
-                .await)
-                .map(|effect| {
+            (projects::set_rules(&app, &caller, &id, form.rules(), draft.is_preview).await).map(
+                |effect| {
                     draft.effect = Some(effect);
                     Outcome::Nothing
-                })
+                },
+            )
         }
         Act::SetMember { name, role } => {
-            (triage.set_member(&caller, &id, &name, Some(role)).await).map(|_| SAVED)
+            (projects::set_member(&app, &caller, &id, &name, Some(role)).await).map(|_| SAVED)
         }
         Act::RemoveMember { name } => {
-            (triage.set_member(&caller, &id, &name, None).await).map(|_| SAVED)
+            (projects::set_member(&app, &caller, &id, &name, None).await).map(|_| SAVED)
         }
         Act::Invite { role } => {
-            let link = triage
-                .invite(
-                    &caller,
-                    NewInvitation {
-                        project_id: Some(id.clone()),
-                        role: Some(role),
-                    },
-                )
-                .await;
+            let link = access::invite(
+                &app,
+                &caller,
+                NewInvitation {
+                    project_id: Some(id.clone()),
+                    role: Some(role),
+                },
+            )
+            .await;
             link.map(|link| Outcome::link("The invitation, for one person", &client, link))
         }
-        Act::Withdraw { id } => (triage.withdraw_invitation(&caller, &id).await)
+        Act::Withdraw { id } => (access::withdraw_invitation(&app, &caller, &id).await)
             .map(|()| Outcome::Done("The invitation is withdrawn.")),
-        Act::Delete { name } if name.trim() == triage.project(&caller, &id).await?.name => {
-            triage.delete_project(&caller, &id).await?;
+        Act::Delete { name }
+            if name.trim() == projects::project(&app, &caller, &id).await?.name =>
+        {
+            projects::delete_project(&app, &caller, &id).await?;
             return Ok(Redirect::to("/projects").into_response());
         }
         Act::Delete { .. } => Err(Error::invalid(

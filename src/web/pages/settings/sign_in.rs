@@ -9,18 +9,18 @@ use axum::{Form, Router};
 use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 
-use super::Outcome;
-use crate::triage::accounts::links::Welcome;
-use crate::triage::accounts::sessions::{SESSION_LENGTH, Session};
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
+use super::outcome::Outcome;
+use crate::app::access::entry_links::Welcome;
+use crate::app::access::sessions::{SESSION_LENGTH, Session};
+use crate::app::{Caller, Error, Result, access};
 use crate::web::caller::{SESSION_COOKIE, session_secret};
 use crate::web::pages::layout::Layout;
-use crate::web::pages::render;
+use crate::web::pages::respond::render;
 use crate::web::problem::Problem;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/sign-in", get(show_sign_in).post(sign_in))
         .route("/sign-out", post(sign_out))
@@ -60,15 +60,11 @@ async fn show_sign_in(Query(entry): Query<Entry>) -> Result<Response> {
 }
 
 async fn sign_in(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     client: Client,
     Form(entry): Form<Entry>,
 ) -> Result<Response> {
-    match app
-        .triage
-        .sign_in(&entry.name, &entry.password, client.address)
-        .await
-    {
+    match access::sign_in(&app, &entry.name, &entry.password, client.address).await {
         Ok(session) => Ok(signed_in(&client, session, local_path(&entry.next))),
         Err(error @ Error::Unauthenticated(_)) => {
             let page = sign_in_page(Some(&error.to_string()), &entry.name, &entry.next)?;
@@ -78,9 +74,13 @@ async fn sign_in(
     }
 }
 
-async fn sign_out(State(app): State<App>, client: Client, headers: HeaderMap) -> Result<Response> {
+async fn sign_out(
+    State(app): State<WebApp>,
+    client: Client,
+    headers: HeaderMap,
+) -> Result<Response> {
     if let Some(secret) = session_secret(&headers) {
-        app.triage.sign_out(&secret).await?;
+        access::sign_out(&app, &secret).await?;
     }
     Ok(with_cookie(&client, String::new(), 0, "/sign-in"))
 }
@@ -96,13 +96,13 @@ struct WelcomePage<'a> {
 }
 
 async fn open_link(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     client: Client,
     caller: Result<Caller>,
     Path(secret): Path<String>,
 ) -> Result<Response> {
     let layout = caller.map_or_else(|_| Layout::for_stranger(), |caller| Layout::new(&caller));
-    match app.triage.open_link(&secret).await? {
+    match access::open_link(&app, &secret).await? {
         Welcome::SignedIn(session) => Ok(signed_in(&client, session, "/")),
         welcome => render(&WelcomePage {
             layout,
@@ -115,20 +115,16 @@ async fn open_link(
 }
 
 async fn accept_link(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     client: Client,
     Path(secret): Path<String>,
     Form(entry): Form<Entry>,
 ) -> Result<Response> {
-    let outcome = match app
-        .triage
-        .accept_link(&secret, &entry.name, &entry.password)
-        .await
-    {
+    let outcome = match access::accept_link(&app, &secret, &entry.name, &entry.password).await {
         Ok(session) => return Ok(signed_in(&client, session, "/")),
         Err(error) => Outcome::of(Err(error))?,
     };
-    let welcome = app.triage.open_link(&secret).await?;
+    let welcome = access::open_link(&app, &secret).await?;
     outcome.render(&WelcomePage {
         layout: Layout::for_stranger(),
         outcome: &outcome,
@@ -139,11 +135,11 @@ async fn accept_link(
 }
 
 async fn join(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(secret): Path<String>,
 ) -> Result<Redirect> {
-    app.triage.join(&caller, &secret).await?;
+    access::join(&app, &caller, &secret).await?;
     Ok(Redirect::to("/projects"))
 }
 

@@ -8,19 +8,20 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Outcome;
+use super::outcome::Outcome;
+use crate::app::issues::links::Duplicates;
+use crate::app::issues::tracker_settings::TrackerSettings;
+use crate::app::issues::tracker_view::TrackerView;
+use crate::app::{Caller, Error, Result, issues};
+use crate::model::{Mode, TrackerKind};
+use crate::remote::trackers::github_app::GithubApp;
 use crate::store::issues::TrackerComment;
 use crate::store::jobs::JobState;
-use crate::store::trackers::{Kind, Mode};
-use crate::triage::issues::links::Duplicates;
-use crate::triage::trackers::settings::{GithubApp, TrackerSettings};
-use crate::triage::trackers::view::TrackerView;
-use crate::triage::{Caller, Error, Result};
-use crate::web::App;
 use crate::web::pages::layout::Layout;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/trackers/{id}", get(show).post(act))
         .route("/trackers/{id}/import", get(show_import))
@@ -37,7 +38,7 @@ struct TrackerPage<'a> {
 }
 
 pub(super) async fn page(
-    app: &App,
+    app: &WebApp,
     caller: &Caller,
     client: &Client,
     id: &str,
@@ -47,13 +48,13 @@ pub(super) async fn page(
         layout: Layout::new(caller),
         outcome: &outcome,
         origin: &client.origin,
-        tracker: app.triage.tracker_view(caller, id).await?,
-        comments: app.triage.tracker_comments(caller, id).await?,
+        tracker: issues::tracker_view(app, caller, id).await?,
+        comments: issues::tracker_comments(app, caller, id).await?,
     })
 }
 
 async fn show(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
@@ -109,7 +110,7 @@ enum Act {
 }
 
 async fn act(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
@@ -119,19 +120,19 @@ async fn act(
     let done = async {
         Ok(Outcome::Done(match act {
             Act::Settings(form) => {
-                app.trackers.change(&caller, &id, form.read()?).await?;
+                issues::change_tracker(&app, &caller, &id, form.read()?).await?;
                 "Saved."
             }
-            Act::Test => match app.trackers.test(&caller, &id).await? {
+            Act::Test => match issues::test_connection(&app, &caller, &id).await? {
                 test if test.ok => "The connection works: panicle can read the issues.",
                 test => return Err(Error::Conflict(test.detail)),
             },
             Act::Poll | Act::Import => {
-                app.triage.read_tracker_now(&caller, &id, is_import).await?;
+                issues::read_tracker_now(&app, &caller, &id, is_import).await?;
                 "Queued."
             }
             Act::Disconnect => {
-                app.triage.disconnect_tracker(&caller, &id).await?;
+                issues::disconnect_tracker(&app, &caller, &id).await?;
                 "Disconnected. The credentials are deleted, and the reports stay."
             }
         }))
@@ -154,11 +155,11 @@ struct ImportPage {
 
 /// Reloads itself while the import runs.
 async fn show_import(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Response> {
-    let tracker = app.triage.tracker_view(&caller, &id).await?;
+    let tracker = issues::tracker_view(&app, &caller, &id).await?;
     let has_failed = tracker
         .sync
         .as_ref()
@@ -166,12 +167,12 @@ async fn show_import(
     let reload = (tracker.import.is_some() && !has_failed).then_some([(header::REFRESH, "3")]);
     let duplicates = match tracker.import {
         Some(_) => Vec::new(),
-        None => app.triage.duplicate_issues(&caller, &id).await?,
+        None => issues::duplicate_issues(&app, &caller, &id).await?,
     };
     let page = ImportPage {
         layout: Layout::new(&caller),
         tracker,
         duplicates,
     };
-    Ok((reload, crate::web::pages::render(&page)?).into_response())
+    Ok((reload, crate::web::pages::respond::render(&page)?).into_response())
 }

@@ -7,20 +7,19 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::tracker::{self, SettingsForm};
+use crate::app::alerts::webhooks::{NewWebhook, WebhookView};
+use crate::app::issues::tracker_settings::NewTracker;
+use crate::app::issues::tracker_view::TrackerView;
+use crate::app::{Caller, Result, alerts, issues, jobs};
+use crate::model::{Mode, TrackerKind, WebhookFormat};
 use crate::store::jobs::{JobState, JobView};
-use crate::store::project_webhooks::WebhookFormat;
-use crate::store::trackers::{Kind, Mode};
-use crate::triage::trackers::outgoing::{NewWebhook, WebhookView};
-use crate::triage::trackers::settings::NewTracker;
-use crate::triage::trackers::view::TrackerView;
-use crate::triage::{Caller, Result};
-use crate::web::App;
 use crate::web::pages::layout::Layout;
 use crate::web::site::Client;
+use crate::web::state::WebApp;
 
-pub fn router() -> Router<App> {
+pub fn router() -> Router<WebApp> {
     Router::new().route("/projects/{id}/trackers", get(show).post(act))
 }
 
@@ -40,33 +39,37 @@ struct TrackersPage<'a> {
 /// What a refused form keeps. Its secrets are never sent back.
 #[derive(Default)]
 struct Typed {
-    kind: Option<Kind>,
+    kind: Option<TrackerKind>,
     api_url: String,
     repository: String,
     mode: Mode,
 }
 
 async fn page(
-    app: &App,
+    app: &WebApp,
     caller: &Caller,
     id: &str,
     outcome: Outcome,
     typed: Typed,
 ) -> Result<Response> {
-    let project = app.triage.name_of_managed_project(caller, id).await?;
+    let project = issues::name_of_managed_project(app, caller, id).await?;
     outcome.render(&TrackersPage {
         layout: Layout::new(caller),
         outcome: &outcome,
         project_id: id,
-        trackers: app.triage.tracker_views(caller, Some(&project)).await?,
-        webhook: app.triage.webhook(caller, id).await?,
-        jobs: app.triage.jobs(caller, id).await?,
+        trackers: issues::tracker_views(app, caller, Some(&project)).await?,
+        webhook: alerts::webhook(app, caller, id).await?,
+        jobs: jobs::jobs(app, caller, id).await?,
         project,
         typed,
     })
 }
 
-async fn show(State(app): State<App>, caller: Caller, Path(id): Path<String>) -> Result<Response> {
+async fn show(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Response> {
     page(&app, &caller, &id, Outcome::Nothing, Typed::default()).await
 }
 
@@ -74,7 +77,7 @@ async fn show(State(app): State<App>, caller: Caller, Path(id): Path<String>) ->
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Act {
     Connect {
-        kind: Kind,
+        kind: TrackerKind,
         #[serde(default)]
         api_url: String,
         repository: String,
@@ -92,13 +95,13 @@ enum Act {
 }
 
 async fn act(
-    State(app): State<App>,
+    State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
     Form(act): Form<Act>,
 ) -> Result<Response> {
-    let project = app.triage.name_of_managed_project(&caller, &id).await?;
+    let project = issues::name_of_managed_project(&app, &caller, &id).await?;
     let mut typed = Typed::default();
     let done = match act {
         Act::Connect {
@@ -121,7 +124,7 @@ async fn act(
                 repository,
                 settings,
             };
-            match app.trackers.connect(&caller, new).await {
+            match issues::connect_tracker(&app, &caller, new).await {
                 Ok(connected) => {
                     let what =
                         "Connected, and the import has begun. This is the secret for the webhook";
@@ -136,28 +139,27 @@ async fn act(
             }
         }
         Act::SetWebhook { url, format } => {
-            let set = app
-                .trackers
-                .set_webhook(
-                    &caller,
-                    &id,
-                    NewWebhook {
-                        url,
-                        format,
-                        secret: None,
-                    },
-                )
-                .await;
+            let set = alerts::set_webhook(
+                &app,
+                &caller,
+                &id,
+                NewWebhook {
+                    url,
+                    format,
+                    secret: None,
+                },
+            )
+            .await;
             set.map(|webhook| Outcome::Secret {
                 what: "Saved. This is the secret that signs each request",
                 value: webhook.secret.unwrap_or_default(),
             })
         }
         Act::RemoveWebhook => {
-            (app.triage.remove_webhook(&caller, &id).await).map(|()| Outcome::Done("Removed."))
+            (alerts::remove_webhook(&app, &caller, &id).await).map(|()| Outcome::Done("Removed."))
         }
         Act::Retry { job } => {
-            (app.triage.retry_job(&caller, &job).await).map(|()| Outcome::Done("Queued again."))
+            (jobs::retry_job(&app, &caller, &job).await).map(|()| Outcome::Done("Queued again."))
         }
     };
     page(&app, &caller, &id, Outcome::of(done)?, typed).await

@@ -1,0 +1,237 @@
+//! Lists of clusters.
+
+use chrono::{DateTime, Days, NaiveDate, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::query::{self, ClusterQuery};
+use crate::app::{App, Caller, Error, Result};
+use crate::go::Class;
+use crate::model::{Action, ClusterId, GroupId, ProjectId, ProjectSet, Status};
+use crate::store::browse::cluster_facts::{self, Heading, ShareFacts};
+use crate::store::browse::cluster_search::{self, Search, TREND_DAYS};
+use crate::store::{Db, projects};
+
+pub const LARGEST_PAGE: u32 = 500;
+const RECENT_DAYS: u64 = 2 * TREND_DAYS;
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct ClusterList {
+    pub clusters: Vec<ClusterSummary>,
+    /// The next page's `cursor`.
+    pub next: Option<String>,
+}
+
+/// A cluster, told by the members that the caller may see.
+#[derive(Serialize, ToSchema)]
+pub struct ClusterSummary {
+    pub id: String,
+    pub class: Class,
+    /// At most 500 characters of it.
+    pub message: Option<String>,
+    pub culprit_function: Option<String>,
+    pub culprit_file: Option<String>,
+    pub culprit_module: Option<String>,
+    pub culprit_in_dependency: bool,
+    pub crash_count: i64,
+    pub first_seen: DateTime<Utc>,
+    pub last_seen: DateTime<Utc>,
+    /// The most pressing of its projects' statuses.
+    pub status: Status,
+    pub needs_look: bool,
+    /// The crashes of each of the last 14 days (UTC), oldest first.
+    pub daily_counts: Vec<i64>,
+    /// The crashes of the last 7 days, less those of the 7 before.
+    pub trend: i64,
+    pub projects: Vec<ProjectState>,
+}
+
+/// One project's share of a cluster.
+#[derive(Serialize, ToSchema)]
+pub struct ProjectState {
+    pub name: String,
+    pub crash_count: i64,
+    pub first_seen: DateTime<Utc>,
+    pub last_seen: DateTime<Utc>,
+    pub status: Status,
+    pub fixed_in: Vec<String>,
+    /// Resolved, but a crash came whose release cannot be set against the fix.
+    pub needs_look: bool,
+    pub assignee: Option<String>,
+    pub may_triage: bool,
+    #[serde(skip)]
+    pub(super) id: ProjectId,
+    #[serde(skip)]
+    pub(super) lead_group_id: GroupId,
+}
+
+pub async fn clusters(
+    app: &App,
+    caller: &Caller,
+    query: &ClusterQuery,
+    limit: u32,
+) -> Result<ClusterList> {
+    caller.require_scope(Action::Read)?;
+    check_limit(limit)?;
+    let now = Utc::now();
+    let parsed = query.parse(caller.name(), now)?;
+    let db = &mut app.db().await?;
+    let scope = scope_of(db, caller, &parsed.projects).await?;
+    let search = Search {
+        visible: &caller.visible(),
+        scope: &scope,
+        filter: &parsed.filter,
+        sort: parsed.sort,
+        after: parsed.after.as_ref(),
+        limit: i64::from(limit) + 1,
+        today: now.date_naive(),
+    };
+    let mut found = cluster_search::find(db, search).await?;
+    let has_more = found.len() > limit as usize;
+    found.truncate(limit as usize);
+    let ids: Vec<_> = found.iter().map(|found| found.cluster_id).collect();
+    Ok(ClusterList {
+        clusters: summaries(db, caller, &scope, &ids).await?,
+        next: (found.last().filter(|_| has_more))
+            .map(|last| query::cursor(last.position.key, &last.position.id)),
+    })
+}
+
+/// The names of the projects in which the caller may do `action`.
+pub async fn project_names(app: &App, caller: &Caller, action: Action) -> Result<Vec<String>> {
+    let projects = projects::list(&mut app.db().await?, &caller.projects_for(action)).await?;
+    Ok(projects.into_iter().map(|project| project.name).collect())
+}
+
+pub(super) fn check_limit(limit: u32) -> Result<()> {
+    if (1..=LARGEST_PAGE).contains(&limit) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "The limit is from 1 to {LARGEST_PAGE}."
+    )))
+}
+
+/// The visible projects with these names, or all visible ones if none is named.
+pub(super) async fn scope_of(
+    db: &mut Db,
+    caller: &Caller,
+    names: &[impl AsRef<str>],
+) -> Result<ProjectSet> {
+    let visible = caller.visible();
+    if names.iter().all(|name| name.as_ref().is_empty()) {
+        return Ok(visible);
+    }
+    let mut named = Vec::new();
+    for name in names {
+        let project = projects::by_name(db, name.as_ref()).await?;
+        named.extend(project.map(|project| project.id));
+    }
+    named.retain(|&project| visible.contains(project));
+    Ok(ProjectSet::of(named))
+}
+
+/// Figures are those of `scope`, and `projects` lists all that are visible.
+pub(super) async fn summaries(
+    db: &mut Db,
+    caller: &Caller,
+    scope: &ProjectSet,
+    clusters: &[ClusterId],
+) -> Result<Vec<ClusterSummary>> {
+    if clusters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut shares = cluster_facts::shares(db, clusters, &caller.visible()).await?;
+    // In each cluster, the first project in scope leads.
+    shares.sort_unstable_by_key(|share| {
+        (
+            share.cluster_id,
+            !scope.contains(share.project_id),
+            share.lead_group_id,
+        )
+    });
+    let by_cluster: Vec<_> = (shares.chunk_by(|a, b| a.cluster_id == b.cluster_id)).collect();
+    let leads: Vec<_> = by_cluster.iter().map(|own| own[0].lead_group_id).collect();
+    let mut headings = cluster_facts::headings(db, &leads).await?;
+    let first_day = Utc::now().date_naive() - Days::new(RECENT_DAYS - 1);
+    let days = cluster_facts::days(db, clusters, scope, first_day).await?;
+    // A cluster that was merged away meanwhile is left out.
+    let summaries = clusters.iter().filter_map(|&cluster| {
+        let shares = by_cluster.iter().find(|own| own[0].cluster_id == cluster)?;
+        let heading = headings.iter().position(|own| own.cluster_id == cluster)?;
+        let days = days.iter().filter(|(own, ..)| *own == cluster);
+        let daily = daily_counts(
+            days.map(|&(_, day, count)| (day, count)),
+            first_day,
+            RECENT_DAYS,
+        );
+        summarise(caller, scope, headings.swap_remove(heading), shares, daily)
+    });
+    Ok(summaries.collect())
+}
+
+/// A count for each of `length` days. A date ahead of our clock counts on the last.
+pub(super) fn daily_counts(
+    days: impl Iterator<Item = (NaiveDate, i64)>,
+    first_day: NaiveDate,
+    length: u64,
+) -> Vec<i64> {
+    let mut counts = vec![0; length as usize];
+    for (day, count) in days {
+        if let Ok(place) = u64::try_from((day - first_day).num_days()) {
+            counts[place.min(length - 1) as usize] += count;
+        }
+    }
+    counts
+}
+
+fn summarise(
+    caller: &Caller,
+    scope: &ProjectSet,
+    heading: Heading,
+    shares: &[ShareFacts],
+    daily_counts: Vec<i64>,
+) -> Option<ClusterSummary> {
+    let counted = || shares.iter().filter(|own| scope.contains(own.project_id));
+    let by_urgency = [
+        Status::Regressed,
+        Status::Open,
+        Status::Resolved,
+        Status::Ignored,
+    ];
+    let (last_week, this_week) = daily_counts.split_at(TREND_DAYS as usize);
+    Some(ClusterSummary {
+        id: heading.cluster_public_id,
+        class: heading.class,
+        message: heading.message,
+        culprit_function: heading.culprit_function,
+        culprit_file: heading.culprit_file,
+        culprit_module: heading.culprit_module,
+        culprit_in_dependency: heading.culprit_in_dependency,
+        crash_count: counted().map(|share| share.crash_count).sum(),
+        first_seen: counted().map(|share| share.first_seen).min()?,
+        last_seen: counted().map(|share| share.last_seen).max()?,
+        status: (by_urgency.into_iter())
+            .find(|&status| counted().any(|share| share.status == status))?,
+        needs_look: counted().any(|share| share.needs_look),
+        trend: this_week.iter().sum::<i64>() - last_week.iter().sum::<i64>(),
+        daily_counts,
+        projects: shares.iter().map(|share| state_of(caller, share)).collect(),
+    })
+}
+
+fn state_of(caller: &Caller, share: &ShareFacts) -> ProjectState {
+    ProjectState {
+        name: share.project_name.clone(),
+        crash_count: share.crash_count,
+        first_seen: share.first_seen,
+        last_seen: share.last_seen,
+        status: share.status,
+        fixed_in: share.fixed_in.clone(),
+        needs_look: share.needs_look,
+        assignee: share.assignee.clone(),
+        may_triage: caller.may(Action::Triage, share.project_id),
+        id: share.project_id,
+        lead_group_id: share.lead_group_id,
+    }
+}

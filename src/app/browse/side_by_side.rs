@@ -1,0 +1,72 @@
+//! Two groups' stacks, lined up.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::app::ingest::search::{Search, profile_of};
+use crate::app::{App, Caller, Error, Result};
+use crate::crash::Crash;
+use crate::grouping::{self, AlignedRow, Comparison};
+use crate::model::{Action, GroupId, Project};
+use crate::store::ingest::groups;
+use crate::store::{Db, projects};
+
+#[derive(Serialize, ToSchema)]
+pub struct SideBySide {
+    pub left: Side,
+    pub right: Side,
+    pub comparison: Comparison,
+    pub rows: Vec<AlignedRow>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Side {
+    pub group_id: String,
+    pub cluster_id: String,
+    pub project: String,
+    pub crash: Crash,
+    pub may_triage: bool,
+}
+
+/// Each id is a group's, or a cluster's, which its oldest visible group stands for.
+pub async fn compare(app: &App, caller: &Caller, left: &str, right: &str) -> Result<SideBySide> {
+    caller.require_scope(Action::Read)?;
+    let db = &mut app.db().await?;
+    let (left, group, project) = side(db, caller, left).await?;
+    let (right, _, right_project) = side(db, caller, right).await?;
+    let visible = caller.visible();
+    let found = Search::within(&visible)
+        .neighbours(db, &project, &left.crash, Some(group))
+        .await?;
+    let (left_profile, right_profile) = (found.profile, profile_of(&right_project, &right.crash));
+    Ok(SideBySide {
+        left,
+        right,
+        comparison: grouping::compare(&left_profile, &right_profile, &found.rarity),
+        rows: grouping::align(&left_profile, &right_profile),
+    })
+}
+
+async fn side(db: &mut Db, caller: &Caller, id: &str) -> Result<(Side, GroupId, Project)> {
+    let gone = || Error::NotFound("cluster");
+    let visible = caller.visible();
+    let mut stored = groups::by_public_id(db, id, &visible).await?;
+    if stored.is_none() {
+        let cluster = caller.cluster(db, id).await?;
+        stored = groups::oldest_of_cluster(db, cluster.id, &visible, 1)
+            .await?
+            .pop();
+    }
+    let stored = stored.ok_or_else(gone)?;
+    let project = projects::by_id(db, stored.project_id).await?;
+    let project = project.ok_or_else(gone)?;
+    let crash = project.view(groups::sample(db, stored.id).await?);
+    let side = Side {
+        group_id: stored.public_id.clone(),
+        cluster_id: stored.cluster_public_id.clone(),
+        may_triage: caller.may(Action::Triage, project.id),
+        project: project.name.clone(),
+        crash,
+    };
+    Ok((side, stored.id, project))
+}

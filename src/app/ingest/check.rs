@@ -1,0 +1,175 @@
+//! "Check": reads and matches a text, and stores nothing.
+
+use chrono::Utc;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::intake::Upload;
+use super::new_report::NewCrash;
+use super::search::Search;
+use crate::app::browse::related::related;
+use crate::app::browse::report_view::{MatchedCrash, Verdict};
+use crate::app::triage::advice::{self, Occurrence};
+use crate::app::{App, Caller, Result, validate};
+use crate::crash::{Crash, Frame, Note};
+use crate::formats::redact::Removal;
+use crate::grouping::{self, Placement, Subject};
+use crate::model::{Action, ClusterId, Project, ProjectId, ProjectSet};
+use crate::store::ingest::groups;
+use crate::store::{Db, projects};
+
+#[derive(Serialize, ToSchema)]
+pub struct Matches {
+    pub crashes: Vec<MatchedCrash>,
+    pub notes: Vec<Note>,
+    /// The secrets that saving this text would replace.
+    pub redactions: Vec<Removal>,
+}
+
+/// A project that the caller cannot see is taken as a new one of that name.
+pub async fn check(
+    app: &App,
+    caller: &Caller,
+    project: Option<&str>,
+    release: Option<&str>,
+    upload: Upload,
+) -> Result<Matches> {
+    caller.require_scope(Action::Read)?;
+    let name = validate::optional_line("project name", project, 200)?;
+    let release = validate::optional_line("release", release, 100)?;
+    let read = app.intake.read(upload).await?;
+    let visible = caller.visible();
+    let db = &mut app.db().await?;
+    let mut named = None;
+    if let Some(name) = &name {
+        let stored = projects::by_name(db, name)
+            .await?
+            .filter(|project| visible.contains(project.id));
+        named = Some(stored.unwrap_or_else(|| Project::unsaved(name)));
+    }
+    let (mut crashes, mut search) = (Vec::new(), Search::within(&visible));
+    for crash in read.reading.crashes {
+        let project = match &named {
+            Some(project) => project.clone(),
+            None => likely_project(db, &crash, &visible)
+                .await?
+                .unwrap_or_else(|| Project::unsaved("")),
+        };
+        let crash = NewCrash::new(&project, crash, release.as_deref());
+        crashes.push(match_crash(db, &mut search, &project, crash).await?);
+    }
+    Ok(Matches {
+        crashes,
+        notes: read.reading.notes,
+        redactions: read.redactions,
+    })
+}
+
+async fn match_crash(
+    db: &mut Db,
+    search: &mut Search<'_>,
+    project: &Project,
+    crash: NewCrash,
+) -> Result<MatchedCrash> {
+    let twins = groups::with_fingerprints(db, &[(project.id, &crash.seen.fingerprint)]).await?;
+    let own = crash.own_group(&twins).map(|group| group.id);
+    let neighbours = search.neighbours(db, project, &crash.seen, own).await?;
+    // People's decisions only keep clusters from merging, which a check never does.
+    let placement = match own {
+        Some(group) => Placement::Group(group),
+        None => grouping::place(Subject::Crash(&crash.columns.location), &neighbours, &[]),
+    };
+    let member = match placement {
+        Placement::Group(group) => groups::by_id(db, group).await?,
+        Placement::Cluster { home, .. } => groups::oldest_of_cluster(db, home, search.scope(), 1)
+            .await?
+            .pop(),
+        Placement::NewCluster | Placement::Nowhere => None,
+    };
+    let related = related(
+        db,
+        search,
+        &neighbours,
+        member.as_ref().map(|group| group.cluster_id),
+    )
+    .await?;
+
+    let mut advice = None;
+    if let Some(group) = member.as_ref().filter(|group| group.has_fix) {
+        let occurrence = Occurrence {
+            seen: &crash.seen,
+            release: crash.release(),
+            at: Utc::now(),
+        };
+        let project = if project.name.is_empty() {
+            sole_project(db, group.cluster_id, search.scope()).await?
+        } else {
+            Some(project.id)
+        };
+        advice = advice::advise(db, group.cluster_id, project, &occurrence).await?;
+    }
+    let verdict = match &member {
+        Some(_) => Verdict::Known,
+        None if placement == Placement::Nowhere => Verdict::Insufficient,
+        None if related.is_empty() => Verdict::New,
+        None => Verdict::Similar,
+    };
+    Ok(MatchedCrash {
+        crash: crash.seen,
+        release: crash.columns.location.release,
+        release_origin: crash.columns.release_origin,
+        verdict,
+        cluster_id: member.map(|group| group.cluster_public_id),
+        related: Some(related),
+        advice,
+    })
+}
+
+/// With no project named, the one project that has this very crash. Names in `main` are anyone's,
+/// so there the culprit's file and line must agree too.
+async fn likely_project(
+    db: &mut Db,
+    crash: &Crash,
+    visible: &ProjectSet,
+) -> Result<Option<Project>> {
+    let names_its_code = crash.culprit.as_ref().is_some_and(|frame| {
+        frame
+            .package
+            .as_deref()
+            .is_some_and(|package| package != "main")
+    });
+    let site = |frame: &Frame| {
+        Some((
+            frame
+                .file
+                .as_deref()?
+                .rsplit(['/', '\\'])
+                .next()?
+                .to_owned(),
+            frame.line,
+        ))
+    };
+    let own_site = crash.culprit.as_ref().map(site);
+    for twin in groups::with_fingerprint_in(db, &crash.fingerprint, visible).await? {
+        if names_its_code
+            || groups::sample(db, twin.id)
+                .await?
+                .culprit
+                .as_ref()
+                .map(site)
+                == own_site
+        {
+            return Ok(projects::by_id(db, twin.project_id).await?);
+        }
+    }
+    Ok(None)
+}
+
+async fn sole_project(
+    db: &mut Db,
+    cluster: ClusterId,
+    visible: &ProjectSet,
+) -> Result<Option<ProjectId>> {
+    let states = crate::store::triage::states::of_cluster(db, cluster, visible).await?;
+    Ok((states.len() == 1).then(|| states[0].project_id))
+}

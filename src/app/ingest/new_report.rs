@@ -1,0 +1,207 @@
+//! A report and its crashes, with all that can be worked out before taking the lock.
+
+use chrono::{DateTime, SubsecRound, Utc};
+
+use super::intake::ReadText;
+use super::memory::Reservation;
+use crate::app::access::secrets::{SecretHash, hash_secret};
+use crate::app::{Error, Result, validate};
+use crate::crash::{Crash, Note, ReleaseOrigin};
+use crate::formats::redact::{Removal, redact_in_place};
+use crate::grouping::{self, Profile};
+use crate::model::{Arrival, CulpritLocation, Group, Project, new_public_id};
+use crate::store::ingest::crashes::CrashColumns;
+use crate::store::ingest::groups::Sample;
+use crate::store::ingest::reports::ReportRow;
+use crate::store::ingest::stacks::Packed;
+use crate::store::to_json;
+
+/// What a submitter says about a report.
+#[derive(Default)]
+pub struct Details {
+    pub release: Option<String>,
+    pub title: Option<String>,
+    pub source_url: Option<String>,
+    /// Now, if not given.
+    pub occurred_at: Option<DateTime<Utc>>,
+    pub idempotency_key: Option<String>,
+}
+
+impl Details {
+    pub fn validated(self) -> Result<Self> {
+        let plausible = DateTime::UNIX_EPOCH..Utc::now() + chrono::Days::new(1);
+        if self
+            .occurred_at
+            .is_some_and(|moment| !plausible.contains(&moment))
+        {
+            return Err(Error::invalid(
+                "`occurred_at` is in the future or before 1970.",
+            ));
+        }
+        let mut details = Self {
+            release: validate::optional_line("release", self.release.as_deref(), 100)?,
+            title: validate::optional_line("title", self.title.as_deref(), 500)?,
+            source_url: validate::optional_web_address("source URL", self.source_url.as_deref())?,
+            idempotency_key: validate::optional_line(
+                "Idempotency-Key",
+                self.idempotency_key.as_deref(),
+                200,
+            )?,
+            occurred_at: self.occurred_at,
+        };
+        for text in [
+            &mut details.release,
+            &mut details.title,
+            &mut details.source_url,
+        ]
+        .into_iter()
+        .flatten()
+        {
+            redact_in_place(text);
+        }
+        Ok(details)
+    }
+}
+
+pub struct NewReport {
+    pub public_id: String,
+    pub project: Project,
+    pub details: Details,
+    pub occurred_at: DateTime<Utc>,
+    pub text: String,
+    /// Tells a retry from another text under the same idempotency key.
+    pub text_hash: Option<SecretHash>,
+    pub redactions: Vec<Removal>,
+    pub notes: Vec<Note>,
+    pub crashes: Vec<NewCrash>,
+    pub reservation: Reservation,
+}
+
+impl NewReport {
+    /// `details` are validated already.
+    pub fn new(project: Project, details: Details, read: ReadText) -> Self {
+        let ReadText {
+            text,
+            redactions,
+            reading,
+            reservation,
+        } = read;
+        let prepare = |crash| NewCrash::new(&project, crash, details.release.as_deref());
+        Self {
+            public_id: new_public_id(),
+            // PostgreSQL keeps microseconds.
+            occurred_at: details
+                .occurred_at
+                .unwrap_or_else(Utc::now)
+                .trunc_subsecs(6),
+            text_hash: details
+                .idempotency_key
+                .is_some()
+                .then(|| hash_secret(&text)),
+            crashes: reading.crashes.into_iter().map(prepare).collect(),
+            notes: reading.notes,
+            project,
+            details,
+            text,
+            redactions,
+            reservation,
+        }
+    }
+
+    pub(super) fn row(&self) -> ReportRow<'_> {
+        ReportRow {
+            public_id: &self.public_id,
+            project_id: self.project.id,
+            text: &self.text,
+            title: self.details.title.as_deref(),
+            source_url: self.details.source_url.as_deref(),
+            release: self.details.release.as_deref(),
+            crash_count: self.crashes.len().try_into().unwrap_or(i32::MAX),
+            redactions: to_json(&self.redactions),
+            notes: to_json(&self.notes),
+            idempotency_key: self.details.idempotency_key.as_deref(),
+            text_hash: self.text_hash.as_ref().map(|hash| &hash[..]),
+            occurred_at: self.occurred_at,
+        }
+    }
+}
+
+pub struct NewCrash {
+    /// Under the project's rules.
+    pub seen: Crash,
+    pub columns: CrashColumns,
+    /// False for a crash that may only quote another.
+    pub is_counted: bool,
+    /// Set where it replaces an earlier reading of itself, whose place it takes.
+    pub inherited: Option<(Group, Arrival)>,
+}
+
+impl NewCrash {
+    pub fn new(project: &Project, mut crash: Crash, submitted_release: Option<&str>) -> Self {
+        let packed = Packed::new(&mut crash);
+        // Taken before the project's rules apply, so that a split by site outlasts a change of them.
+        let line = crash
+            .culprit
+            .as_ref()
+            .and_then(|frame| frame.line?.try_into().ok());
+        let caller = crash
+            .culprit_index
+            .and_then(|index| crash.frames.get(index + 1)?.function.clone());
+        let goroutines = (!crash.goroutines.is_empty()).then(|| to_json(&crash.goroutines));
+
+        let seen = project.view(crash);
+        let submitted = submitted_release.map(|release| (release, ReleaseOrigin::Submitter));
+        let release = submitted.or(seen
+            .release_hint
+            .as_ref()
+            .map(|hint| (hint.version.as_str(), hint.origin)));
+        let module_version = seen
+            .culprit
+            .as_ref()
+            .and_then(|frame| frame.module_version.as_deref());
+        let columns = CrashColumns {
+            location: CulpritLocation {
+                release: release.map(|(version, _)| indexable(version)),
+                line,
+                caller,
+            },
+            release_origin: release.map(|(_, origin)| origin),
+            go_version: seen.go_version.as_deref().map(indexable),
+            module_version: module_version.map(indexable),
+            packed,
+            goroutines,
+            source_text: None,
+        };
+        Self {
+            seen,
+            columns,
+            is_counted: true,
+            inherited: None,
+        }
+    }
+
+    pub fn release(&self) -> Option<&str> {
+        self.columns.location.release.as_deref()
+    }
+
+    /// Its group among `twins`, which are of its project and fingerprint.
+    pub fn own_group<'a>(&self, twins: &'a [Group]) -> Option<&'a Group> {
+        let sites = twins.iter().map(|twin| (twin.id, twin.site.as_deref()));
+        let own = grouping::own_group(sites, &self.columns.location)?;
+        twins.iter().find(|twin| twin.id == own)
+    }
+
+    /// The crash as the sample of a group that it starts.
+    pub fn sample(&self, profile: &Profile) -> sqlx::Result<Sample<'_>> {
+        Ok(Sample {
+            json: to_json(&self.columns.packed.unpack()?),
+            seen: &self.seen,
+            keys: profile.keys(),
+        })
+    }
+}
+
+/// Versions are parts of keys, whose size PostgreSQL limits.
+fn indexable(version: &str) -> String {
+    version.chars().take(100).collect()
+}

@@ -1,0 +1,56 @@
+//! Fetches one issue with its comments.
+
+use super::mirror::{Source, forget_comment, forget_issue, mirror_comment, mirror_issue};
+use crate::app::App;
+use crate::remote::failure::Result;
+use crate::remote::trackers::client::Client;
+use crate::store::issues::{self, issue_texts};
+
+/// Makes our picture of one issue agree with the tracker's. False if the issue is gone.
+pub(in crate::app) async fn refresh(
+    app: &App,
+    client: &mut Client,
+    number: i64,
+    source: Source,
+) -> Result<bool> {
+    let Some(issue) = client.issue(number).await? else {
+        if issues::by_number(&mut app.db().await?, client.tracker.id, number)
+            .await?
+            .is_some()
+        {
+            forget_issue(app, &client.tracker, number).await?;
+        }
+        return Ok(false);
+    };
+    mirror_issue(app, &client.tracker, issue, source).await?;
+    mirror_thread(app, client, number, source).await?;
+    Ok(true)
+}
+
+/// Gives the number of comments.
+pub(super) async fn mirror_thread(
+    app: &App,
+    client: &mut Client,
+    number: i64,
+    source: Source,
+) -> Result<u64> {
+    // Asked first, so that a comment which arrives meanwhile is not taken for deleted.
+    let known =
+        issue_texts::reported_comments(&mut app.db().await?, client.tracker.id, number).await?;
+    let comments = client.thread(number).await?;
+    let seen: Vec<_> = comments
+        .iter()
+        .map(|comment| (number, comment.id))
+        .collect();
+    for comment in comments {
+        mirror_comment(app, &client.tracker, comment, source).await?;
+    }
+    for id in known
+        .into_iter()
+        .filter(|&id| !seen.contains(&(number, id)))
+    {
+        forget_comment(app, &client.tracker, number, id).await?;
+    }
+    issue_texts::mark_seen(&mut app.db().await?, client.tracker.id, &seen).await?;
+    Ok(seen.len() as u64)
+}

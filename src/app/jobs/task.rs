@@ -1,0 +1,126 @@
+//! The kinds of background work. Each is safe to run twice.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::crash::ProjectRules;
+use crate::model::{GroupId, JobKind, ProjectId, Tracker, TrackerId, new_public_id};
+use crate::remote::trackers::issue::Event;
+use crate::store::jobs::{self, NewJob};
+use crate::store::{self, Db};
+
+/// Stored in the queue, so an upgrade must still read the older forms.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// The next step of a tracker's import or poll. It never ends.
+    Sync,
+    Event(Box<Event>),
+    /// Fetches one issue with its comments.
+    Refresh {
+        number: i64,
+    },
+    /// Brings our comment on an issue up to date.
+    Answer {
+        number: i64,
+    },
+    FileIssue {
+        group: GroupId,
+    },
+    Notify(Notice),
+    /// The next groups after a change of a project's rules or name.
+    ApplyRules(RulesChange),
+    /// The next reports of a project that is being deleted.
+    DeleteProject,
+}
+
+/// The job brings groups up to the project as it is by then, so changes may overlap.
+#[derive(Serialize, Deserialize)]
+pub struct RulesChange {
+    pub name_before: String,
+    pub rules_before: ProjectRules,
+    /// Whether groups may change cluster.
+    pub may_move: bool,
+    /// How far the job got.
+    pub last_group: GroupId,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Notice {
+    pub news: News,
+    pub group: GroupId,
+    pub release: Option<String>,
+    pub occurred_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+pub enum News {
+    #[strum(serialize = "cluster.new")]
+    New,
+    #[strum(serialize = "cluster.regressed")]
+    Regressed,
+}
+
+impl Task {
+    fn kind(&self) -> JobKind {
+        match self {
+            Self::Sync => JobKind::Sync,
+            Self::Event(_) => JobKind::Event,
+            Self::Refresh { .. } => JobKind::Refresh,
+            Self::Answer { .. } => JobKind::Answer,
+            Self::FileIssue { .. } => JobKind::FileIssue,
+            Self::Notify(_) => JobKind::Notify,
+            Self::ApplyRules(_) => JobKind::ApplyRules,
+            Self::DeleteProject => JobKind::DeleteProject,
+        }
+    }
+
+    /// Tasks with one key are one job.
+    pub fn key(&self, tracker: TrackerId) -> String {
+        let (kind, tracker) = (self.kind(), tracker.0);
+        match self {
+            Self::Sync => format!("{kind}:{tracker}"),
+            Self::Refresh { number: subject }
+            | Self::Answer { number: subject }
+            | Self::FileIssue {
+                group: GroupId(subject),
+            } => format!("{kind}:{tracker}:{subject}"),
+            Self::Event(_) | Self::Notify(_) | Self::ApplyRules(_) | Self::DeleteProject => {
+                new_public_id()
+            }
+        }
+    }
+
+    fn summary(&self, repository: &str) -> String {
+        match self {
+            Self::Sync => format!("Read {repository}"),
+            Self::Event(event) => format!("Take in a change to {repository}#{}", event.number()),
+            Self::Refresh { number } => format!("Read {repository}#{number}"),
+            Self::Answer { number } => format!("Answer {repository}#{number}"),
+            Self::FileIssue { .. } => format!("File an issue in {repository}"),
+            Self::Notify(notice) => format!("Send the webhook for {}", <&str>::from(notice.news)),
+            Self::ApplyRules(_) => "Apply the project's rules to its variants".to_owned(),
+            Self::DeleteProject => "Delete the project".to_owned(),
+        }
+    }
+
+    /// Queues work for a tracker, in the transaction that causes it.
+    pub async fn queue(&self, db: &mut Db, tracker: &Tracker) -> sqlx::Result<()> {
+        if !tracker.is_connected {
+            return Ok(());
+        }
+        jobs::queue(db, &self.job(tracker.project_id, Some(tracker))).await
+    }
+
+    pub fn job(&self, project_id: ProjectId, tracker: Option<&Tracker>) -> NewJob {
+        NewJob {
+            project_id,
+            tracker_id: tracker.map(|tracker| tracker.id),
+            kind: self.kind(),
+            key: self.key(tracker.map_or(TrackerId::default(), |tracker| tracker.id)),
+            summary: self.summary(tracker.map_or("", Tracker::name)),
+            task: store::to_json(self),
+        }
+    }
+}

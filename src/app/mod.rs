@@ -1,0 +1,22 @@
+//! The use cases, by subject. Every door (pages, API, command line, jobs) comes through here, with
+//! the caller's rights.
+
+pub mod access;
+pub mod alerts;
+pub mod browse;
+mod context;
+mod error;
+pub mod ingest;
+pub mod issues;
+pub mod jobs;
+mod limits;
+pub mod projects;
+pub mod regroup;
+pub mod triage;
+mod validate;
+
+pub use access::authenticate::Credential;
+pub use access::caller::Caller;
+pub use context::{App, Settings};
+pub use error::{Error, Result};
+pub use limits::{Limits, Polling};

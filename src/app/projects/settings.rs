@@ -1,0 +1,136 @@
+//! Projects and their settings.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::rules::queue_change;
+use crate::app::issues::texts::withdraw_confidential;
+use crate::app::jobs::waiting::wait_for_job;
+use crate::app::{App, Caller, Error, Result, validate};
+use crate::crash::ProjectRules;
+use crate::model::{Action, GroupId, Project};
+use crate::store::projects;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Project)]
+pub struct ProjectView {
+    pub id: String,
+    pub name: String,
+    pub is_public: bool,
+    /// Only counts in a public project.
+    pub visitors_may_submit: bool,
+    pub repository_url: Option<String>,
+    pub retention_days: Option<i32>,
+    pub rules: ProjectRules,
+    /// What the caller may do in it.
+    pub rights: Vec<Action>,
+}
+
+impl ProjectView {
+    fn new(caller: &Caller, project: Project) -> Self {
+        Self {
+            rights: <Action as strum::IntoEnumIterator>::iter()
+                .filter(|&action| caller.may(action, project.id))
+                .collect(),
+            id: project.public_id,
+            name: project.name,
+            is_public: project.is_public,
+            visitors_may_submit: project.visitors_may_submit,
+            repository_url: project.repository_url,
+            retention_days: project.retention_days,
+            rules: project.rules.0,
+        }
+    }
+
+    pub fn may_manage(&self) -> bool {
+        self.rights.contains(&Action::Manage)
+    }
+}
+
+/// A part that is left out stays as it is.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectChange {
+    /// Only an administrator can rename, since a refusal would give away another project's name.
+    pub name: Option<String>,
+    pub is_public: Option<bool>,
+    pub visitors_may_submit: Option<bool>,
+    /// Empty for none.
+    pub repository_url: Option<String>,
+    /// 0 for the server's setting.
+    pub retention_days: Option<u16>,
+}
+
+pub async fn projects(app: &App, caller: &Caller) -> Result<Vec<ProjectView>> {
+    caller.require_scope(Action::Read)?;
+    let visible = projects::list(&mut app.db().await?, &caller.visible()).await?;
+    Ok(visible
+        .into_iter()
+        .map(|project| ProjectView::new(caller, project))
+        .collect())
+}
+
+pub async fn project(app: &App, caller: &Caller, id: &str) -> Result<ProjectView> {
+    Ok(ProjectView::new(
+        caller,
+        caller
+            .project(&mut app.db().await?, id, Action::Read)
+            .await?,
+    ))
+}
+
+/// It starts private.
+pub async fn create_project(app: &App, caller: &Caller, name: &str) -> Result<ProjectView> {
+    caller.require_admin()?;
+    let created = projects::create(&mut app.db().await?, &validate::project_name(name)?).await?;
+    Ok(ProjectView::new(
+        caller,
+        created.ok_or_else(|| Error::conflict("That name is taken."))?,
+    ))
+}
+
+pub async fn change_project(
+    app: &App,
+    caller: &Caller,
+    id: &str,
+    change: ProjectChange,
+) -> Result<ProjectView> {
+    let id = caller
+        .project(&mut app.db().await?, id, Action::Manage)
+        .await?
+        .id;
+    // Its name and its privacy bear on its crashes, and a change starts from what is stored now.
+    let mut db = app.lock.begin().await?;
+    let before = projects::by_id(&mut db, id)
+        .await?
+        .ok_or(Error::NotFound("project"))?;
+    let mut project = before.clone();
+    if let Some(name) = change.name.filter(|name| name.trim() != project.name) {
+        caller.require_admin()?;
+        project.name = validate::project_name(&name)?;
+    }
+    if let Some(url) = change.repository_url {
+        project.repository_url = validate::optional_web_address("repository URL", Some(&url))?;
+    }
+    if let Some(days) = change.retention_days {
+        project.retention_days = (days > 0).then_some(days.into());
+    }
+    project.is_public = change.is_public.unwrap_or(project.is_public);
+    project.visitors_may_submit = change
+        .visitors_may_submit
+        .unwrap_or(project.visitors_may_submit);
+    projects::save_settings(&mut db, &project).await?;
+    if project.is_public {
+        withdraw_confidential(&mut db, project.id).await?;
+    }
+    // A project's name hints at which code is its own. Renaming moves no group.
+    let mut job = None;
+    if project.name != before.name {
+        job = Some(queue_change(&mut db, &before, GroupId::default(), false).await?);
+    }
+    db.commit().await?;
+    if let Some(job) = job {
+        wait_for_job(app, &job).await?;
+    }
+    Ok(ProjectView::new(caller, project))
+}

@@ -1,0 +1,8 @@
+//! Applies today's rules to what is stored: reads every report again, then reviews every group.
+
+mod replace;
+mod reread;
+pub mod review;
+pub mod run;
+
+pub use run::regroup;

@@ -1,0 +1,176 @@
+//! Reads stored reports again, without the lock, and finds those that today's rules read differently.
+
+use std::collections::HashMap;
+
+use crate::app::ingest::new_report::NewCrash;
+use crate::app::ingest::search::profile_of;
+use crate::crash::Crash;
+use crate::formats::read_redacted;
+use crate::model::{Project, ReportId};
+use crate::store::ingest::crashes::{self, StoredCrash};
+use crate::store::ingest::reports::{self, Report};
+use crate::store::{Db, projects, to_json};
+
+const REPORTS_AT_A_TIME: i64 = 200;
+const BYTES_AT_A_TIME: i64 = 8 * 1024 * 1024;
+/// Few enough that others do not wait long for the lock.
+const CRASHES_AT_A_TIME: usize = 200;
+
+pub struct Batch {
+    pub report_count: u64,
+    pub last_report_id: ReportId,
+    pub changed: Vec<Reread>,
+}
+
+/// A report that today's rules read differently.
+pub struct Reread {
+    pub report: Report,
+    pub project: Project,
+    pub old: Vec<StoredCrash>,
+    pub crashes: Vec<NewCrash>,
+    /// For each of `crashes`, which of `old` it was.
+    pub predecessors: Vec<Option<usize>>,
+    pub notes: String,
+}
+
+/// None once no report is left.
+pub async fn reread_next(db: &mut Db, after: ReportId) -> sqlx::Result<Option<Batch>> {
+    let mut some = reports::after(db, after, REPORTS_AT_A_TIME).await?;
+    let (mut bytes, mut crash_count) = (0, 0);
+    some.retain(|report| {
+        let fits = bytes < BYTES_AT_A_TIME && crash_count < CRASHES_AT_A_TIME;
+        bytes += i64::from(report.text_bytes.unwrap_or(0));
+        crash_count += report.crash_count as usize;
+        fits
+    });
+    let ids: Vec<_> = some.iter().map(|report| report.id).collect();
+    let Some(&last_report_id) = ids.last() else {
+        return Ok(None);
+    };
+    let owners: Vec<_> = some.iter().map(|report| report.project_id).collect();
+    let owners = projects::by_ids(db, &owners).await?;
+    let texts: HashMap<_, _> = reports::texts(db, &ids).await?.into_iter().collect();
+    let mut stored = HashMap::<_, Vec<_>>::new();
+    for crash in crashes::of_reports(db, &ids).await? {
+        stored.entry(crash.report_id).or_default().push(crash);
+    }
+    let mut changed = Vec::new();
+    for report in some {
+        if let Some(project) = owners
+            .iter()
+            .find(|project| project.id == report.project_id)
+        {
+            let (text, old) = (
+                texts.get(&report.id),
+                stored.remove(&report.id).unwrap_or_default(),
+            );
+            changed.extend(reread(report, project, text, old)?);
+        }
+    }
+    Ok(Some(Batch {
+        report_count: ids.len() as u64,
+        last_report_id,
+        changed,
+    }))
+}
+
+fn reread(
+    report: Report,
+    project: &Project,
+    text: Option<&String>,
+    old: Vec<StoredCrash>,
+) -> sqlx::Result<Option<Reread>> {
+    let prepare = |crash| NewCrash::new(project, crash, report.release.as_deref());
+    let mut notes = report.notes.clone();
+    let mut crashes = Vec::new();
+    if let Some(text) = text {
+        let reading = read_redacted(text);
+        notes = to_json(&reading.notes);
+        crashes.extend(reading.crashes.into_iter().map(prepare));
+    } else {
+        for stored in &old {
+            let mut crash = prepare(from_own_lines(stored)?);
+            crash.columns.source_text.clone_from(&stored.source_text);
+            crashes.push(crash);
+        }
+    }
+    let is_unchanged = |(crash, stored): (&NewCrash, &StoredCrash)| {
+        (
+            &crash.columns.packed,
+            &crash.columns.goroutines,
+            crash.release(),
+        ) == (
+            &stored.packed,
+            &stored.goroutines,
+            stored.release.as_deref(),
+        ) && (stored.group_id.is_some() || !profile_of(project, &crash.seen).is_placeable())
+    };
+    if notes == report.notes
+        && crashes.len() == old.len()
+        && crashes.iter().zip(&old).all(is_unchanged)
+    {
+        return Ok(None);
+    }
+    let earlier = old
+        .iter()
+        .map(StoredCrash::crash)
+        .collect::<sqlx::Result<Vec<_>>>()?;
+    let predecessor = |(position, crash): (usize, &NewCrash)| match text {
+        Some(_) => predecessor_of(&crash.seen, position, &earlier),
+        None => Some(position),
+    };
+    let predecessors = crashes.iter().enumerate().map(predecessor).collect();
+    Ok(Some(Reread {
+        report,
+        project: project.clone(),
+        old,
+        crashes,
+        predecessors,
+        notes,
+    }))
+}
+
+/// What only the whole text could show is kept from the earlier reading.
+fn from_own_lines(stored: &StoredCrash) -> sqlx::Result<Crash> {
+    let old = stored.crash()?;
+    let found = read_redacted(stored.source_text.as_deref().unwrap_or_default()).crashes;
+    Ok(
+        match found.into_iter().max_by_key(|crash| crash.frames.len()) {
+            Some(new)
+                if new.frames.len() >= old.frames.len()
+                    && new.message.is_some() >= old.message.is_some() =>
+            {
+                Crash {
+                    copies: old.copies,
+                    source_lines: old.source_lines,
+                    goroutines: old.goroutines,
+                    release_hint: old.release_hint,
+                    go_version: old.go_version,
+                    platform: old.platform,
+                    ..new
+                }
+            }
+            _ => Crash {
+                fingerprint: crate::crash::fingerprint(&old),
+                ..old
+            },
+        },
+    )
+}
+
+/// The earlier crash from the same lines; where one line holds several, that at the same position.
+fn predecessor_of(crash: &Crash, position: usize, earlier: &[Crash]) -> Option<usize> {
+    let overlaps = |old: &Crash| {
+        (old.source_lines.iter()).any(|a| {
+            crash
+                .source_lines
+                .iter()
+                .any(|b| a.first <= b.last && b.first <= a.last)
+        })
+    };
+    if earlier.get(position).is_some_and(overlaps) {
+        Some(position)
+    } else {
+        earlier.iter().position(overlaps)
+    }
+}

@@ -1,0 +1,171 @@
+//! What a recorded fix means for one crash.
+
+use std::cmp::Ordering;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::crash::Crash;
+use crate::go::release::{self, Standing};
+use crate::model::{ClusterId, ProjectId, State, Status};
+use crate::store::Db;
+use crate::store::triage::states::{self, DependencyFix};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AdviceKind {
+    /// A later release has the fix.
+    Upgrade,
+    /// A later version of a dependency has the fix.
+    UpgradeDependency,
+    /// It came from a release that should have the fix.
+    Regression,
+    /// Its release cannot be set against the fix.
+    NeedsLook,
+    /// It came before the fix.
+    Resolved,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Advice {
+    pub kind: AdviceKind,
+    pub text: String,
+    /// The version to move to.
+    pub version: Option<String>,
+    pub module: Option<String>,
+}
+
+pub struct Occurrence<'a> {
+    pub seen: &'a Crash,
+    pub release: Option<&'a str>,
+    pub at: DateTime<Utc>,
+}
+
+/// The project's own fix comes before a dependency's, unless it leaves the question open.
+pub async fn advise(
+    db: &mut Db,
+    cluster: ClusterId,
+    project: Option<ProjectId>,
+    crash: &Occurrence<'_>,
+) -> sqlx::Result<Option<Advice>> {
+    let mut own = None;
+    if let Some(project) = project
+        && let Some(state) = states::get(db, cluster, project).await?
+        && matches!(state.status, Status::Resolved | Status::Regressed)
+    {
+        own = own_advice(&state, &standing(db, &state, crash.release).await?, crash);
+    }
+    if own
+        .as_ref()
+        .is_some_and(|advice| matches!(advice.kind, AdviceKind::Upgrade | AdviceKind::Regression))
+    {
+        return Ok(own);
+    }
+    let fixes = states::dependency_fixes(db, cluster).await?;
+    Ok(fixes
+        .iter()
+        .find_map(|fix| dependency_advice(fix, crash.seen))
+        .or(own))
+}
+
+/// With no fix version, only a release later than all that crashed before the fix can have it.
+pub(super) async fn standing(
+    db: &mut Db,
+    state: &State,
+    crash_release: Option<&str>,
+) -> sqlx::Result<Standing> {
+    let (true, Some(own), Some(resolved_at)) =
+        (state.fixed_in.is_empty(), crash_release, state.resolved_at)
+    else {
+        return Ok(release::standing(crash_release, &state.fixed_in));
+    };
+    let earlier = states::releases_before(db, state, resolved_at).await?;
+    let is_later = |other: &String| release::compare(own, other) == Some(Ordering::Greater);
+    Ok(if !earlier.is_empty() && earlier.iter().all(is_later) {
+        Standing::Regression
+    } else {
+        Standing::Unknown
+    })
+}
+
+fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Option<Advice> {
+    let advice = |kind, text, version| {
+        Some(Advice {
+            kind,
+            text,
+            version,
+            module: None,
+        })
+    };
+    let fixed = if state.fixed_in.is_empty() {
+        "Marked as fixed".to_owned()
+    } else {
+        format!("Fixed in {}", state.fixed_in.join(", "))
+    };
+    let came_after = state
+        .resolved_at
+        .is_some_and(|resolved_at| crash.at > resolved_at);
+    let release = crash.release.unwrap_or_default();
+    match standing {
+        Standing::Fixed { upgrade_to } if state.status == Status::Resolved => advice(
+            AdviceKind::Upgrade,
+            format!("Fixed in {upgrade_to}, upgrade."),
+            Some(upgrade_to.clone()),
+        ),
+        Standing::Regression if came_after => advice(
+            AdviceKind::Regression,
+            format!("A regression. {fixed}, but this crash is from {release}."),
+            None,
+        ),
+        _ if state.status == Status::Regressed => None,
+        _ if !came_after => advice(AdviceKind::Resolved, format!("{fixed}."), None),
+        _ if crash.release.is_none() => advice(
+            AdviceKind::NeedsLook,
+            format!("{fixed}, but this crash's release is not known. It needs a look."),
+            None,
+        ),
+        _ => advice(
+            AdviceKind::NeedsLook,
+            format!("{fixed}, but it is not clear whether {release} has the fix. It needs a look."),
+            None,
+        ),
+    }
+}
+
+fn dependency_advice(fix: &DependencyFix, crash: &Crash) -> Option<Advice> {
+    let frame = crash
+        .frames
+        .iter()
+        .find(|frame| frame.module.as_ref() == Some(&fix.module))?;
+    let (module, versions) = (&fix.module, fix.versions.join(", "));
+    let (kind, text, version) = match release::standing(
+        frame.module_version.as_deref(),
+        &fix.versions,
+    ) {
+        Standing::Fixed { upgrade_to } => (
+            AdviceKind::UpgradeDependency,
+            format!("Fixed in {module} {upgrade_to}, upgrade that dependency."),
+            Some(upgrade_to),
+        ),
+        Standing::Unknown => (
+            AdviceKind::UpgradeDependency,
+            format!("Fixed in {module} {versions}. Upgrade that dependency if yours is older."),
+            fix.versions.last().cloned(),
+        ),
+        Standing::Regression => (
+            AdviceKind::NeedsLook,
+            format!(
+                "Recorded as fixed in {module} {versions}, which this crash's version should include. It needs a look."
+            ),
+            None,
+        ),
+    };
+    Some(Advice {
+        kind,
+        text,
+        version,
+        module: Some(module.clone()),
+    })
+}

@@ -1,0 +1,142 @@
+//! Merging clusters, and saying that two are not the same. Either touches only groups that the caller
+//! may triage.
+
+use std::collections::BTreeMap;
+
+use super::record::{Decision, Recorder, Reversal, variants};
+use super::transitions::note_crashes_since_fix;
+use crate::app::ingest::moving::{ids, move_groups};
+use crate::app::{App, Caller, Error, Result};
+use crate::model::{Action, Cluster, EventKind, Group, ProjectId};
+use crate::store::Db;
+use crate::store::ingest::groups;
+use crate::store::triage::{separations, states};
+
+/// A project that is in both clusters keeps its status in `into_id`.
+pub async fn merge(
+    app: &App,
+    caller: &Caller,
+    cluster_id: &str,
+    into_id: &str,
+) -> Result<Decision> {
+    let mut db = app.lock.begin().await?;
+    let [from, into] = two_clusters(&mut db, caller, cluster_id, into_id).await?;
+    let own = caller.projects_for(Action::Triage);
+    let moved = groups::of_cluster(&mut db, from.id, &own).await?;
+    if moved.is_empty() {
+        return Err(caller.refusal(
+            "This needs the role triager in a project of the cluster that is merged away.",
+        ));
+    }
+    let staying = groups::of_cluster(&mut db, into.id, &own).await?;
+    let recorder = Recorder::new(caller, EventKind::Merge);
+    for (project, moved) in by_project(&moved) {
+        let state = states::get(&mut db, from.id, project)
+            .await?
+            .unwrap_or_default();
+        let joined = staying.iter().filter(|group| group.project_id == project);
+        let pinned: Vec<_> = moved
+            .iter()
+            .chain(joined)
+            .filter(|group| !group.pinned)
+            .map(|group| group.id)
+            .collect();
+        groups::set_pinned(&mut db, &pinned, true).await?;
+        let joined_state = states::get(&mut db, into.id, project).await?;
+        move_groups(&mut db, &moved, into.id).await?;
+        if let Some(joined_state) = &joined_state {
+            note_crashes_since_fix(&mut db, joined_state).await?;
+        }
+        let state_now = states::get(&mut db, into.id, project).await?;
+        let text = format!("Merged in {} from another cluster.", variants(moved.len()));
+        let reversal = Reversal::Merge {
+            groups: ids(&moved),
+            pinned,
+            state,
+            joined_state: joined_state
+                .filter(|before| Some(before) != state_now.as_ref())
+                .map(Box::new),
+        };
+        recorder
+            .record(&mut db, project, [into.id, from.id], &text, reversal)
+            .await?;
+    }
+    db.commit().await?;
+    Ok(recorder.finish(into))
+}
+
+/// The two are no longer shown as related, and no rule brings them together.
+pub async fn not_same(
+    app: &App,
+    caller: &Caller,
+    cluster_id: &str,
+    other_id: &str,
+) -> Result<Decision> {
+    const TEXT: &str = "Marked as not the same as another cluster.";
+    let mut db = app.lock.begin().await?;
+    let [cluster, other] = two_clusters(&mut db, caller, cluster_id, other_id).await?;
+    let own = caller.projects_for(Action::Triage);
+    let mut sides = [cluster.id, other.id];
+    if states::of_cluster(&mut db, cluster.id, &own)
+        .await?
+        .is_empty()
+    {
+        sides.reverse();
+    }
+    let these = groups::of_cluster(&mut db, sides[0], &own).await?;
+    if these.is_empty() {
+        return Err(caller.refusal("This needs the role triager in a project of either cluster."));
+    }
+    let those = groups::of_cluster(&mut db, sides[1], &caller.visible()).await?;
+    let recorder = Recorder::new(caller, EventKind::NotSame);
+    separations::add(&mut db, &recorder.id, &ids(&these), &ids(&those)).await?;
+    for project in by_project(&these).into_keys() {
+        recorder
+            .record(&mut db, project, sides, TEXT, Reversal::NotSame)
+            .await?;
+    }
+    for project in by_project(&those)
+        .into_keys()
+        .filter(|&project| own.contains(project))
+    {
+        recorder
+            .record(
+                &mut db,
+                project,
+                [sides[1], sides[0]],
+                TEXT,
+                Reversal::Mirror,
+            )
+            .await?;
+    }
+    db.commit().await?;
+    Ok(recorder.finish(cluster))
+}
+
+async fn two_clusters(
+    db: &mut Db,
+    caller: &Caller,
+    one: &str,
+    other: &str,
+) -> Result<[Cluster; 2]> {
+    caller.require_scope(Action::Triage)?;
+    let clusters = [
+        caller.cluster(db, one).await?,
+        caller.cluster(db, other).await?,
+    ];
+    if clusters[0].id == clusters[1].id {
+        return Err(Error::invalid("Those are one cluster."));
+    }
+    Ok(clusters)
+}
+
+fn by_project(groups: &[Group]) -> BTreeMap<ProjectId, Vec<Group>> {
+    let mut projects = BTreeMap::<_, Vec<_>>::new();
+    for group in groups {
+        projects
+            .entry(group.project_id)
+            .or_default()
+            .push(group.clone());
+    }
+    projects
+}

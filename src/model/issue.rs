@@ -1,0 +1,90 @@
+//! Trackers' issues, as panicle keeps them.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{ClusterId, IssueId, TrackerId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum IssueState {
+    Open,
+    Completed,
+    Duplicate,
+    NotPlanned,
+}
+
+impl IssueState {
+    pub fn is_open(self) -> bool {
+        self == Self::Open
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Completed => "closed as completed",
+            Self::Duplicate => "closed as a duplicate",
+            Self::NotPlanned => "closed as not planned",
+        }
+    }
+}
+
+/// What a tracker says of an issue, but for its texts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IssueFacts {
+    pub number: i64,
+    pub title: String,
+    pub url: Option<String>,
+    pub state: IssueState,
+    pub fix_version: Option<String>,
+    pub is_confidential: bool,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub closed_at: Option<DateTime<Utc>>,
+}
+
+/// An issue, and the state of our comment on it.
+pub struct StoredIssue {
+    pub id: IssueId,
+    pub facts: IssueFacts,
+    pub gone_at: Option<DateTime<Utc>>,
+    pub wants_answer: bool,
+    pub came_back_in: Option<String>,
+    pub draft: Option<String>,
+    pub posted: Option<String>,
+    pub marker: Option<String>,
+    pub comment_id: Option<i64>,
+    pub is_muted: bool,
+    pub labelled: Vec<String>,
+}
+
+/// An issue that holds one of a cluster's crashes, or that a person linked to it.
+#[derive(Clone, Serialize, ToSchema)]
+pub struct LinkedIssue {
+    /// The tracker's id.
+    pub tracker: String,
+    pub repository: String,
+    pub number: i64,
+    pub title: String,
+    pub url: Option<String>,
+    pub state: IssueState,
+    /// Its milestone, where that is a version.
+    pub fix_version: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub closed_at: Option<DateTime<Utc>>,
+    /// Whether a person made the link, who can also undo it.
+    pub is_linked_by_hand: bool,
+    #[serde(skip)]
+    pub cluster_id: ClusterId,
+    #[serde(skip)]
+    pub tracker_id: TrackerId,
+    #[serde(skip)]
+    pub is_in_public_project: bool,
+    #[serde(skip)]
+    pub is_confidential: bool,
+    /// Whether the issue held the crash when it was closed, so that its closing speaks of it.
+    #[serde(skip)]
+    pub was_there_at_closing: bool,
+}

@@ -1,0 +1,16 @@
+//! The kinds of background work.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, sqlx::Type, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum JobKind {
+    Sync,
+    Event,
+    Refresh,
+    Answer,
+    FileIssue,
+    Notify,
+    ApplyRules,
+    DeleteProject,
+}

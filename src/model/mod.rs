@@ -1,0 +1,21 @@
+//! What panicle keeps: ids, projects, groups, statuses and issues. It reads and writes nothing.
+
+mod access;
+mod address;
+mod group;
+mod ids;
+mod issue;
+mod job;
+mod project;
+mod status;
+mod tracker;
+
+pub use access::{Action, LinkKind, Role, User};
+pub use address::web_address;
+pub use group::{Arrival, Cluster, CulpritLocation, Decisions, Group, Share, Site};
+pub use ids::*;
+pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
+pub use job::JobKind;
+pub use project::{Project, ProjectSet, WebhookFormat};
+pub use status::{EventKind, State, Status};
+pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};

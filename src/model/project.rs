@@ -1,0 +1,77 @@
+//! Projects, and sets of them.
+
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use super::ProjectId;
+use crate::crash::{Crash, ProjectRules};
+
+#[derive(Debug, Clone, Default)]
+pub struct Project {
+    pub id: ProjectId,
+    pub public_id: String,
+    pub name: String,
+    pub is_public: bool,
+    pub visitors_may_submit: bool,
+    pub repository_url: Option<String>,
+    pub retention_days: Option<i32>,
+    pub rules: Json<ProjectRules>,
+}
+
+impl Project {
+    /// A project with no rules and an id that nothing stored has.
+    pub fn unsaved(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// A stored crash as this project's rules see it.
+    pub fn view(&self, mut crash: Crash) -> Crash {
+        self.rules.apply(&self.name, &mut crash);
+        crash
+    }
+}
+
+/// The projects that a query may read: all of them, or those listed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ProjectSet(Option<Vec<ProjectId>>);
+
+impl ProjectSet {
+    pub const ALL: Self = Self(None);
+
+    pub fn of(projects: impl IntoIterator<Item = ProjectId>) -> Self {
+        Self(Some(projects.into_iter().collect()))
+    }
+
+    /// None for all. This is the second argument of the SQL function `in_set`.
+    pub fn listed(&self) -> Option<&[ProjectId]> {
+        self.0.as_deref()
+    }
+
+    pub fn is_all(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn contains(&self, project: ProjectId) -> bool {
+        self.listed()
+            .is_none_or(|projects| projects.contains(&project))
+    }
+
+    pub fn contains_any(&self, projects: &[ProjectId]) -> bool {
+        projects.iter().any(|&project| self.contains(project))
+    }
+}
+
+/// The body of a project's outgoing webhook.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum WebhookFormat {
+    #[default]
+    Json,
+    Slack,
+}

@@ -1,0 +1,214 @@
+//! Opens the database, embedded or outside, and brings its schema up to date.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
+use tokio::sync::Mutex;
+
+use super::embedded::{Embedded, IfInUse, OLDEST_POSTGRES};
+
+pub(super) static MIGRATOR: Migrator = sqlx::migrate!();
+const MAX_CONNECTIONS: u32 = 16;
+/// Short, so that requests are refused quickly while the database is down.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(1);
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A connection used more recently than this is trusted without a ping.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
+
+/// An acknowledged report must survive a crash, whatever the server's default is. Stricter
+/// levels than `on` are left alone.
+const SESSION_SETUP: &str = "
+    SET jit = off;
+    SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
+
+/// Where the data lives. Not `Debug`, since the URL may hold a password.
+#[derive(Clone)]
+pub struct DatabaseSettings {
+    pub data_dir: PathBuf,
+    /// An outside PostgreSQL. Without it, the embedded one in `data_dir` is used.
+    pub url: Option<String>,
+}
+
+/// An open database. End it with [`Database::stop`], which waits for a clean shutdown.
+pub struct Database {
+    pool: PgPool,
+    embedded: Option<Embedded>,
+}
+
+impl Database {
+    /// Opens the database for a server, which has the embedded one's folder to itself.
+    pub async fn start(settings: &DatabaseSettings) -> anyhow::Result<Self> {
+        Self::start_unmigrated(settings).await?.migrate().await
+    }
+
+    /// Like [`Database::start`], but leaves the schema as it is found.
+    pub async fn start_unmigrated(settings: &DatabaseSettings) -> anyhow::Result<Self> {
+        Self::open(settings, IfInUse::Refuse).await
+    }
+
+    /// Opens the database for a command that may run beside a live server.
+    pub async fn attach(settings: &DatabaseSettings) -> anyhow::Result<Self> {
+        Self::attach_unmigrated(settings).await?.migrate().await
+    }
+
+    /// Like [`Database::attach`], but leaves the schema as it is found.
+    pub async fn attach_unmigrated(settings: &DatabaseSettings) -> anyhow::Result<Self> {
+        Self::open(settings, IfInUse::Share).await
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+
+    /// Closes the pool, and stops the embedded server if this process started it.
+    pub async fn stop(self) {
+        // A connection that is never handed back must not hold up the shutdown.
+        let _ = tokio::time::timeout(ACQUIRE_TIMEOUT, self.pool.close()).await;
+        if let Some(embedded) = self.embedded {
+            embedded.stop().await;
+        }
+    }
+
+    async fn open(settings: &DatabaseSettings, if_in_use: IfInUse) -> anyhow::Result<Self> {
+        let (options, embedded) = match &settings.url {
+            Some(url) => (parse_url(url)?, None),
+            None => {
+                let embedded = Embedded::open(&settings.data_dir, if_in_use).await?;
+                (embedded.connect_options(), Some(embedded))
+            }
+        };
+        let options = match options.get_application_name() {
+            Some(_) => options,
+            None => options.application_name("panicle"),
+        }
+        .disable_statement_logging();
+        let database = Self {
+            pool: lazy_pool(options.clone()),
+            embedded,
+        };
+        let checked = check_server(&options).await;
+        database.keep_if(checked).await
+    }
+
+    async fn migrate(self) -> anyhow::Result<Self> {
+        let migrated = async {
+            // Detached, so that a failure cannot leave the migration lock on a pooled connection.
+            let mut connection = self.pool.acquire().await?.detach();
+            let outcome = MIGRATOR.run_direct(None, &mut connection, false).await;
+            let _ = connection.close().await;
+            outcome.map_err(explain_migration_error)
+        }
+        .await;
+        self.keep_if(migrated).await
+    }
+
+    async fn keep_if(self, outcome: anyhow::Result<()>) -> anyhow::Result<Self> {
+        match outcome {
+            Ok(()) => Ok(self),
+            Err(error) => {
+                self.stop().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {
+    const FORM: &str = "the database URL must look like postgres://USER:PASSWORD@HOST/DATABASE";
+    ensure!(
+        url.starts_with("postgres://") || url.starts_with("postgresql://"),
+        FORM
+    );
+    PgConnectOptions::from_str(url).map_err(|error| anyhow!("{FORM} ({error})"))
+}
+
+fn lazy_pool(options: PgConnectOptions) -> PgPool {
+    let last_silence = Arc::new(Mutex::new(None));
+    PgPoolOptions::new()
+        .max_connections(MAX_CONNECTIONS)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .test_before_acquire(false)
+        .before_acquire(move |connection, usage| {
+            Box::pin(is_alive(connection, usage.idle_for, last_silence.clone()))
+        })
+        .after_connect(|connection, _| {
+            Box::pin(async move { connection.execute(SESSION_SETUP).await.map(drop) })
+        })
+        .connect_lazy_with(options)
+}
+
+/// Connections tend to go silent together. After one has, those that have been idle since before
+/// then are dropped untested, so that a request does not wait for each in turn.
+async fn is_alive(
+    connection: &mut PgConnection,
+    idle_for: Duration,
+    last_silence: Arc<Mutex<Option<Instant>>>,
+) -> sqlx::Result<bool> {
+    if last_silence
+        .lock()
+        .await
+        .is_some_and(|moment| idle_for > moment.elapsed())
+    {
+        return Ok(false);
+    }
+    if idle_for <= TRUSTED_IDLE {
+        return Ok(true);
+    }
+    match tokio::time::timeout(PING_TIMEOUT, connection.ping()).await {
+        Ok(answer) => answer.map(|()| true),
+        Err(_) => {
+            *last_silence.lock().await = Some(Instant::now());
+            Ok(false)
+        }
+    }
+}
+
+/// Connects outside the pool, which would report any failure as a timeout.
+async fn check_server(options: &PgConnectOptions) -> anyhow::Result<()> {
+    let place = match options.get_socket() {
+        Some(socket) => socket.display().to_string(),
+        None => format!("{}:{}", options.get_host(), options.get_port()),
+    };
+    let mut connection =
+        tokio::time::timeout(FIRST_CONNECT_TIMEOUT, PgConnection::connect_with(options))
+            .await
+            .map_err(|_| anyhow!("PostgreSQL at {place} did not answer in time"))?
+            .map_err(|error| anyhow!("cannot connect to PostgreSQL at {place}: {error}"))?;
+    let (major, encoding): (i32, String) = sqlx::query_as(
+        "SELECT current_setting('server_version_num')::int / 10000,
+                current_setting('server_encoding')",
+    )
+    .fetch_one(&mut connection)
+    .await
+    .with_context(|| format!("cannot query PostgreSQL at {place}"))?;
+    let _ = connection.close().await;
+    if major.unsigned_abs() < OLDEST_POSTGRES {
+        bail!("{place} runs PostgreSQL {major}, and panicle needs {OLDEST_POSTGRES} or later");
+    }
+    ensure!(
+        encoding == "UTF8",
+        "the database's encoding is {encoding}; create one with `createdb --encoding=UTF8 --template=template0`"
+    );
+    Ok(())
+}
+
+pub(super) fn explain_migration_error(error: MigrateError) -> anyhow::Error {
+    match error {
+        MigrateError::VersionMissing(version) => anyhow!(
+            "the database has schema version {version}, which this panicle does not know; \
+             use the newer panicle that wrote it"
+        ),
+        other => anyhow!("cannot bring the database's schema up to date: {other}"),
+    }
+}

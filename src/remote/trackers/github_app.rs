@@ -1,0 +1,54 @@
+//! Signs in as a GitHub App.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::remote::failure::{Failure, Result};
+
+/// GitHub's last an hour.
+const TOKEN_LIFE: Duration = Duration::from_secs(45 * 60);
+
+/// Installation tokens, by the sealed credential that they were got with.
+#[derive(Default)]
+pub struct Tokens(Mutex<HashMap<Vec<u8>, (String, Instant)>>);
+
+impl Tokens {
+    pub fn get(&self, credential: &[u8]) -> Option<String> {
+        let mut tokens = self.0.lock().ok()?;
+        tokens.retain(|_, (_, got_at)| got_at.elapsed() < TOKEN_LIFE);
+        Some(tokens.get(credential)?.0.clone())
+    }
+
+    pub fn keep(&self, credential: &[u8], token: &str) {
+        if let Ok(mut tokens) = self.0.lock() {
+            tokens.insert(credential.to_vec(), (token.to_owned(), Instant::now()));
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct GithubApp {
+    /// The App ID or the client ID.
+    pub app_id: String,
+    /// In PEM form, as GitHub gives it.
+    pub private_key: String,
+}
+
+impl GithubApp {
+    /// The short-lived JWT that proves who the app is.
+    pub fn jwt(&self) -> Result<String> {
+        // Dated back, in case our clock is ahead.
+        let issued_at = Utc::now().timestamp() - 60;
+        let claims = json!({"iss": self.app_id, "iat": issued_at, "exp": issued_at + 540});
+        EncodingKey::from_rsa_pem(self.private_key.as_bytes())
+            .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key))
+            .map_err(|_| Failure::Refused("The private key is not an RSA key in PEM form.".into()))
+    }
+}

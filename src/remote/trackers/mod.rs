@@ -1,0 +1,14 @@
+//! Issue trackers. An adapter knows one tracker's paths and JSON, and `client` makes the calls.
+
+pub mod adapter;
+pub mod client;
+pub mod gh_export;
+mod gitea;
+mod github;
+pub mod github_app;
+mod gitlab;
+pub mod issue;
+mod kinds;
+
+pub use github::GITHUB_API;
+pub use kinds::adapter_of;

@@ -1,0 +1,3 @@
+//! Where news of crashes is sent.
+
+pub mod project_webhooks;

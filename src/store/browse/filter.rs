@@ -1,0 +1,36 @@
+//! What a search asks for. Each search's SQL is put together from it at run time, so the searches
+//! are the only queries of panicle's tables that the compiler does not check.
+
+use chrono::{DateTime, NaiveDate, Utc};
+use sqlx::{Postgres, QueryBuilder};
+
+use crate::go::Class;
+use crate::model::{ProjectSet, Status};
+
+pub(super) type Sql = QueryBuilder<Postgres>;
+
+/// A cluster must meet every part. Within a list, any one value will do.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Filter {
+    pub words: Vec<String>,
+    pub classes: Vec<Class>,
+    pub modules: Vec<String>,
+    pub releases: Vec<String>,
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub statuses: Vec<Status>,
+    pub needs_look: bool,
+    pub assignee: Option<String>,
+    pub is_assigned: Option<bool>,
+    pub is_shared: bool,
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<NaiveDate>,
+    pub new_since: Option<DateTime<Utc>>,
+}
+
+/// Adds the condition that the column `project` is one of `projects`.
+pub(super) fn within(sql: &mut Sql, project: &str, projects: &ProjectSet) {
+    sql.push(format_args!(" AND in_set({project}, "))
+        .push_bind(projects.listed())
+        .push(")");
+}

@@ -1,0 +1,157 @@
+//! The part of a search that asks about groups. The planner cannot tell how rare a word is, so
+//! this measures it: a walk for a rare word would read every row, and a list for a common one too.
+
+use super::filter::{Filter, Sql, within};
+use crate::go::Class;
+use crate::model::{ClusterId, ProjectSet};
+use crate::store::ingest::search_words;
+use crate::store::{Db, column};
+
+/// Up to this many matching groups are listed first; more are common enough to meet on a walk.
+const FEW_GROUPS: usize = 5000;
+/// Up to this many groups in scope are simply all read.
+const SMALL_SCOPE: i64 = 2000;
+const SAMPLED_GROUPS: i64 = 150;
+const COMMON_IN_SAMPLE: i64 = 4;
+
+pub(super) struct GroupSearch<'a> {
+    pub filter: &'a Filter,
+    pub scope: &'a ProjectSet,
+}
+
+/// Where to look for a search's clusters.
+pub(super) enum Candidates {
+    /// Exactly those with a matching group.
+    Listed(Vec<ClusterId>),
+    /// The scope has few, and there is no condition on groups.
+    InScope,
+    /// Walk them in order, and test each one's groups.
+    All,
+}
+
+impl GroupSearch<'_> {
+    pub async fn candidates(&self, db: &mut Db) -> sqlx::Result<Candidates> {
+        let is_small = self.is_scope_small(db).await?;
+        if !self.has_conditions() {
+            return Ok(if is_small {
+                Candidates::InScope
+            } else {
+                Candidates::All
+            });
+        }
+        let mut sql = Sql::new("SELECT g.cluster_id FROM ");
+        if is_small {
+            sql.push("(SELECT * FROM groups WHERE true");
+            within(&mut sql, "project_id", self.scope);
+            sql.push(" OFFSET 0)");
+        } else if self.is_common(db).await? {
+            return Ok(Candidates::All);
+        } else {
+            sql.push("groups");
+        }
+        sql.push(" AS g WHERE true");
+        self.push_conditions(&mut sql);
+        sql.push(format_args!(" LIMIT {}", FEW_GROUPS + 1));
+        let query = sql.build_query_scalar().persistent(false);
+        let mut clusters: Vec<ClusterId> = query.fetch_all(db).await?;
+        if clusters.len() > FEW_GROUPS {
+            return Ok(Candidates::All);
+        }
+        clusters.sort_unstable();
+        clusters.dedup();
+        Ok(Candidates::Listed(clusters))
+    }
+
+    async fn is_scope_small(&self, db: &mut Db) -> sqlx::Result<bool> {
+        if self.scope.is_all() {
+            return Ok(false);
+        }
+        sqlx::query_scalar(
+            "SELECT NOT EXISTS (SELECT FROM (SELECT FROM groups WHERE project_id = ANY ($1) OFFSET $2) AS more)",
+        )
+        .bind(self.scope.listed())
+        .bind(SMALL_SCOPE)
+        .persistent(false)
+        .fetch_one(db)
+        .await
+    }
+
+    /// Whether several of the newest groups match, and of the oldest too, so that it is no burst.
+    pub async fn is_common(&self, db: &mut Db) -> sqlx::Result<bool> {
+        let mut sql = Sql::new("SELECT true");
+        for order in ["DESC", "ASC"] {
+            sql.push(format_args!(
+                " AND (SELECT count(*) >= {COMMON_IN_SAMPLE} FROM (SELECT * FROM groups WHERE id = ANY (ARRAY(
+                     SELECT id FROM groups WHERE true"
+            ));
+            within(&mut sql, "project_id", self.scope);
+            sql.push(format_args!(
+                " ORDER BY id {order} LIMIT {SAMPLED_GROUPS})) OFFSET 0) AS g WHERE true"
+            ));
+            self.push_conditions(&mut sql);
+            sql.push(")");
+        }
+        sql.build_query_scalar()
+            .persistent(false)
+            .fetch_one(db)
+            .await
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        let filter = self.filter;
+        !(filter.words.is_empty()
+            && filter.classes.is_empty()
+            && filter.modules.is_empty()
+            && filter.releases.is_empty()
+            && filter.function.is_none()
+            && filter.file.is_none()
+            && filter.until.is_none())
+    }
+
+    /// For the group `g`.
+    pub fn push_conditions(&self, sql: &mut Sql) {
+        let filter = self.filter;
+        within(sql, "g.project_id", self.scope);
+        if !filter.words.is_empty() {
+            sql.push(" AND g.search @@ ")
+                .push_bind(search_words::as_query(&filter.words))
+                .push("::tsquery");
+        }
+        if !filter.classes.is_empty() {
+            sql.push(" AND g.class = ANY (")
+                .push_bind(column(&filter.classes, Class::to_string))
+                .push(")");
+        }
+        if !filter.modules.is_empty() {
+            sql.push(" AND g.culprit_module = ANY (")
+                .push_bind(&filter.modules)
+                .push(")");
+        }
+        for (column, part) in [("function", &filter.function), ("file", &filter.file)] {
+            if let Some(part) = part {
+                sql.push(format_args!(
+                    " AND strpos(lower(g.culprit_{column}), lower("
+                ))
+                .push_bind(part)
+                .push(")) > 0");
+            }
+        }
+        if !filter.releases.is_empty() {
+            sql.push(
+                " AND EXISTS (SELECT FROM group_versions v
+                      WHERE v.group_id = g.id AND v.release <> '' AND v.release = ANY (",
+            )
+            .push_bind(&filter.releases)
+            .push("))");
+        }
+        if let Some(until) = filter.until {
+            sql.push(
+                " AND EXISTS (SELECT FROM group_days d WHERE d.group_id = g.id AND d.day BETWEEN ",
+            )
+            .push_bind(filter.since.unwrap_or_default().date_naive())
+            .push(" AND ")
+            .push_bind(until)
+            .push(")");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds reports, latest first.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::FromRow;
+use utoipa::ToSchema;
+
+use super::filter::{Filter, Sql, within};
+use super::group_search::GroupSearch;
+use crate::model::{ClusterId, ProjectSet};
+use crate::store::Db;
+use crate::store::ingest::search_words;
+
+/// Words find the reports of at most this many groups, the newest.
+const MOST_GROUPS: i64 = 500;
+
+#[derive(FromRow, Serialize, ToSchema)]
+pub struct ReportSummary {
+    pub id: String,
+    pub project: String,
+    pub title: Option<String>,
+    pub occurred_at: DateTime<Utc>,
+    pub crash_count: i32,
+    /// That of its first crash, or else as submitted.
+    pub release: Option<String>,
+    /// Its first crash's message, or else the start of its text.
+    pub excerpt: Option<String>,
+}
+
+pub struct Search<'a> {
+    pub scope: &'a ProjectSet,
+    pub text: &'a str,
+    pub cluster: Option<ClusterId>,
+    pub only_without_crash: bool,
+    /// The time and id of the report that the last page ended with.
+    pub after: Option<(DateTime<Utc>, &'a str)>,
+    pub limit: i64,
+}
+
+pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSummary>> {
+    let mut sql = Sql::new(
+        "SELECT r.public_id AS id, (SELECT name FROM projects WHERE id = r.project_id) AS project,
+             r.title, r.occurred_at, r.crash_count, coalesce(c.release, r.release) AS release,
+             coalesce(left(c.detail::json ->> 'message', 300), substr(r.text, 1, 300)) AS excerpt
+         FROM (SELECT * FROM reports r WHERE true",
+    );
+    within(&mut sql, "r.project_id", search.scope);
+    if search.only_without_crash {
+        sql.push(" AND r.crash_count = 0");
+    }
+    search.after_position(&mut sql, "r.occurred_at, r.id");
+    let groups = GroupSearch {
+        filter: &Filter {
+            words: search_words::of_text(search.text).collect(),
+            ..Filter::default()
+        },
+        scope: search.scope,
+    };
+    if search.cluster.is_some() || groups.has_conditions() {
+        let is_common = search.cluster.is_none() && groups.is_common(db).await?;
+        sql.push(" AND r.id = ANY (ARRAY(");
+        search.through_groups(&mut sql, &groups, is_common);
+        if search.cluster.is_none() {
+            search.through_texts(&mut sql);
+        }
+        sql.push("))");
+    }
+    sql.push(format_args!(
+        " ORDER BY r.occurred_at DESC, r.id DESC LIMIT {}) AS r LEFT JOIN LATERAL (
+             SELECT release, detail FROM crashes WHERE report_id = r.id ORDER BY position LIMIT 1
+         ) AS c ON true ORDER BY r.occurred_at DESC, r.id DESC",
+        search.limit
+    ));
+    sql.build_query_as().persistent(false).fetch_all(db).await
+}
+
+impl Search<'_> {
+    /// Only the groups with the latest crashes can hold a page's reports.
+    fn leading_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
+        sql.push(
+            "SELECT id FROM (SELECT id, dense_rank() OVER (ORDER BY latest DESC NULLS LAST) AS place FROM (
+                 SELECT id, (SELECT max(occurred_at) FROM crashes WHERE group_id = g.id",
+        );
+        if let Some((moment, _)) = self.after {
+            sql.push(" AND occurred_at <= ").push_bind(moment);
+        }
+        sql.push(") AS latest FROM (SELECT id FROM ");
+        if is_common {
+            sql.push("(SELECT * FROM groups WHERE true");
+            within(sql, "project_id", self.scope);
+            sql.push(" ORDER BY id DESC OFFSET 0)");
+        } else {
+            sql.push("groups");
+        }
+        sql.push(format_args!(" AS g WHERE {}", !self.only_without_crash));
+        groups.push_conditions(sql);
+        match self.cluster {
+            Some(cluster) => sql.push(" AND cluster_id = ").push_bind(cluster),
+            None if is_common => sql.push(format_args!(" ORDER BY id DESC LIMIT {MOST_GROUPS}")),
+            None => sql.push(format_args!(" ORDER BY id + 0 DESC LIMIT {MOST_GROUPS}")),
+        };
+        // One more, since the last page may have had all the reports of the first place.
+        sql.push(format_args!(
+            ") AS g) AS timed) AS ranked WHERE place <= {}",
+            self.limit + 1
+        ));
+    }
+
+    fn through_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
+        sql.push("(SELECT report_id FROM (SELECT DISTINCT c.* FROM (");
+        self.leading_groups(sql, groups, is_common);
+        sql.push(
+            ") AS g, LATERAL (SELECT occurred_at, report_id FROM crashes own WHERE group_id = g.id
+                 AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
+                                 AND group_id + 0 = own.group_id AND id + 0 < own.id OFFSET 0)",
+        );
+        if let Some((moment, _)) = self.after {
+            sql.push(" AND occurred_at <= ").push_bind(moment);
+        }
+        self.after_position(sql, "occurred_at, report_id");
+        // A limit that it cannot read makes the planner walk the index, as a large group needs.
+        sql.push(format_args!(
+            " ORDER BY occurred_at DESC FETCH FIRST (SELECT {0}) ROWS WITH TIES) AS c
+             ORDER BY occurred_at DESC, report_id DESC LIMIT {0}) AS latest)",
+            self.limit
+        ));
+    }
+
+    fn through_texts(&self, sql: &mut Sql) {
+        // As the SQL function `words_of` splits them.
+        let words: Vec<_> = (self.text)
+            .split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric())
+            .filter(|word| (1..=100).contains(&word.chars().count()))
+            .map(str::to_ascii_lowercase)
+            .collect();
+        for source in [
+            "id FROM reports WHERE crash_count = 0 AND words_of(text)",
+            "id FROM reports WHERE title IS NOT NULL AND words_of(title)",
+            "report_id FROM crashes WHERE group_id IS NULL AND words_of(detail::json ->> 'message')",
+        ] {
+            sql.push(format_args!(" UNION ALL SELECT {source} @@ "))
+                .push_bind(search_words::as_query(&words))
+                .push("::tsquery");
+        }
+    }
+
+    fn after_position(&self, sql: &mut Sql, columns: &str) {
+        if let Some((moment, report)) = self.after {
+            sql.push(format_args!(" AND ({columns}) < ("))
+                .push_bind(moment)
+                .push(", coalesce((SELECT id FROM reports WHERE public_id = ")
+                .push_bind(report);
+            within(sql, "project_id + 0", self.scope);
+            sql.push(format_args!("), {}))", i64::MAX));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Totals across clusters, by day and by dependency.
+
+use chrono::NaiveDate;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::go::Class;
+use crate::model::{ClusterId, ProjectSet};
+use crate::store::Pool;
+
+/// The crashes of each day and class, from `first_day` on.
+pub async fn by_day_and_class(
+    pool: &Pool,
+    projects: &ProjectSet,
+    first_day: NaiveDate,
+) -> sqlx::Result<Vec<(NaiveDate, Class, i64)>> {
+    sqlx::query!(
+        r#"SELECT day AS "day!", class AS "class!: Class", crash_count AS "crashes!"
+           FROM class_days WHERE day >= $2 AND $1::bigint[] IS NULL
+         UNION ALL
+         SELECT day, class, sum(crash_count)::bigint FROM project_days
+         WHERE day >= $2 AND project_id = ANY ($1) GROUP BY 1, 2"#,
+        projects.listed() as _,
+        first_day
+    )
+    .map(|row| (row.day, row.class, row.crashes))
+    .fetch_all(&mut pool.begin_planning_each_time().await?)
+    .await
+}
+
+/// A module that culprits are in.
+#[derive(Serialize, ToSchema)]
+pub struct DependencyTotals {
+    pub module: String,
+    pub cluster_count: i64,
+    pub project_count: i64,
+    pub crash_count: i64,
+}
+
+/// The dependencies of some clusters, by projects and then clusters. Each cluster counts whole.
+pub async fn dependencies_among(
+    pool: &Pool,
+    clusters: &[ClusterId],
+    projects: &ProjectSet,
+    limit: i64,
+) -> sqlx::Result<Vec<DependencyTotals>> {
+    sqlx::query_as!(DependencyTotals, r#"SELECT module AS "module!", count(DISTINCT cluster_id) AS "cluster_count!",
+             count(DISTINCT project_id) AS "project_count!", sum(crash_count)::bigint AS "crash_count!"
+         FROM unnest($1::bigint[]) AS k (cluster_id), LATERAL (
+             SELECT culprit_module AS module FROM (
+                 SELECT * FROM groups WHERE cluster_id = k.cluster_id ORDER BY project_id, id OFFSET 0
+             ) AS g WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $2) LIMIT 1
+         ) AS blamed, LATERAL (
+             SELECT project_id, crash_count FROM cluster_projects
+             WHERE cluster_id = k.cluster_id AND in_set(project_id, $2) OFFSET 0
+         ) AS share GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $3"#, clusters as _, projects.listed() as _, limit)
+    .fetch_all(&mut pool.begin_planning_each_time().await?)
+    .await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Dependency {
+    #[serde(flatten)]
+    pub totals: DependencyTotals,
+    pub versions: Vec<String>,
+}
+
+/// All dependencies that culprits are in, by projects and then clusters.
+pub async fn dependencies(
+    pool: &Pool,
+    projects: &ProjectSet,
+    limit: i64,
+) -> sqlx::Result<Vec<Dependency>> {
+    sqlx::query!(r#"WITH blamed AS NOT MATERIALIZED (
+             SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
+             WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $1)
+         ), reach AS (
+             SELECT module, count(DISTINCT cluster_id) AS cluster_count, count(DISTINCT project_id) AS project_count
+             FROM blamed GROUP BY 1
+         ), by_version AS (
+             SELECT module, module_version, sum(crash_count) AS crash_count
+             FROM blamed JOIN group_versions ON group_id = id GROUP BY 1, 2
+         )
+         SELECT module AS "module!", cluster_count AS "cluster_count!", project_count AS "project_count!",
+             coalesce(sum(crash_count), 0)::bigint AS "crash_count!",
+             coalesce(array_agg(module_version) FILTER (WHERE module_version <> ''), '{}') AS "versions!"
+         FROM reach LEFT JOIN by_version USING (module)
+         GROUP BY 1, 2, 3 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $2"#, projects.listed() as _, limit).map(|row| Dependency { totals: DependencyTotals { module: row.module, cluster_count: row.cluster_count, project_count: row.project_count, crash_count: row.crash_count }, versions: row.versions })
+    .fetch_all(&mut pool.begin_planning_each_time().await?)
+    .await
+}

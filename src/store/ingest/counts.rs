@@ -1,0 +1,290 @@
+//! The count tables. Every change to them is a list of [`Delta`]s, which `crashes` and `groups`
+//! apply in the transaction that changes the crashes.
+
+use chrono::{DateTime, NaiveDate, Utc};
+
+use crate::model::{ClusterId, GroupId, Share};
+use crate::store::{Locked, column};
+
+/// Crashes of one group and day that begin to count, or cease to.
+#[derive(Clone)]
+pub(super) struct Delta {
+    pub group_id: GroupId,
+    /// The cluster that they count in, if that is not the one that the group is in now.
+    pub former_cluster_id: Option<ClusterId>,
+    /// Negative for crashes that cease to count.
+    pub crashes: i64,
+    pub day: NaiveDate,
+    pub earliest: DateTime<Utc>,
+    pub latest: DateTime<Utc>,
+    pub release: Option<String>,
+    pub module_version: Option<String>,
+    pub go_version: Option<String>,
+}
+
+/// What the counts know of one crash.
+#[derive(Clone)]
+pub(super) struct Countable {
+    pub group_id: Option<GroupId>,
+    pub counted: bool,
+    pub occurred_at: DateTime<Utc>,
+    pub release: Option<String>,
+    pub module_version: Option<String>,
+    pub go_version: Option<String>,
+}
+
+impl Countable {
+    /// None for a crash that has no group, or only quotes another.
+    pub fn times(self, crashes: i64) -> Option<Delta> {
+        Some(Delta {
+            group_id: self.group_id.filter(|_| self.counted)?,
+            former_cluster_id: None,
+            crashes,
+            day: self.occurred_at.date_naive(),
+            earliest: self.occurred_at,
+            latest: self.occurred_at,
+            release: self.release,
+            module_version: self.module_version,
+            go_version: self.go_version,
+        })
+    }
+}
+
+/// A share whose first and last moments may need more than adding to.
+struct Unsettled {
+    share: Share,
+    /// The span of the crashes that it lost.
+    lost_from: Option<DateTime<Utc>>,
+    lost_to: Option<DateTime<Utc>>,
+}
+
+/// Call it once the crashes and groups themselves have changed, and before a group is deleted.
+pub(super) async fn apply(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> {
+    if deltas.is_empty() {
+        return Ok(());
+    }
+    let unsettled = add(db, deltas).await?;
+    if deltas.iter().any(|delta| delta.crashes < 0) {
+        delete_zeros(db, deltas).await?;
+        narrow_dates(db, &unsettled).await?;
+    }
+    add_up(db, &column(&unsettled, |it| it.share.cluster_id)).await
+}
+
+/// Adds to every table. Gives the shares that lost crashes, and shared ones that had none.
+async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> {
+    sqlx::query!(
+        r#"WITH delta AS (
+               SELECT d.*, g.project_id, g.class, g.cluster_id
+               FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::date[], $5::timestamptz[],
+                       $6::timestamptz[], $7::text[], $8::text[], $9::text[])
+                   AS d (group_id, former_cluster_id, crashes, day, earliest, latest, release, module_version, go_version)
+               JOIN groups g ON g.id = d.group_id
+           ), days AS (
+               INSERT INTO group_days AS t SELECT group_id, day, cluster_id, project_id, sum(crashes)
+               FROM delta GROUP BY 1, 2, 3, 4 HAVING sum(crashes) <> 0
+               ON CONFLICT (group_id, day) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
+           ), versions AS (
+               INSERT INTO group_versions AS t
+               SELECT group_id, coalesce(release, ''), coalesce(module_version, ''), coalesce(go_version, ''), sum(crashes)
+               FROM delta GROUP BY 1, 2, 3, 4 HAVING sum(crashes) <> 0
+               ON CONFLICT (group_id, release, module_version, go_version)
+               DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
+           ), project_classes AS (
+               INSERT INTO project_days AS t SELECT day, project_id, class, sum(crashes)
+               FROM delta GROUP BY 1, 2, 3 HAVING sum(crashes) <> 0
+               ON CONFLICT (day, project_id, class) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
+           ), classes AS (
+               INSERT INTO class_days AS t SELECT day, class, sum(crashes) FROM delta GROUP BY 1, 2 HAVING sum(crashes) <> 0
+               ON CONFLICT (day, class) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count
+           ), by_share AS (
+               SELECT coalesce(former_cluster_id, cluster_id) AS cluster_id, project_id,
+                   sum(crashes)::bigint AS crashes, sum(crashes * trend_weight(day))::bigint AS trend,
+                   min(earliest) FILTER (WHERE crashes > 0) AS won_from, max(latest) FILTER (WHERE crashes > 0) AS won_to,
+                   min(earliest) FILTER (WHERE crashes < 0) AS lost_from, max(latest) FILTER (WHERE crashes < 0) AS lost_to
+               FROM delta GROUP BY 1, 2
+           ), shares AS (
+               UPDATE cluster_projects p SET crash_count = crash_count + d.crashes, trend = p.trend + coalesce(d.trend, 0),
+                   trend_day = coalesce(trend_day, CASE WHEN d.trend IS NOT NULL THEN utc_day(now()) END),
+                   first_seen = CASE WHEN crash_count = 0 THEN won_from ELSE least(first_seen, won_from) END,
+                   last_seen = CASE WHEN crash_count = 0 THEN won_to ELSE greatest(last_seen, won_to) END
+               FROM by_share d WHERE p.cluster_id = d.cluster_id AND p.project_id = d.project_id
+               RETURNING p.cluster_id, p.project_id, p.shared, p.crash_count = d.crashes AS was_empty,
+                   d.crashes, d.trend, won_from, won_to, lost_from, lost_to
+           ), shared_totals AS (
+               UPDATE shared_clusters k SET crash_count = crash_count + d.crashes, spread = spread + d.crashes,
+                   trend = k.trend + coalesce(d.trend, 0),
+                   first_seen = least(first_seen, won_from), last_seen = greatest(last_seen, won_to)
+               FROM (
+                   SELECT cluster_id, sum(crashes) AS crashes, sum(trend) AS trend, min(won_from) AS won_from,
+                       max(won_to) AS won_to
+                   FROM shares WHERE shared GROUP BY 1
+               ) AS d WHERE k.cluster_id = d.cluster_id
+           )
+           SELECT cluster_id AS "cluster_id!: ClusterId", project_id AS "project_id!: crate::model::ProjectId",
+               lost_from, lost_to
+           FROM shares WHERE lost_from IS NOT NULL OR (was_empty AND shared)"#,
+        column(deltas, |delta| delta.group_id) as _,
+        column(deltas, |delta| delta.former_cluster_id) as _,
+        &column(deltas, |delta| delta.crashes),
+        &column(deltas, |delta| delta.day),
+        &column(deltas, |delta| delta.earliest),
+        &column(deltas, |delta| delta.latest),
+        column(deltas, |delta| delta.release.as_deref()) as _,
+        column(deltas, |delta| delta.module_version.as_deref()) as _,
+        column(deltas, |delta| delta.go_version.as_deref()) as _,
+    )
+    .map(|row| Unsettled {
+        share: Share { cluster_id: row.cluster_id, project_id: row.project_id },
+        lost_from: row.lost_from,
+        lost_to: row.lost_to,
+    })
+    .fetch_all(&mut **db)
+    .await
+}
+
+async fn delete_zeros(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH touched AS (
+             SELECT DISTINCT group_id, day, project_id, class
+             FROM unnest($1::bigint[], $2::date[]) AS d (group_id, day) JOIN groups g ON g.id = group_id
+         ), days AS (
+             DELETE FROM group_days WHERE crash_count = 0 AND (group_id, day) IN (SELECT group_id, day FROM touched)
+         ), versions AS (
+             DELETE FROM group_versions WHERE crash_count = 0 AND group_id = ANY ($1)
+         ), classes AS (
+             DELETE FROM class_days WHERE crash_count = 0 AND (day, class) IN (SELECT day, class FROM touched)
+         )
+         DELETE FROM project_days
+         WHERE crash_count = 0 AND (project_id, day, class) IN (SELECT project_id, day, class FROM touched)",
+        column(deltas, |delta| delta.group_id) as _,
+        &column(deltas, |delta| delta.day),
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// Finding a share's first or last crash again reads all its groups. So that is done only if the
+/// very moment was lost, and not for a project that is being deleted, which loses it at every step.
+async fn narrow_dates(db: &mut Locked, shares: &[Unsettled]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE cluster_projects p SET (first_seen, last_seen, trend, trend_day) = (
+             SELECT first, last, CASE WHEN is_recent THEN p.trend ELSE 0 END, CASE WHEN is_recent THEN p.trend_day END
+             FROM (SELECT
+                 coalesce(CASE WHEN lost_from <= p.first_seen AND NOT EXISTS (
+                     SELECT FROM groups g JOIN crashes c ON c.group_id = g.id AND c.occurred_at = p.first_seen
+                     WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id AND c.counted
+                 ) THEN (
+                     SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = g.id AND counted))
+                     FROM groups g WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id
+                 ) END, p.first_seen) AS first,
+                 coalesce(CASE WHEN lost_to >= p.last_seen AND (
+                     SELECT g.id FROM groups g JOIN crashes c ON c.group_id = g.id AND c.occurred_at = p.last_seen
+                     WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id AND c.counted
+                     ORDER BY g.id DESC LIMIT 1
+                 ) IS NULL THEN (
+                     SELECT max((SELECT max(occurred_at) FROM crashes WHERE group_id = g.id AND counted))
+                     FROM groups g WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id
+                 ) END, p.last_seen) AS last
+             ) AS seen, LATERAL (SELECT p.crash_count > 0 AND trend_weight(utc_day(last)) IS NOT NULL) AS t (is_recent)
+         )
+         FROM unnest($1::bigint[], $2::bigint[], $3::timestamptz[], $4::timestamptz[])
+             AS lost (cluster_id, project_id, lost_from, lost_to)
+         WHERE p.cluster_id = lost.cluster_id AND p.project_id = lost.project_id
+           AND (lost_from <= p.first_seen OR lost_to >= p.last_seen)
+           AND NOT (SELECT is_being_deleted FROM projects WHERE id = p.project_id)",
+        column(shares, |it| it.share.cluster_id) as _,
+        column(shares, |it| it.share.project_id) as _,
+        column(shares, |it| it.lost_from) as _,
+        column(shares, |it| it.lost_to) as _,
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// After groups came or went: gives each share its oldest group as its lead, and deletes those
+/// that have no group left, which it returns.
+pub(super) async fn settle_shares(db: &mut Locked, shares: &[Share]) -> sqlx::Result<Vec<Share>> {
+    let clusters = column(shares, |share| share.cluster_id);
+    let emptied = sqlx::query_as!(
+        Share,
+        "WITH share AS (
+             SELECT *, (SELECT min(id) FROM groups WHERE cluster_id = s.cluster_id AND project_id = s.project_id) AS lead
+             FROM unnest($1::bigint[], $2::bigint[]) AS s (cluster_id, project_id)
+         ), led AS (
+             UPDATE cluster_projects p SET lead_group_id = lead FROM share s
+             WHERE p.cluster_id = s.cluster_id AND p.project_id = s.project_id AND lead <> lead_group_id
+         )
+         DELETE FROM cluster_projects p USING share s
+         WHERE p.cluster_id = s.cluster_id AND p.project_id = s.project_id AND lead IS NULL
+         RETURNING p.cluster_id, p.project_id",
+        &clusters as _,
+        column(shares, |share| share.project_id) as _,
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    add_up(db, &clusters).await?;
+    Ok(emptied)
+}
+
+/// Makes `shared_clusters`, and each share's `shared`, agree with these clusters' shares.
+pub(super) async fn add_up(db: &mut Locked, clusters: &[ClusterId]) -> sqlx::Result<()> {
+    if clusters.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "WITH total AS (
+             SELECT k.cluster_id, t.* FROM (SELECT DISTINCT unnest($1::bigint[])) AS k (cluster_id), LATERAL (
+                 SELECT count(*) AS projects, min(lead_group_id) AS lead_group_id, sum(crash_count)::bigint AS crashes,
+                     sum(trend) AS trend, min(first_seen) AS first_seen, max(last_seen) AS last_seen
+                 FROM cluster_projects WHERE cluster_id = k.cluster_id
+             ) AS t
+         ), marked AS (
+             UPDATE cluster_projects p SET shared = projects > 1 FROM total t
+             WHERE p.cluster_id = t.cluster_id AND shared <> (projects > 1)
+         ), unshared AS (
+             DELETE FROM shared_clusters WHERE cluster_id IN (SELECT cluster_id FROM total WHERE projects < 2)
+         )
+         INSERT INTO shared_clusters
+         SELECT cluster_id, lead_group_id, crashes, trend, spread(projects, crashes), first_seen, last_seen
+         FROM total WHERE projects > 1
+         ON CONFLICT (cluster_id) DO UPDATE SET lead_group_id = excluded.lead_group_id,
+             crash_count = excluded.crash_count, trend = excluded.trend, spread = excluded.spread,
+             first_seen = excluded.first_seen, last_seen = excluded.last_seen",
+        clusters as _,
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// Brings up to `limit` trends from an earlier day up to date, in clusters from `first` on. Gives
+/// the last of those clusters.
+pub async fn advance_trends(
+    db: &mut Locked,
+    first: ClusterId,
+    limit: i64,
+) -> sqlx::Result<Option<ClusterId>> {
+    let clusters = sqlx::query_scalar!(
+        "WITH due AS (
+             SELECT cluster_id, project_id, (
+                 SELECT sum(crash_count * trend_weight(day)) FROM group_days
+                 WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > utc_day(now()) - 14
+             ) AS trend
+             FROM cluster_projects p WHERE cluster_id >= $1 AND trend_day < utc_day(now())
+             ORDER BY cluster_id LIMIT $2
+         )
+         UPDATE cluster_projects p SET trend = coalesce(t.trend, 0),
+             trend_day = CASE WHEN t.trend IS NOT NULL THEN utc_day(now()) END
+         FROM due t WHERE (p.cluster_id, p.project_id) = (t.cluster_id, t.project_id)
+         RETURNING p.cluster_id",
+        first.0,
+        limit
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    add_up(db, &clusters).await?;
+    Ok(clusters.into_iter().max())
+}

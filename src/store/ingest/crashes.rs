@@ -1,0 +1,303 @@
+//! The crashes of reports. Each change here also changes the counts.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chrono::{DateTime, Utc};
+
+use super::counts::{self, Countable};
+use super::stacks::{self, Packed};
+use crate::crash::{Crash, ReleaseOrigin};
+use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId};
+use crate::store::{Db, Locked, column, from_json};
+
+/// A crash ready to be stored, all but its report and group.
+pub struct CrashColumns {
+    pub location: CulpritLocation,
+    pub release_origin: Option<ReleaseOrigin>,
+    pub go_version: Option<String>,
+    pub module_version: Option<String>,
+    pub packed: Packed,
+    pub goroutines: Option<String>,
+    pub source_text: Option<String>,
+}
+
+pub struct CrashRow<'a> {
+    pub report_id: ReportId,
+    pub position: i32,
+    pub group_id: Option<GroupId>,
+    pub counted: bool,
+    pub occurred_at: DateTime<Utc>,
+    pub arrival: &'a Arrival,
+    pub columns: &'a CrashColumns,
+}
+
+impl CrashRow<'_> {
+    fn countable(&self) -> Countable {
+        Countable {
+            group_id: self.group_id,
+            counted: self.counted,
+            occurred_at: self.occurred_at,
+            release: self.columns.location.release.clone(),
+            module_version: self.columns.module_version.clone(),
+            go_version: self.columns.go_version.clone(),
+        }
+    }
+}
+
+pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    // `unnest` flattens nested arrays, so each row's array travels as its literal.
+    let literal =
+        |ids: &[ProjectId]| format!("{{{}}}", column(ids, |id| id.0.to_string()).join(","));
+    let new_stacks = sqlx::query_scalar!(
+        "INSERT INTO crashes (report_id, position, group_id, counted, occurred_at, release, release_origin,
+             go_version, module_version, culprit_line, caller, detail, goroutines, source_text, known_in, similar_in,
+             stack_hash)
+         SELECT unnest($1::bigint[]), unnest($2::integer[]), unnest($3::bigint[]), unnest($4::boolean[]),
+             unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+             unnest($9::text[]), unnest($10::integer[]), unnest($11::text[]), unnest($12::text[]),
+             unnest($13::text[]), unnest($14::text[]), unnest($15::text[])::bigint[], unnest($16::text[])::bigint[],
+             unnest($17::bytea[])
+         RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash))",
+        column(rows, |row| row.report_id) as _,
+        &column(rows, |row| row.position),
+        column(rows, |row| row.group_id) as _,
+        &column(rows, |row| row.counted),
+        &column(rows, |row| row.occurred_at),
+        column(rows, |row| row.columns.location.release.as_deref()) as _,
+        column(rows, |row| row.columns.release_origin.map(<&str>::from)) as _,
+        column(rows, |row| row.columns.go_version.as_deref()) as _,
+        column(rows, |row| row.columns.module_version.as_deref()) as _,
+        column(rows, |row| row.columns.location.line) as _,
+        column(rows, |row| row.columns.location.caller.as_deref()) as _,
+        column(rows, |row| row.columns.packed.detail.as_str()) as _,
+        column(rows, |row| row.columns.goroutines.as_deref()) as _,
+        column(rows, |row| row.columns.source_text.as_deref()) as _,
+        &column(rows, |row| literal(&row.arrival.known_in)),
+        &column(rows, |row| literal(&row.arrival.similar_in)),
+        column(rows, |row| &row.columns.packed.stack_hash[..]) as _,
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    let mut new_stacks: HashSet<_> = new_stacks.into_iter().flatten().collect();
+    if !new_stacks.is_empty() {
+        let mut packed = column(rows, |row| &row.columns.packed);
+        packed.retain(|packed| new_stacks.remove(&packed.stack_hash));
+        stacks::insert(db, &packed).await?;
+    }
+    let deltas: Vec<_> = rows
+        .iter()
+        .filter_map(|row| row.countable().times(1))
+        .collect();
+    counts::apply(db, &deltas).await
+}
+
+/// Moves crashes from one group to another.
+pub async fn move_between(
+    db: &mut Locked,
+    crashes: &[CrashId],
+    from: GroupId,
+    to: GroupId,
+) -> sqlx::Result<()> {
+    let moved = sqlx::query_as!(
+        Countable,
+        "UPDATE crashes SET group_id = $2 WHERE id = ANY ($1)
+         RETURNING group_id, counted, occurred_at, release, module_version, go_version",
+        crashes as _,
+        to.0
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    let both_sides = |after: Countable| {
+        let before = Countable {
+            group_id: Some(from),
+            ..after.clone()
+        };
+        [before.times(-1), after.times(1)]
+    };
+    let deltas: Vec<_> = moved.into_iter().flat_map(both_sides).flatten().collect();
+    counts::apply(db, &deltas).await
+}
+
+/// Makes quotations of crashes that counted, and the reverse.
+pub async fn toggle_counted(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<()> {
+    let toggled = sqlx::query_as!(
+        Countable,
+        "UPDATE crashes SET counted = NOT counted WHERE id = ANY ($1)
+         RETURNING group_id, counted, occurred_at, release, module_version, go_version",
+        crashes as _
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    let delta = |after: Countable| {
+        let change = if after.counted { 1 } else { -1 };
+        Countable {
+            counted: true,
+            ..after
+        }
+        .times(change)
+    };
+    counts::apply(
+        db,
+        &toggled.into_iter().filter_map(delta).collect::<Vec<_>>(),
+    )
+    .await
+}
+
+/// Gives the groups that lost a crash.
+pub async fn delete(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<BTreeSet<GroupId>> {
+    let deleted = sqlx::query!(
+        "DELETE FROM crashes WHERE id = ANY ($1)
+         RETURNING group_id, counted, occurred_at, release, module_version, go_version, stack_hash",
+        crashes as _
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    let (mut groups, mut hashes, mut deltas) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for row in deleted {
+        groups.extend(row.group_id);
+        hashes.push(row.stack_hash);
+        let crash = Countable {
+            group_id: row.group_id,
+            counted: row.counted,
+            occurred_at: row.occurred_at,
+            release: row.release,
+            module_version: row.module_version,
+            go_version: row.go_version,
+        };
+        deltas.extend(crash.times(-1));
+    }
+    stacks::delete_if_unused(db, &hashes).await?;
+    counts::apply(db, &deltas).await?;
+    Ok(groups)
+}
+
+pub async fn keep_source(db: &mut Locked, crash: CrashId, source_text: &str) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE crashes SET source_text = $2 WHERE id = $1",
+        crash.0,
+        source_text
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+pub struct StoredCrash {
+    pub id: CrashId,
+    pub report_id: ReportId,
+    pub group_id: Option<GroupId>,
+    pub counted: bool,
+    pub release: Option<String>,
+    pub release_origin: Option<ReleaseOrigin>,
+    pub arrival: Arrival,
+    pub packed: Packed,
+    pub goroutines: Option<String>,
+    pub source_text: Option<String>,
+}
+
+impl StoredCrash {
+    /// The whole crash, by built-in rules alone.
+    pub fn crash(&self) -> sqlx::Result<Crash> {
+        let mut crash = self.packed.unpack()?;
+        if let Some(goroutines) = &self.goroutines {
+            crash.goroutines = from_json(goroutines)?;
+        }
+        Ok(crash)
+    }
+}
+
+pub async fn of_reports(db: &mut Db, reports: &[ReportId]) -> sqlx::Result<Vec<StoredCrash>> {
+    sqlx::query!(
+        r#"SELECT id, report_id, group_id, counted, release, release_origin, known_in, similar_in, detail, stack_hash,
+               goroutines, source_text, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+           FROM crashes WHERE report_id = ANY ($1) ORDER BY report_id, position"#,
+        reports as _
+    )
+    .map(|row| StoredCrash {
+        id: row.id,
+        report_id: row.report_id,
+        group_id: row.group_id,
+        counted: row.counted,
+        release: row.release,
+        release_origin: row.release_origin,
+        arrival: Arrival { known_in: row.known_in, similar_in: row.similar_in },
+        packed: Packed { detail: row.detail, frames: row.frames, stack_hash: row.stack_hash },
+        goroutines: row.goroutines,
+        source_text: row.source_text,
+    })
+    .fetch_all(db)
+    .await
+}
+
+pub async fn ids_of_reports(db: &mut Db, reports: &[ReportId]) -> sqlx::Result<Vec<CrashId>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM crashes WHERE report_id = ANY ($1)",
+        reports as _
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The oldest crash of a group.
+pub async fn first_of_group(db: &mut Db, group: GroupId) -> sqlx::Result<Option<Crash>> {
+    sqlx::query!(
+        r#"SELECT detail, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+           FROM crashes WHERE group_id = $1 ORDER BY occurred_at LIMIT 1"#,
+        group.0
+    )
+    .try_map(|row| stacks::unpack(&row.detail, &row.frames))
+    .fetch_optional(db)
+    .await
+}
+
+/// Each of a group's crashes, with what a split by site looks at.
+pub async fn locations_in_group(
+    db: &mut Db,
+    group: GroupId,
+) -> sqlx::Result<Vec<(CrashId, CulpritLocation)>> {
+    sqlx::query!(
+        "SELECT id, release, culprit_line, caller FROM crashes WHERE group_id = $1",
+        group.0
+    )
+    .map(|row| {
+        (
+            row.id,
+            CulpritLocation {
+                release: row.release,
+                line: row.culprit_line,
+                caller: row.caller,
+            },
+        )
+    })
+    .fetch_all(db)
+    .await
+}
+
+/// Counts a group's latest 2,000 crashes by location.
+pub async fn tally_recent_locations(
+    db: &mut Db,
+    group: GroupId,
+) -> sqlx::Result<Vec<(CulpritLocation, i64)>> {
+    sqlx::query!(
+        r#"SELECT release, culprit_line, caller, count(*) AS "crashes!" FROM (
+               SELECT release, culprit_line, caller FROM crashes WHERE group_id = $1
+               ORDER BY occurred_at DESC LIMIT 2000
+           ) AS recent GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"#,
+        group.0
+    )
+    .map(|row| {
+        (
+            CulpritLocation {
+                release: row.release,
+                line: row.culprit_line,
+                caller: row.caller,
+            },
+            row.crashes,
+        )
+    })
+    .fetch_all(db)
+    .await
+}

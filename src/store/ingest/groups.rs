@@ -1,0 +1,374 @@
+//! Groups. Each change here also keeps their projects' shares of the clusters.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+use sqlx::types::Json;
+
+use super::counts::{self, Delta};
+use super::search_words;
+use crate::crash::{Crash, Role};
+use crate::model::{ClusterId, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id};
+use crate::store::{Db, Locked, column, from_json};
+
+/// Selects whole [`Group`]s from `groups g`.
+macro_rules! select_groups {
+    ($rest:literal, $($argument:tt)*) => {
+        sqlx::query_as!(
+            Group,
+            r#"SELECT g.id, g.public_id, g.project_id, g.cluster_id, g.fingerprint, g.site, g.pinned,
+                   (SELECT public_id FROM clusters WHERE id = g.cluster_id) AS "cluster_public_id!",
+                   EXISTS (SELECT FROM cluster_projects WHERE cluster_id = g.cluster_id
+                       AND (status IN ('resolved', 'regressed') OR fixed_module IS NOT NULL)) AS "has_fix!"
+               FROM groups g "# + $rest,
+            $($argument)*
+        )
+    };
+}
+
+/// Those that still exist, oldest first.
+pub async fn by_ids(db: &mut Db, ids: &[GroupId]) -> sqlx::Result<Vec<Group>> {
+    select_groups!("WHERE g.id = ANY ($1) ORDER BY g.id", ids as _)
+        .fetch_all(db)
+        .await
+}
+
+pub async fn by_id(db: &mut Db, id: GroupId) -> sqlx::Result<Option<Group>> {
+    Ok(by_ids(db, &[id]).await?.pop())
+}
+
+pub async fn by_public_id(
+    db: &mut Db,
+    id: &str,
+    projects: &ProjectSet,
+) -> sqlx::Result<Option<Group>> {
+    select_groups!(
+        "WHERE g.public_id = $1 AND in_set(g.project_id, $2)",
+        id,
+        projects.listed() as _
+    )
+    .fetch_optional(db)
+    .await
+}
+
+/// The groups of each project and fingerprint.
+pub async fn with_fingerprints(
+    db: &mut Db,
+    wanted: &[(ProjectId, &str)],
+) -> sqlx::Result<Vec<Group>> {
+    select_groups!(
+        "JOIN unnest($1::bigint[], $2::text[]) AS wanted (project, fingerprint)
+         ON g.fingerprint = wanted.fingerprint AND g.project_id + 0 = wanted.project",
+        column(wanted, |pair| pair.0) as _,
+        column(wanted, |pair| pair.1) as _
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A few groups with one fingerprint, in any of `projects`, oldest first.
+pub async fn with_fingerprint_in(
+    db: &mut Db,
+    fingerprint: &str,
+    projects: &ProjectSet,
+) -> sqlx::Result<Vec<Group>> {
+    select_groups!(
+        "WHERE g.fingerprint = $1 AND in_set(g.project_id, $2) ORDER BY g.id LIMIT 16",
+        fingerprint,
+        projects.listed() as _
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Oldest first.
+pub async fn of_cluster(
+    db: &mut Db,
+    cluster: ClusterId,
+    projects: &ProjectSet,
+) -> sqlx::Result<Vec<Group>> {
+    oldest_of_cluster(db, cluster, projects, i64::MAX).await
+}
+
+pub async fn oldest_of_cluster(
+    db: &mut Db,
+    cluster: ClusterId,
+    projects: &ProjectSet,
+    limit: i64,
+) -> sqlx::Result<Vec<Group>> {
+    select_groups!(
+        "WHERE g.cluster_id + 0 = $1 AND passes(g.project_id, $2) ORDER BY g.id + 0 LIMIT $3",
+        cluster.0,
+        projects.listed() as _,
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The next groups by age, of all projects.
+pub async fn ids_after(db: &mut Db, id: GroupId, limit: i64) -> sqlx::Result<Vec<GroupId>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM groups WHERE id > $1 ORDER BY id LIMIT $2",
+        id.0,
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The same in one project.
+pub async fn ids_in_project_after(
+    db: &mut Db,
+    project: ProjectId,
+    id: GroupId,
+    limit: i64,
+) -> sqlx::Result<Vec<GroupId>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM groups WHERE project_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        project.0,
+        id.0,
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// One crash of each group, by built-in rules alone. Oldest group first.
+pub async fn samples(db: &mut Db, ids: &[GroupId]) -> sqlx::Result<Vec<(GroupId, Crash)>> {
+    sqlx::query!(
+        "SELECT id, sample FROM groups WHERE id = ANY ($1) ORDER BY id",
+        ids as _
+    )
+    .try_map(|row| Ok((row.id, from_json(&row.sample)?)))
+    .fetch_all(db)
+    .await
+}
+
+pub async fn sample(db: &mut Db, id: GroupId) -> sqlx::Result<Crash> {
+    Ok(samples(db, &[id])
+        .await?
+        .pop()
+        .ok_or(sqlx::Error::RowNotFound)?
+        .1)
+}
+
+/// The crash that stands for a group in lists, searches and comparisons.
+pub struct Sample<'a> {
+    /// By built-in rules alone.
+    pub json: String,
+    /// Under the project's rules.
+    pub seen: &'a Crash,
+    /// What similar crashes find the group by.
+    pub keys: Vec<i64>,
+}
+
+/// What lists show of a sample.
+struct Heading {
+    message: Option<String>,
+    function: Option<String>,
+    file: Option<String>,
+    module: Option<String>,
+    is_in_dependency: bool,
+}
+
+impl Heading {
+    fn of(crash: &Crash) -> Self {
+        let clipped =
+            |text: Option<&String>, length| text.map(|text| text.chars().take(length).collect());
+        let culprit = crash.culprit.as_ref();
+        Self {
+            message: clipped(crash.message.as_ref(), 500),
+            function: clipped(culprit.and_then(|frame| frame.function.as_ref()), 1000),
+            file: clipped(culprit.and_then(|frame| frame.file.as_ref()), 1000),
+            module: clipped(culprit.and_then(|frame| frame.module.as_ref()), 300),
+            is_in_dependency: culprit.is_some_and(|frame| frame.role == Role::Dependency),
+        }
+    }
+}
+
+pub struct NewGroup<'a> {
+    pub share: Share,
+    pub site: Option<&'a Site>,
+    pub pinned: bool,
+    pub first_seen: DateTime<Utc>,
+    pub sample: Sample<'a>,
+}
+
+/// Also gives the project a share of the cluster, if it has none.
+pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group> {
+    let NewGroup { share, sample, .. } = group;
+    let heading = Heading::of(sample.seen);
+    let created = sqlx::query!(
+        r#"WITH created AS (
+               INSERT INTO groups (public_id, project_id, cluster_id, fingerprint, site, pinned, class, sample,
+                   message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, array_to_tsvector($14::text[]))
+               RETURNING id
+           ), indexed AS (
+               INSERT INTO group_keys (key, project_id, group_id) SELECT unnest($15::bigint[]), $2, id FROM created
+           ), returned AS (
+               DELETE FROM cluster_moves WHERE from_cluster_id = $3 AND project_id = $2
+           ), joined AS (
+               INSERT INTO cluster_projects (cluster_id, project_id, lead_group_id, first_seen, last_seen)
+               SELECT $3, $2, id, $16, $16 FROM created ON CONFLICT DO NOTHING RETURNING cluster_id
+           )
+           SELECT id, EXISTS (SELECT FROM joined JOIN cluster_projects USING (cluster_id)) AS "joins_other_projects!"
+           FROM created"#,
+        new_public_id(),
+        share.project_id.0,
+        share.cluster_id.0,
+        sample.seen.fingerprint,
+        group.site.map(Json) as _,
+        group.pinned,
+        sample.seen.class.to_string(),
+        sample.json,
+        heading.message,
+        heading.function,
+        heading.file,
+        heading.module,
+        heading.is_in_dependency,
+        &search_words::of_crash(sample.seen),
+        &sample.keys,
+        group.first_seen,
+    )
+    .fetch_one(&mut **db)
+    .await?;
+    if created.joins_other_projects {
+        counts::add_up(db, &[share.cluster_id]).await?;
+    }
+    by_id(db, created.id).await?.ok_or(sqlx::Error::RowNotFound)
+}
+
+/// Writes only what differs.
+pub async fn set_sample(db: &mut Locked, group: GroupId, sample: &Sample<'_>) -> sqlx::Result<()> {
+    let heading = Heading::of(sample.seen);
+    sqlx::query!(
+        "WITH shown AS (
+             UPDATE groups SET sample = $2, message = $3, culprit_function = $4, culprit_file = $5,
+                 culprit_module = $6, culprit_in_dependency = $7, search = array_to_tsvector($8::text[])
+             WHERE id = $1
+               AND (sample, message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search)
+                   IS DISTINCT FROM ($2, $3, $4, $5, $6, $7, array_to_tsvector($8::text[]))
+         ), stale AS (
+             DELETE FROM group_keys WHERE group_id = $1 AND key <> ALL ($9)
+         )
+         INSERT INTO group_keys (key, project_id, group_id)
+         SELECT unnest($9::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING",
+        group.0,
+        sample.json,
+        heading.message,
+        heading.function,
+        heading.file,
+        heading.module,
+        heading.is_in_dependency,
+        &search_words::of_crash(sample.seen),
+        &sample.keys,
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// Moves groups, with their counts, to a cluster in which their projects have shares already.
+/// Gives the shares that this emptied, and so deleted.
+pub async fn move_to(
+    db: &mut Locked,
+    groups: &[Group],
+    cluster: ClusterId,
+) -> sqlx::Result<Vec<Share>> {
+    let ids = column(groups, |group| group.id);
+    let leaving = sqlx::query_as!(
+        Delta,
+        r#"SELECT group_id, cluster_id AS "former_cluster_id?", -crash_count AS "crashes!", day,
+               (SELECT min(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) AS "earliest!",
+               (SELECT max(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) AS "latest!",
+               NULL AS release, NULL AS module_version, NULL AS go_version
+           FROM group_days d WHERE group_id = ANY ($1) AND cluster_id <> $2"#,
+        &ids as _,
+        cluster.0
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    sqlx::query!(
+        "UPDATE groups SET cluster_id = $2 WHERE id = ANY ($1)",
+        &ids as _,
+        cluster.0
+    )
+    .execute(&mut **db)
+    .await?;
+    let arriving = |left: &Delta| Delta {
+        former_cluster_id: None,
+        crashes: -left.crashes,
+        ..left.clone()
+    };
+    counts::apply(db, &[column(&leaving, arriving), leaving].concat()).await?;
+
+    let both_shares = |group: &Group| {
+        [
+            group.share(),
+            Share {
+                cluster_id: cluster,
+                ..group.share()
+            },
+        ]
+    };
+    let shares: BTreeSet<_> = groups.iter().flat_map(both_shares).collect();
+    counts::settle_shares(db, &Vec::from_iter(shares)).await
+}
+
+/// Deletes groups that have no crashes left. Gives the shares that this emptied, and so deleted.
+pub async fn delete(db: &mut Locked, groups: &[GroupId]) -> sqlx::Result<Vec<Share>> {
+    let shares = sqlx::query_as!(
+        Share,
+        "DELETE FROM groups WHERE id = ANY ($1) RETURNING cluster_id, project_id",
+        groups as _
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    counts::settle_shares(db, &Vec::from_iter(BTreeSet::from_iter(shares))).await
+}
+
+/// Gives `to` what people have tied to `from`: its sides of "not the same", and linked issues.
+pub async fn copy_decisions(db: &mut Locked, from: GroupId, to: GroupId) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH sides AS (
+             INSERT INTO separations (decision, side, group_id, cluster_id, project_id)
+             SELECT decision, side, g.id, g.cluster_id, g.project_id FROM separations, groups g
+             WHERE group_id = $1 AND g.id = $2 ON CONFLICT DO NOTHING
+         )
+         INSERT INTO issue_links (issue_id, group_id)
+         SELECT issue_id, $2 FROM issue_links WHERE group_id = $1 ON CONFLICT DO NOTHING",
+        from.0,
+        to.0
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+pub async fn set_pinned(db: &mut Locked, groups: &[GroupId], pinned: bool) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE groups SET pinned = $2 WHERE id = ANY ($1)",
+        groups as _,
+        pinned
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+pub async fn set_fingerprint(
+    db: &mut Locked,
+    group: GroupId,
+    fingerprint: &str,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE groups SET fingerprint = $2 WHERE id = $1",
+        group.0,
+        fingerprint
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}

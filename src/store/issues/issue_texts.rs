@@ -1,0 +1,128 @@
+//! Issues' bodies and comments, and the reports made from them.
+
+use chrono::{DateTime, Utc};
+
+use crate::crash::Crash;
+use crate::model::{ClusterId, CrashId, GroupId, IssueId, ReportId, TrackerId};
+use crate::store::ingest::stacks;
+use crate::store::{Db, Locked, column};
+
+/// Stands for an issue's body where a comment's id is wanted.
+pub const BODY: i64 = 0;
+
+pub struct StoredText {
+    pub issue_id: IssueId,
+    pub comment_id: i64,
+    /// None once the comment is deleted.
+    pub hash: Option<Vec<u8>>,
+    pub updated_at: DateTime<Utc>,
+    pub report_id: Option<ReportId>,
+}
+
+pub async fn get(db: &mut Db, issue: IssueId, comment: i64) -> sqlx::Result<Option<StoredText>> {
+    sqlx::query_as!(
+        StoredText,
+        "SELECT issue_id, comment_id, hash, updated_at, report_id FROM issue_texts
+         WHERE issue_id = $1 AND comment_id = $2",
+        issue.0,
+        comment
+    )
+    .fetch_optional(db)
+    .await
+}
+
+pub async fn save(db: &mut Locked, text: &StoredText) -> sqlx::Result<()> {
+    sqlx::query!("INSERT INTO issue_texts (issue_id, comment_id, hash, updated_at, report_id) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (issue_id, comment_id) DO UPDATE SET hash = $3, updated_at = $4, report_id = $5, seen_at = now()", text.issue_id.0, text.comment_id, text.hash, text.updated_at, text.report_id as _)
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+pub async fn report_ids(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<ReportId>> {
+    sqlx::query_scalar!(r#"SELECT report_id AS "report_id!" FROM issue_texts WHERE issue_id = $1 AND report_id IS NOT NULL"#, issue.0)
+    .fetch_all(db)
+    .await
+}
+
+/// Notes that a listing showed these comments, given as issue number and id.
+pub async fn mark_seen(
+    db: &mut Db,
+    tracker: TrackerId,
+    comments: &[(i64, i64)],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issue_texts t SET seen_at = now() FROM issues i
+         WHERE i.tracker_id = $1 AND t.issue_id = i.id
+           AND (i.number, t.comment_id) IN (SELECT unnest($2::bigint[]), unnest($3::bigint[]))",
+        tracker.0,
+        &column(comments, |comment| comment.0),
+        &column(comments, |comment| comment.1)
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// An issue's comments that gave a report.
+pub async fn reported_comments(
+    db: &mut Db,
+    tracker: TrackerId,
+    number: i64,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!("SELECT t.comment_id FROM issues i JOIN issue_texts t ON t.issue_id = i.id
+         WHERE i.tracker_id = $1 AND i.number = $2 AND t.comment_id <> 0 AND t.report_id IS NOT NULL", tracker.0, number)
+    .fetch_all(db)
+    .await
+}
+
+/// A crash in one of an issue's texts.
+pub struct IssueCrash {
+    pub id: CrashId,
+    pub report_id: ReportId,
+    pub group_id: Option<GroupId>,
+    pub cluster_id: Option<ClusterId>,
+    pub counted: bool,
+    pub release: Option<String>,
+    pub occurred_at: DateTime<Utc>,
+    detail: String,
+    frames: String,
+}
+
+impl IssueCrash {
+    /// By built-in rules alone.
+    pub fn crash(&self) -> sqlx::Result<Crash> {
+        stacks::unpack(&self.detail, &self.frames)
+    }
+}
+
+/// In the order in which the issue shows them.
+pub async fn crashes(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<IssueCrash>> {
+    sqlx::query_as!(IssueCrash, r#"SELECT c.id, c.report_id, c.group_id, g.cluster_id AS "cluster_id?", c.counted, c.release, c.occurred_at,
+             c.detail, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+         FROM issue_texts t JOIN crashes c USING (report_id) LEFT JOIN groups g ON g.id = c.group_id
+         WHERE t.issue_id = $1 ORDER BY t.comment_id <> 0, c.occurred_at, t.comment_id, c.position"#, issue.0)
+    .fetch_all(db)
+    .await
+}
+
+/// The issue that a report was made from.
+pub async fn issue_of_report(db: &mut Db, report: ReportId) -> sqlx::Result<Option<IssueId>> {
+    sqlx::query_scalar!(
+        "SELECT issue_id FROM issue_texts WHERE report_id = $1",
+        report.0
+    )
+    .fetch_optional(db)
+    .await
+}
+
+/// The issues with a crash in `group` that counts as a quotation.
+pub async fn quoting(db: &mut Db, group: GroupId) -> sqlx::Result<Vec<IssueId>> {
+    sqlx::query_scalar!(
+        "SELECT DISTINCT t.issue_id FROM crashes c JOIN issue_texts t USING (report_id)
+         WHERE c.group_id = $1 AND NOT c.counted",
+        group.0
+    )
+    .fetch_all(db)
+    .await
+}

@@ -1,0 +1,229 @@
+//! Trackers' issues, and the state of our comment on each.
+
+pub mod issue_links;
+pub mod issue_texts;
+pub mod trackers;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Db, Locked};
+use crate::model::{IssueFacts, IssueId, ProjectId, StoredIssue, TrackerId};
+
+/// A [`StoredIssue`] from a whole row of `issues`.
+macro_rules! stored_issue {
+    ($row:ident) => {
+        StoredIssue {
+            id: $row.id,
+            facts: IssueFacts {
+                number: $row.number,
+                title: $row.title,
+                url: $row.url,
+                state: $row.state,
+                fix_version: $row.fix_version,
+                is_confidential: $row.is_confidential,
+                created_at: $row.created_at,
+                updated_at: $row.updated_at,
+                closed_at: $row.closed_at,
+            },
+            gone_at: $row.gone_at,
+            wants_answer: $row.wants_answer,
+            came_back_in: $row.came_back_in,
+            draft: $row.draft,
+            posted: $row.posted,
+            marker: $row.marker,
+            comment_id: $row.comment_id,
+            is_muted: $row.is_muted,
+            labelled: $row.labelled,
+        }
+    };
+}
+
+pub async fn by_number(
+    db: &mut Db,
+    tracker: TrackerId,
+    number: i64,
+) -> sqlx::Result<Option<StoredIssue>> {
+    sqlx::query!(
+        "SELECT * FROM issues WHERE tracker_id = $1 AND number = $2",
+        tracker.0,
+        number
+    )
+    .map(|row| stored_issue!(row))
+    .fetch_optional(db)
+    .await
+}
+
+/// Also gives its reports the present title.
+pub async fn save(
+    db: &mut Locked,
+    tracker: TrackerId,
+    facts: &IssueFacts,
+) -> sqlx::Result<StoredIssue> {
+    sqlx::query!("WITH saved AS (
+             INSERT INTO issues (tracker_id, number, title, url, state, fix_version, is_confidential,
+                                 created_at, updated_at, closed_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+             ON CONFLICT (tracker_id, number) DO UPDATE SET title = $3, url = $4, state = $5, fix_version = $6,
+                 is_confidential = $7, created_at = $8, updated_at = $9, closed_at = $10, seen_at = now(), gone_at = NULL
+             RETURNING *
+         ), retitled AS (
+             UPDATE reports r SET title = nullif($3, '') FROM issue_texts t, saved
+             WHERE t.issue_id = saved.id AND r.id = t.report_id AND r.title IS DISTINCT FROM nullif($3, '')
+         ) SELECT * FROM saved", tracker.0, facts.number, facts.title, facts.url, facts.state as _, facts.fix_version, facts.is_confidential, facts.created_at, facts.updated_at, facts.closed_at).map(|row| stored_issue!(row))
+    .fetch_one(&mut **db)
+    .await
+}
+
+/// Gives the issue's id, making a row for one that was never seen.
+pub async fn mark_gone(db: &mut Locked, tracker: TrackerId, number: i64) -> sqlx::Result<IssueId> {
+    sqlx::query_scalar!("INSERT INTO issues AS i (tracker_id, number, title, state, is_confidential, created_at, updated_at, gone_at)
+         VALUES ($1, $2, '', 'not_planned', false, now(), now(), now())
+         ON CONFLICT (tracker_id, number) DO UPDATE SET gone_at = coalesce(i.gone_at, now()) RETURNING id", tracker.0, number)
+    .fetch_one(&mut **db)
+    .await
+}
+
+/// Drops the title, texts, links and drafts of an issue whose reports are deleted.
+pub async fn blank(db: &mut Locked, id: IssueId) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH texts AS (DELETE FROM issue_texts WHERE issue_id = $1),
+              links AS (DELETE FROM issue_links WHERE issue_id = $1)
+         UPDATE issues SET title = '', url = NULL, fix_version = NULL, wants_answer = false,
+             came_back_in = NULL, draft = NULL, posted = NULL WHERE id = $1",
+        id.0
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+pub async fn confidential(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<IssueId>> {
+    sqlx::query_scalar!(
+        "SELECT i.id FROM trackers t JOIN issues i ON i.tracker_id = t.id
+         WHERE t.project_id = $1 AND i.is_confidential AND (i.title <> '' OR i.url IS NOT NULL
+               OR EXISTS (SELECT FROM issue_texts WHERE issue_id = i.id))",
+        project.0
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn mark_seen(db: &mut Db, tracker: TrackerId, numbers: &[i64]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issues SET seen_at = now() WHERE tracker_id = $1 AND number = ANY ($2)",
+        tracker.0,
+        numbers
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The issues with a report or a link of which a full listing begun at `since` missed something.
+pub async fn unseen(
+    db: &mut Db,
+    tracker: TrackerId,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT number FROM issues i WHERE tracker_id = $1 AND gone_at IS NULL AND (
+             EXISTS (SELECT FROM issue_texts t WHERE issue_id = i.id AND report_id IS NOT NULL
+                     AND (i.seen_at < $2 OR (t.comment_id <> 0 AND t.seen_at < $2)))
+             OR (seen_at < $2 AND EXISTS (SELECT FROM issue_links WHERE issue_id = i.id)))",
+        tracker.0,
+        since
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// How many issues are known, and how many reports they gave.
+pub async fn count(db: &mut Db, tracker: TrackerId) -> sqlx::Result<(i64, i64)> {
+    sqlx::query!(
+        r#"SELECT count(DISTINCT i.id) AS "issues!", count(t.report_id) AS "reports!"
+         FROM issues i LEFT JOIN issue_texts t ON t.issue_id = i.id
+         WHERE i.tracker_id = $1 AND i.gone_at IS NULL"#,
+        tracker.0
+    )
+    .map(|row| (row.issues, row.reports))
+    .fetch_one(db)
+    .await
+}
+
+/// Asks for an answer, if this text of the issue has a crash that is more than a quotation.
+pub async fn want_answer(db: &mut Locked, id: IssueId, comment: i64) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issues SET wants_answer = true WHERE id = $1 AND EXISTS (
+             SELECT FROM issue_texts t JOIN crashes c USING (report_id)
+             WHERE t.issue_id = $1 AND t.comment_id = $2 AND c.counted)",
+        id.0,
+        comment
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// Forgets the answers that were never posted.
+pub async fn drop_drafts(db: &mut Db, tracker: TrackerId) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issues SET wants_answer = false, draft = NULL, came_back_in = NULL
+         WHERE tracker_id = $1 AND wants_answer AND marker IS NULL",
+        tracker.0
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The open issues that want an answer, newest first.
+pub async fn answerable(
+    db: &mut Db,
+    tracker: TrackerId,
+    limit: Option<i64>,
+) -> sqlx::Result<Vec<StoredIssue>> {
+    sqlx::query!("SELECT * FROM issues WHERE tracker_id = $1 AND wants_answer AND state = 'open' AND NOT is_muted
+         ORDER BY number DESC LIMIT $2", tracker.0, limit).map(|row| stored_issue!(row))
+    .fetch_all(db)
+    .await
+}
+
+pub async fn save_draft(db: &mut Db, id: IssueId, draft: Option<&str>) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issues SET draft = $2 WHERE id = $1 AND wants_answer",
+        id.0,
+        draft
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Saves how far posting got.
+pub async fn save_comment(db: &mut Db, issue: &StoredIssue) -> sqlx::Result<()> {
+    sqlx::query!("UPDATE issues SET marker = $2, comment_id = $3, posted = $4, is_muted = $5, labelled = $6 WHERE id = $1", issue.id.0, issue.marker, issue.comment_id, issue.posted, issue.is_muted, &issue.labelled)
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Our comment on an issue: posted, or what would be.
+#[derive(Serialize, ToSchema)]
+pub struct TrackerComment {
+    pub number: i64,
+    pub title: String,
+    pub url: Option<String>,
+    /// Markdown.
+    pub body: String,
+    pub is_posted: bool,
+}
+
+pub async fn comments(db: &mut Db, tracker: TrackerId) -> sqlx::Result<Vec<TrackerComment>> {
+    sqlx::query_as!(TrackerComment, r#"SELECT number, title, url, draft AS "body!", draft IS NOT DISTINCT FROM posted AS "is_posted!" FROM issues
+         WHERE tracker_id = $1 AND wants_answer AND draft IS NOT NULL AND NOT is_muted
+         ORDER BY updated_at DESC, number DESC LIMIT 100"#, tracker.0)
+    .fetch_all(db)
+    .await
+}

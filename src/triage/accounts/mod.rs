@@ -1,7 +1,0 @@
-//! Accounts and the ways into them.
-
-pub mod links;
-mod passwords;
-pub mod sessions;
-pub mod tokens;
-pub mod users;
