@@ -122,6 +122,7 @@ fn facts(crash: &Crash) -> Vec<(&'static str, String)> {
     );
     let facts = [
         ("culprit", owner),
+        ("file", crash.file.as_deref().map(printable)),
         ("signal", signal),
         (
             "release",

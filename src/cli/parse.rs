@@ -16,7 +16,7 @@ const NO_CRASH: u8 = 1;
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 when a crash was found, 1 when none was, 2 on an error.")]
 pub struct ParseArgs {
-    /// Logs or pastes, plain or gzipped; standard input if none is given, or for `-`
+    /// Logs or pastes, plain, gzipped, or in zip or tar archives; standard input if none is given, or for `-`
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 

@@ -13,6 +13,7 @@ mod project_rules;
 pub mod trace;
 
 pub use crate::go::runtime_message::MessageParts;
+pub use copies::DistinctCrashes;
 pub use details::{LineSpan, Note, Panic, Signal};
 pub use fingerprint::{RULES_VERSION, fingerprint, fingerprint_with_message};
 pub use from_trace::CrashCollector;

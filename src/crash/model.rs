@@ -35,6 +35,8 @@ pub struct Crash {
     pub copies: u32,
     /// The lines that the fullest copy came from. Read alone, they give this crash again.
     pub source_lines: Vec<LineSpan>,
+    /// The file of an archive, or of several uploads, that the fullest copy came from.
+    pub file: Option<String>,
     /// The chain of panics, oldest first.
     pub panics: Vec<Panic>,
     pub signal: Option<Signal>,

@@ -2,6 +2,7 @@
 
 mod decode;
 mod payload;
+pub mod payload_marker;
 mod reader;
 pub mod redact;
 #[cfg(test)]
@@ -11,7 +12,9 @@ pub mod text;
 pub use decode::DecodeError;
 #[cfg(test)]
 use payload::decode_stream;
-pub use payload::{decode, read_redacted, read_stream};
+pub use payload::{
+    decode, decode_files, greatest_size, read_redacted, read_redacted_with, read_stream,
+};
 #[cfg(test)]
 use reader::Reader;
 pub use reader::read;

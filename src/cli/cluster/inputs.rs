@@ -4,9 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::print::plain;
 use crate::formats::decode;
+use crate::formats::payload_marker::{self, MarkerKind};
 
 const LARGEST_FILE: usize = 1 << 30;
+
+type Input = (PathBuf, anyhow::Result<String>);
 
 /// Splits `PROJECT=PATH`. A path that exists is taken as it is, whatever signs it holds.
 pub fn split_project(argument: &Path) -> (Option<&str>, &Path) {
@@ -19,7 +23,15 @@ pub fn split_project(argument: &Path) -> (Option<&str>, &Path) {
 }
 
 /// The text of a file, or of every file under a folder in the order of their names.
-pub fn read_all(root: &Path) -> impl Iterator<Item = (PathBuf, anyhow::Result<String>)> {
+/// An archive counts as a folder, so its files have paths such as `crash.zip/logs/app.log`.
+pub fn read_all(root: &Path) -> impl Iterator<Item = Input> {
+    read_files(root).flat_map(|(path, text)| match text {
+        Ok(text) => divide(&path, text),
+        Err(error) => vec![(path, Err(error))],
+    })
+}
+
+fn read_files(root: &Path) -> impl Iterator<Item = Input> {
     let mut pending = vec![root.to_owned()];
     std::iter::from_fn(move || {
         loop {
@@ -34,6 +46,35 @@ pub fn read_all(root: &Path) -> impl Iterator<Item = (PathBuf, anyhow::Result<St
             }
         }
     })
+}
+
+/// Divides the text of `path` into the files that it was made of, and warns of what it lacks.
+fn divide(path: &Path, text: String) -> Vec<Input> {
+    let warn = |what: &str| eprintln!("panicle: {}: {what}", plain(&path.to_string_lossy()));
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        warn("some bytes are not UTF-8, and may be misread");
+    }
+    if payload_marker::split(&text).nth(1).is_none() {
+        return vec![(path.to_owned(), Ok(text))];
+    }
+    let (mut inputs, mut file) = (Vec::new(), path.to_owned());
+    for (lines, marker) in payload_marker::split(&text) {
+        let ended = std::mem::replace(&mut file, path.to_owned());
+        if !lines.is_empty() {
+            inputs.push((ended, Ok(lines.to_owned())));
+        }
+        let Some(marker) = marker else { break };
+        let within = |name: &str| path.join(name.trim_start_matches('/'));
+        match marker.kind {
+            MarkerKind::File => file = within(marker.text),
+            MarkerKind::Skipped => {
+                let (name, reason) = marker.name_and_reason();
+                inputs.push((within(name), Err(anyhow::anyhow!("skipped: {reason}"))));
+            }
+            MarkerKind::CutOff => warn(&format!("the end of {} is missing", marker.text)),
+        }
+    }
+    inputs
 }
 
 /// Leaves out hidden entries, what would never end (pipes, devices), and links to folders, which

@@ -1,29 +1,36 @@
-//! A payload's text to its crashes, with notes on what could not be read.
+//! A payload's text to its crashes, each file read by itself, with notes on what could not be read.
 
 use std::io::Read;
 
 use memchr::memmem;
 
-use super::unpack::decode_stream;
+use super::merge::{MOST_NOTES, Merger};
+use super::upload::decode_stream;
 use crate::crash::{Crash, Note, Reading};
 use crate::formats::decode::DecodeError;
+use crate::formats::payload_marker::{self, Marker, MarkerKind};
 use crate::formats::reader::Reader;
-use crate::formats::redact::redact_in_place;
+use crate::formats::redact::{Patterns, redact_in_place_with};
 
 /// Reads a text that is redacted already. Undoing its wrappers can join up a secret that was in
 /// pieces, so what is found is redacted again.
 pub fn read_redacted(text: &str) -> Reading {
+    read_redacted_with(text, &Patterns::default())
+}
+
+/// As [`read_redacted`], with a project's own patterns besides the built-in rules.
+pub fn read_redacted_with(text: &str, patterns: &Patterns) -> Reading {
     let mut reader = PayloadReader::default();
     reader.push(text);
     let mut reading = reader.finish();
     let notes = reading.notes.iter_mut().map(|note| &mut note.text);
     for text in reading.crashes.iter_mut().flat_map(free_texts).chain(notes) {
-        redact_in_place(text);
+        redact_in_place_with(text, patterns);
     }
     reading
 }
 
-/// Reads a payload of any size in little memory. Nothing is redacted.
+/// Reads a payload of any size in little memory. Only the names of files are redacted.
 pub fn read_stream(input: impl Read) -> Result<Reading, DecodeError> {
     let mut reader = PayloadReader::default();
     decode_stream(input, |lines| reader.push(lines))?;
@@ -43,26 +50,51 @@ fn free_texts(crash: &mut Crash) -> impl Iterator<Item = &mut String> {
         .chain(&mut crash.other_access)
         .chain(others)
         .filter_map(|frame| frame.file.as_mut());
-    crash.message.iter_mut().chain(panics).chain(files)
+    crash
+        .message
+        .iter_mut()
+        .chain(panics)
+        .chain(files)
+        .chain(&mut crash.file)
 }
 
 #[derive(Default)]
 struct PayloadReader {
-    reader: Reader,
+    /// The reader of the current file, once that has lines.
+    reader: Option<Reader>,
+    file: Option<String>,
+    lines_before_file: u32,
     /// Whole lines read so far.
     lines: u32,
+    merger: Merger,
+    notes: Vec<Note>,
+    unlisted_notes: usize,
     first_undecoded_line: Option<u32>,
 }
 
 impl PayloadReader {
     fn push(&mut self, lines: &str) {
+        for (lines, marker) in payload_marker::split(lines) {
+            if !lines.is_empty() {
+                self.push_to_file(lines);
+            }
+            if let Some(marker) = marker {
+                self.end_file();
+                self.lines = self.lines.saturating_add(1);
+                self.lines_before_file = self.lines;
+                self.follow(marker);
+            }
+        }
+    }
+
+    fn push_to_file(&mut self, lines: &str) {
         if self.first_undecoded_line.is_none() {
             let found = memmem::find(lines.as_bytes(), "\u{fffd}".as_bytes());
             self.first_undecoded_line =
                 found.map(|at| self.lines_after(&lines[..at]).saturating_add(1));
         }
         self.lines = self.lines_after(lines);
-        self.reader.push(lines);
+        self.reader.get_or_insert_default().push(lines);
     }
 
     fn lines_after(&self, text: &str) -> u32 {
@@ -71,13 +103,54 @@ impl PayloadReader {
             .saturating_add(u32::try_from(count).unwrap_or(u32::MAX))
     }
 
-    fn finish(self) -> Reading {
-        let mut reading = self.reader.finish();
-        reading.notes.extend(self.first_undecoded_line.map(|line| Note {
-            kind: "not_utf8".to_owned(),
-            text: "Some bytes are not UTF-8, and are shown as \u{fffd}. If they are part of a crash, save the file as UTF-8 and send it again.".to_owned(),
-            line: Some(line),
-        }));
+    fn follow(&mut self, Marker { kind, text }: Marker) {
+        let (kind, text) = match kind {
+            MarkerKind::File => {
+                self.file = Some(text.to_owned());
+                return;
+            }
+            _ if self.notes.len() == MOST_NOTES => {
+                self.unlisted_notes += 1;
+                return;
+            }
+            MarkerKind::Skipped => ("file_skipped", format!("Skipped {text}.")),
+            MarkerKind::CutOff => (
+                "file_cut_off",
+                format!("The end of {text} is missing. What comes before the cut was read."),
+            ),
+        };
+        self.note(kind, text, Some(self.lines));
+    }
+
+    fn note(&mut self, kind: &str, text: String, line: Option<u32>) {
+        let kind = kind.to_owned();
+        self.notes.push(Note { kind, text, line });
+    }
+
+    fn end_file(&mut self) {
+        let file = self.file.take();
+        if let Some(reader) = self.reader.take() {
+            self.merger
+                .add(reader.finish(), file.as_deref(), self.lines_before_file);
+        }
+    }
+
+    fn finish(mut self) -> Reading {
+        self.end_file();
+        if self.unlisted_notes > 0 {
+            let text = format!(
+                "Other files that were skipped or cut off: {}.",
+                self.unlisted_notes
+            );
+            self.note("file_skipped", text, None);
+        }
+        if self.first_undecoded_line.is_some() {
+            let text = "Some bytes are not UTF-8, and are shown as \u{fffd}. If they are part of a \
+                crash, save the file as UTF-8 and send it again.";
+            self.note("not_utf8", text.to_owned(), self.first_undecoded_line);
+        }
+        let mut reading = self.merger.finish();
+        reading.notes.append(&mut self.notes);
         reading
     }
 }

@@ -9,9 +9,10 @@ use super::finding::{Finding, Kind, MARK};
 use super::key_name::{self, Meaning};
 use super::scan::{
     LOOKAHEAD, ends_line, ends_word, is_name_byte, looks_random, names_go_file, run_end, run_start,
-    skip_colour, skip_spaces, word_end,
+    skip_blanks, skip_colour, skip_spaces, word_end,
 };
 use super::value::{Quote, bare_end, lines_of};
+use super::yaml;
 
 const LONGEST_NAME: usize = 64;
 const SHORTEST_RANDOM_VALUE: usize = 12;
@@ -22,13 +23,16 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x) ^(?:
             (?i: true | false | yes | no | null | nil | none | undefined | string | eof | redacted
                | empty | invalid | expired | missing | required | fatal ) \.?
-          | [*.|>{(\[-]+ | %[sqv] | <[\w\ -]+>? | \(sensitive.* | \$[A-Z_]+ | \$[{(].* | \{\{.*
+          | [*.|>{(\[-]+ | %[sqv] | <[\w\ -]+> | \(sensitive.* | \$[A-Z_]+
+          | \$\{.*\}.* | \$\(.*\).* | \{\{.*\}\}.*
           | 0x[0-9a-f]{1,16}\??    # a pointer or a frame's argument
-          | \(\*.* | &?[\w.]*\{.*:.* | map\[.*
           | -----BEGIN.*           # left to the rule for PEM blocks
         )$",
     )
 });
+/// The first word of a placeholder or of a Go value, where no quotes say that it is a string.
+static PLACEHOLDER_START: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:<[\w-]+$|\$[{(]|\{\{|\(\*|&?[\w.]*\{.*:|map\[)"));
 /// What follows a name in `name: DB_PASSWORD, value: …`, as Kubernetes lists variables.
 static VALUE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(?:[,\s]|\\+n){1,40}(?:\\*")?[vV]alue(?:\\*")?"#));
@@ -45,6 +49,8 @@ fn pattern(source: &str) -> Regex {
 enum Link {
     /// `name=value`, `"name": value`, `Name:value`, `<name>value`
     Firm,
+    /// `name:<TAB>value`, as in a table.
+    Tabbed,
     /// `name: value`, `name = value` or `--name value`, which prose and source code also have.
     Loose,
 }
@@ -56,18 +62,22 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
         return None;
     }
     let name = run_start(text, hit.start, LONGEST_NAME, is_name_byte)..name_end;
+    let (link, start) = link_after(text, &name)?;
     let before = &text[..name.start];
     let is_query_parameter = [b"?".as_slice(), b"&", b"&amp;"]
         .iter()
         .any(|start| before.ends_with(start))
         || text[name.clone()].starts_with(b"u0026");
     let meaning = key_name::meaning(&text[name.clone()], is_query_parameter)?;
-    let (link, start) = link_after(text, &name)?;
+    if let Meaning::Secret(kind) | Meaning::SecretIfRandom(kind) = meaning
+        && let Some(lines) = yaml::value_below(text, name.start, start)
+    {
+        return Finding::in_parts(kind, lines);
+    }
     let start = skip_opener(text, start)?;
     let quote = Quote::at(text, start);
     let start = start + quote.map_or(0, Quote::width);
-    // This quote closes the string that the name is in.
-    if quote.is_some() && matches!(text.get(start), Some(b',' | b'}' | b']' | b')' | b' ')) {
+    if quote.is_some_and(|quote| closes_outer_string(text, quote, start)) {
         return None;
     }
     let (kind, start) = match meaning {
@@ -85,7 +95,9 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
             Kind::Password => head.starts_with(b"/") && text[name.clone()].ends_with(b"PWD"),
             _ => is_file_path(head),
         };
-        !(head.is_empty() || is_path || names_go_file(head) || PLACEHOLDER.is_match(head))
+        let is_placeholder =
+            PLACEHOLDER.is_match(head) || (quote.is_none() && PLACEHOLDER_START.is_match(head));
+        !(head.is_empty() || is_path || names_go_file(head) || is_placeholder)
             && (is_random || !matches!(meaning, Meaning::SecretIfRandom(_)))
     };
 
@@ -101,6 +113,9 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     if !is_secret(&text[head.clone()]) {
         return None;
     }
+    if !is_firm && is_test_verdict(text, &name, &head) {
+        return None;
+    }
     if !is_firm && kind == Kind::Password && starts_line(text, name.start) {
         let end = run_end(text, start, LOOKAHEAD, |b| {
             b.is_ascii_alphanumeric() || b == b' '
@@ -109,7 +124,7 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
             return Some(Finding::new(kind, start..end));
         }
     }
-    (is_firm || !is_prose(text, &name, &head, kind))
+    (is_firm || !is_prose(text, &name, link, &head, kind))
         .then(|| Finding::new(kind, start..bare_end(text, start, usize::MAX)))
 }
 
@@ -117,10 +132,12 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
 fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
     let closing_quote = Quote::at(text, name.end);
     let mut at = skip_colour(text, name.end + closing_quote.map_or(0, Quote::width));
-    if let Some(field) = VALUE_FIELD.find(window(text, at)) {
+    if !matches!(text.get(at), Some(b'=' | b':'))
+        && let Some(field) = VALUE_FIELD.find(window(text, at))
+    {
         at += field.end();
     }
-    let sign = skip_spaces(text, at);
+    let sign = skip_blanks(text, at);
     let sign_end = match &text[sign..] {
         [b'=', b'=', ..] | [b':', b':' | b'/', ..] => return None,
         [b'=', b'>', ..] | [b':', b'=', ..] => sign + 2,
@@ -132,13 +149,44 @@ fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
         _ => return None,
     };
     let sign_end = skip_colour(text, sign_end);
-    let start = skip_spaces(text, sign_end);
+    let start = skip_blanks(text, sign_end);
     if start == sign_end || closing_quote.is_some() {
         return Some((Link::Firm, start));
     }
     // In `password= user=ann` the password is empty.
     let is_empty = sign == at && text[sign] == b'=';
-    (!is_empty).then_some((Link::Loose, start))
+    let link = match start == skip_spaces(text, sign_end) {
+        true => Link::Loose,
+        false => Link::Tabbed,
+    };
+    (!is_empty).then_some((link, start))
+}
+
+/// Whether the quote before `start` ends the string that the name is in, as in
+/// `{"msg":"enter password:","user":"ann"}`, and does not open a value such as `",abc"`. The next
+/// quote tells: after a value comes a delimiter, and after the opening of a string, its text.
+fn closes_outer_string(text: &[u8], quote: Quote, start: usize) -> bool {
+    if !matches!(text.get(start), Some(b',' | b'}' | b']' | b')' | b' ')) {
+        return false;
+    }
+    let near = &text[..text.len().min(start + LOOKAHEAD)];
+    quote.content_end(near, start).is_none_or(|end| {
+        let after = end + quote.width();
+        let is_closed = matches!(
+            text.get(after),
+            Some(b',' | b';' | b'}' | b']' | b')' | b' ')
+        ) || ends_line(text, after)
+            || Quote::at(text, after).is_some_and(|next| next.width() < quote.width());
+        !is_closed || !text[start..end].iter().any(u8::is_ascii_alphanumeric)
+    })
+}
+
+/// Whether `PASS: …` is a test runner speaking, not a setting on a line of its own.
+fn is_test_verdict(text: &[u8], name: &Range<usize>, value: &Range<usize>) -> bool {
+    text[name.clone()] == *b"PASS"
+        && (text[..name.start].ends_with(b"--- ")
+            || text[value.clone()].starts_with(b"Test")
+            || !(ends_line(text, value.end) || Quote::at(text, value.end).is_some()))
 }
 
 fn window(text: &[u8], from: usize) -> &[u8] {
@@ -208,13 +256,19 @@ fn starts_line(text: &[u8], at: usize) -> bool {
 
 /// Whether a loosely linked word is part of a sentence or of code, as in
 /// `invalid token: unexpected end` or `token := parse(input)`.
-fn is_prose(text: &[u8], name: &Range<usize>, value: &Range<usize>, kind: Kind) -> bool {
+fn is_prose(
+    text: &[u8],
+    name: &Range<usize>,
+    link: Link,
+    value: &Range<usize>,
+    kind: Kind,
+) -> bool {
     let word = &text[value.clone()];
     let is_call = text.get(run_end(text, value.start, LOOKAHEAD, is_name_byte)) == Some(&b'(');
     if word.ends_with(b":") || is_call {
         return true;
     }
-    if looks_random(word) && word.len() >= 6 {
+    if link == Link::Tabbed || (looks_random(word) && word.len() >= 6) {
         return false;
     }
     let is_last = {

@@ -5,7 +5,10 @@ use std::ops::Range;
 pub const MARK: &str = "[REDACTED]";
 pub const ANONYMOUS_USER: &str = "user";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+/// The names are stored and served, so kinds are only ever added.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Password,
@@ -17,6 +20,8 @@ pub enum Kind {
     PrivateKey,
     PemBlock,
     UserName,
+    /// A match of one of the project's own patterns.
+    Custom,
 }
 
 /// One secret. It has several parts when it spans lines.
@@ -42,5 +47,9 @@ impl Finding {
             first: parts.next()?,
             more: parts.collect(),
         })
+    }
+
+    pub fn end(&self) -> usize {
+        self.more.last().unwrap_or(&self.first).end
     }
 }

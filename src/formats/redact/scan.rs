@@ -1,5 +1,6 @@
 //! Small readers that the rules share. They know that a log may escape its line breaks.
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
 /// How far a rule reads before it must decide.
@@ -9,6 +10,15 @@ const LONGEST_ESCAPE: usize = 8;
 const ENCODED_SPACES: [&[u8]; 8] = [
     b"#012", b"#011", b"%0A", b"%09", b"%20", b"^I", b"<br", b"&#10;",
 ];
+
+/// A searcher for trigger strings. With up to 64, it uses vector instructions.
+pub fn searcher(triggers: &[&str]) -> AhoCorasick {
+    debug_assert!(triggers.len() <= 64);
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(triggers)
+        .expect("the triggers are few and short")
+}
 
 /// The end of the run of accepted bytes that starts at `from`, at most `limit` long.
 pub fn run_end(text: &[u8], from: usize, limit: usize, accept: impl Fn(u8) -> bool) -> usize {
@@ -24,6 +34,23 @@ pub fn run_start(text: &[u8], to: usize, limit: usize, accept: impl Fn(u8) -> bo
 
 pub fn skip_spaces(text: &[u8], from: usize) -> usize {
     run_end(text, from, LOOKAHEAD, |byte| byte == b' ')
+}
+
+/// Skips spaces and tabs, also escaped ones.
+pub fn skip_blanks(text: &[u8], from: usize) -> usize {
+    let mut at = from;
+    while at < from + LOOKAHEAD {
+        at = match text[at..] {
+            [b' ' | b'\t', ..] => at + 1,
+            [b'^', b'I', ..] => at + 2,
+            [b'#', b'0', b'1', b'1', ..] => at + 4,
+            _ => match escaped_space_end(text, at) {
+                Some(end) if text[end - 1] == b't' => end,
+                _ => break,
+            },
+        };
+    }
+    at
 }
 
 pub fn skip_backslashes(text: &[u8], from: usize) -> usize {
@@ -83,6 +110,7 @@ pub fn ends_word(text: &[u8], at: usize) -> bool {
         Some(b'<' | b'#' | b'&') => [b"</".as_slice(), b"<br", b"#01", b"&quot;", b"&#"]
             .iter()
             .any(|markup| rest.starts_with(markup)),
+        Some(b'%') => rest.starts_with(b"%0A"),
         Some(0xC2) => rest.starts_with("\u{a0}".as_bytes()),
         Some(_) => false,
     }

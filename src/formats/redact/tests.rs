@@ -1,7 +1,11 @@
+use std::borrow::Cow;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::*;
+use super::finding::{ANONYMOUS_USER, MARK};
+use super::patterns::PatternError;
+use super::{Patterns, redact, redact_in_place_with, token};
 
 /// In each case `«…»` marks a secret, and `‹…›` a user name.
 const SECRETS: &[&str] = &[
@@ -65,6 +69,48 @@ const SECRETS: &[&str] = &[
     "file:///Users/‹ann›/x /mnt/c/Users/‹ann›/x -I/home/‹ann›/include",
     "main.main()#012#011/home/‹ann›/app/main.go:12 password=«x»#012main.run()",
     "password=«hunter»\nmain.main()\n\t/home/‹ann›/main.go:1",
+    "PASS=«x» USER=ann",
+    "env:\n  PASS: «hunter»\n",
+    "password:\t«x»",
+    "Password:\t\t«hunter»\tUser:\tann",
+    "token\t=\t«abc»",
+    "password:#011«hunter»",
+    "open user:«x»@/db",
+    "dsn=ann:«p@ss»@(db:3306)/app ann:«hunter»@tcp6([::1])/app",
+    "mysql://ann:«hunter»@tcp(db)/app",
+    r#"{"password":"«,abc»","token":"«}x»","secret":"« a b»"}"#,
+    r#"password="«)abc»" user=ann"#,
+    "password: '«]abc»'\n",
+    r#"{"password":"«<abc»","pwd":"«{a:b»","token":"«$(x9»","secret":"«(*x»"}"#,
+    "DB_PASSWORD_PROD=«hunter» API_TOKEN_V2=«abc» DB_PASS_2=«x»",
+    "MYSQL_PASSWORD_WORDPRESS: «hunter»\n",
+    r#"{"apiKeyStaging":"«abc»","passwordForBilling":"«hunter»"}"#,
+    "db.password.prod=«hunter» --client-secret-github=«0a1b2c3d4e5f6a7b»",
+    "db:\n  password: |\n    «correct horse»\n\n    «battery \"staple\"»\n  port: 1",
+    "api_key: >- # rotated\r\n  «abc»\r\nnext: 1",
+    "- token: |2\n    «abc»",
+    "10:00 app: secret: |\n10:00 app:   «abc»\n10:00 app: port: 1",
+    "db:\n  password:\n    «hunter»\n  port: 1",
+    "private_key: |\n  -----BEGIN PRIVATE KEY-----\n  «MIIEowIBAAKC»\n  -----END PRIVATE KEY-----\n",
+    "password: |\n  «hunter»\npanic: boom\n\ngoroutine 1 [running]:",
+    "«ghs_1234567_eyJhbGciOiJSUzI1NiJ9.eyJpc3MiOiJ4In0.c2ln-bmF0_dXJl». Next",
+    "https://panicle.example/welcome/«Zm9v-YmFy_0a1b2c3d4e5f6a7b8c9d0e1f2a3b4c»/join",
+    "password&#61;«x» token&#x3D;«abc» secret&equals;«abc»",
+    "panic: bad password&amp;#61;«hunter» for ann",
+    "password=«ab&#38;cd» user=ann",
+    "&#x22;password&#x22;:&#x22;«two words»&#x22;",
+    "&lt;password&gt;«hunter»&lt;/password&gt;",
+    r"password\u003d«hunter» token\x3d«abc» \u0070wd=«abc»",
+    "next=%2Flogin%3Fpassword%3D«hunter»%26user%3Dann",
+    "postgres%3A%2F%2Fann%3A«hunter»%40db",
+    r"DB\_PASSWORD\_PROD=«hunter» «ghp\_A1b2C3d4A1b2C3d4A1b2C3d4»",
+    "**Password:** «hunter2»",
+    r#"<span class="k">password</span><span>=</span>«hunter» ok"#,
+    "pass\x1b[1mword\x1b[0m\x1b[2m=«hunter»",
+    "password:\u{a0}«hunter2» pass\u{200b}word=«x»",
+    "&#x2F;home&#x2F;‹ann›&#x2F;app",
+    r"C:\Users\‹ann›\_work\x64\app.exe",
+    "password=«x»%0Amain.main()",
 ];
 
 const HARMLESS: &[&str] = &[
@@ -99,6 +145,17 @@ const HARMLESS: &[&str] = &[
     "https://example.com/home/news /api/Users/42 /Users/Shared/app /homework/x",
     "expected a Bearer authentication header",
     "no -----BEGIN CERTIFICATE----- line found\n\ngoroutine 1 [running]:",
+    "PASS: cart_test.go:12: CartSuite.TestAdd\t0.001s",
+    "PASS: TestLogin\nPASS\nok",
+    r#"msg="enter password:" user="ann" note="" x="token:", "y""#,
+    "PASSWORD_MIN_LENGTH=8 token_expires_at=2024-01-02T10:00:00Z SECRET_NAME_PROD=db",
+    "dial token-broker:8080: open secret.yaml: denied, TokenKind=ident pass_through=on",
+    "\t/src/token_store.go:12 +0x1d\n\t/src/password_linux.s:3",
+    "secret:\n  secretName: tls\ntoken:\n  - a\npassword:\nnext",
+    "Password:\n\t/src/main.go:12\nPassword:\tpanic: boom",
+    "dial unix:@/tmp/socket",
+    "GET /welcome/getting-started-with-the-new-dashboard-and-more",
+    "password: **** user: ann token=&#42;&#42;&#42;",
 ];
 
 /// The case as submitted and as stored.
@@ -133,15 +190,91 @@ fn replaces_secrets_and_nothing_else_at_any_depth_of_escaping() {
 fn knows_tokens_by_their_prefix() {
     // Put together here, so that secret scanners do not take this file for a leak.
     let body = "A1b2C3d4".repeat(8);
-    for trigger in token::TRIGGERS {
-        let prefix = match *trigger {
-            "xox" => "xoxb-",
-            "sk_" => "sk_live_",
-            whole => whole,
-        };
-        let text = format!(r"got\n{prefix}{body}, twice");
-        assert_eq!(redact(&text).text, r"got\n[REDACTED], twice", "{prefix}");
+    for shape in &*token::SHAPES {
+        let text = format!(r"got\n{}{body}, twice", shape.prefix);
+        let kept = if shape.keeps_prefix { shape.prefix } else { "" };
+        assert_eq!(redact(&text).text, format!(r"got\n{kept}[REDACTED], twice"));
     }
+}
+
+#[test]
+fn follows_a_secret_across_a_wrap() {
+    let token = format!("ghp_{}", "A1b2C3d4".repeat(16));
+    for indent in [10, 50, 70] {
+        let line = format!("{} {token} was refused", "-".repeat(indent));
+        let rows: Vec<_> = line.as_bytes().chunks(80).collect();
+        let text = String::from_utf8(rows.join(&b'\n')).unwrap();
+        let redacted = redact(&text);
+        let marks = vec![MARK; rows.len()].join("\n");
+        assert_eq!(
+            redacted.text,
+            format!("{} {marks} was refused", "-".repeat(indent))
+        );
+        assert_eq!(redacted.removed[0].count, 1);
+    }
+}
+
+#[test]
+fn a_line_after_a_secret_is_not_taken_for_its_rest() {
+    for next in [
+        "goroutine 1 [running]:",
+        "main.F1()",
+        "k8s.io/api/v1.Get2",
+        "main.s3V2",
+        "E0102 10:00 failed",
+    ] {
+        let line = format!("{:<71}password=", "I0102 10:00 start");
+        let text = format!("{}x\n{next}", &line.replacen("  ", " ", 1));
+        assert_eq!(redact(&text).text, text.replace("=x", "=[REDACTED]"));
+    }
+}
+
+#[test]
+fn finds_escaped_secrets_all_along_a_long_line() {
+    let text = "password&#61;hunter ".repeat(30_000);
+    assert!(redact(&text).text == text.replace("hunter", MARK));
+}
+
+const EMAIL: &str = r"[\w.+-]+@[\w-]+\.[\w.]+";
+
+#[test]
+fn a_projects_patterns_remove_their_match_or_their_groups() {
+    let patterns = Patterns::new(&[EMAIL, r"customer (\d+)|order-(\d+)", "^card.*"]).unwrap();
+    for case in [
+        "mail «ann@example.com», customer «42», order-«7»",
+        "«card 1234»\r\nno card\r\n",
+        r#"{"log":"to\n«ann@example.com»\n"}"#,
+        "«ann&#64;example.com»",
+        "\t/go/pkg/mod/example.com/lib@v1.2.3/lib.go:7",
+        "customer\n42",
+    ] {
+        let (mut text, stored) = both_forms(case);
+        let removed = redact_in_place_with(&mut text, &patterns);
+        assert_eq!(text, stored);
+        assert!(removed.iter().all(|removal| removal.kind == "custom"));
+        let count: u32 = removed.iter().map(|removal| removal.count).sum();
+        assert_eq!(count as usize, case.matches('«').count());
+        assert_eq!(redact_in_place_with(&mut text, &patterns), []);
+    }
+    let mut long_line = "to ann@example.com, ".repeat(1000);
+    redact_in_place_with(&mut long_line, &patterns);
+    assert!(long_line == "to [REDACTED], ".repeat(1000));
+}
+
+#[test]
+fn bad_patterns_are_refused_with_their_number() {
+    let refusal = |source: &str| Patterns::new(&["ok", source]).unwrap_err();
+    assert_eq!(
+        refusal("(a").to_string(),
+        "pattern 2 is not a valid regular expression: unclosed group"
+    );
+    assert_eq!(refusal("a*"), PatternError::MatchesEmpty(2));
+    assert_eq!(refusal(r"\w{900}"), PatternError::TooComplex(2));
+    assert_eq!(refusal(&"a".repeat(501)), PatternError::TooLong(2));
+    assert_eq!(
+        Patterns::new(&["a"; 21]).unwrap_err(),
+        PatternError::TooMany(21)
+    );
 }
 
 #[test]
@@ -164,11 +297,6 @@ fn counts_by_kind() {
 #[test]
 fn clean_text_is_not_copied() {
     assert!(matches!(redact(HARMLESS[0]).text, Cow::Borrowed(_)));
-}
-
-#[test]
-fn the_triggers_fit_the_vector_searcher() {
-    assert!(TRIGGERS.rules.len() <= 64, "{}", TRIGGERS.rules.len());
 }
 
 fn jumble() -> impl Strategy<Value = String> {
@@ -212,6 +340,16 @@ fn jumble() -> impl Strategy<Value = String> {
         "x.go:1",
         "-----BEGIN KEY-----",
         "-----END",
+        "_PROD",
+        "\t",
+        " |\n  ",
+        "&#61;",
+        "%3D",
+        r"\u0022",
+        "<b>",
+        "**",
+        "\x1b[0m",
+        "@/",
         MARK,
     ];
     prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..14).prop_map(|p| p.concat())
@@ -230,5 +368,17 @@ proptest! {
         let once = redact(&text).text;
         prop_assert_eq!(once.matches('\n').count(), text.matches('\n').count());
         prop_assert_eq!(&redact(&once).text, &once);
+    }
+
+    #[test]
+    fn so_do_any_patterns(text in jumble(), index in 0..6_usize) {
+        static PATTERNS: std::sync::LazyLock<[Patterns; 6]> = std::sync::LazyLock::new(|| {
+            [EMAIL, "^.{12}", r"\S+", r"(?s)=(.).", "[A-Z]", r"\].|user"].map(|it| Patterns::new(&[it]).unwrap())
+        });
+        let mut once = text.clone();
+        redact_in_place_with(&mut once, &PATTERNS[index]);
+        prop_assert_eq!(once.matches('\n').count(), text.matches('\n').count());
+        let mut twice = once.clone();
+        prop_assert_eq!(redact_in_place_with(&mut twice, &PATTERNS[index]), [], "{:?}", once);
     }
 }

@@ -1,111 +1,79 @@
 //! Credentials that can be told by their shape, wherever they stand.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 
 use super::finding::{Finding, Kind};
-use super::scan::{LOOKAHEAD, looks_random, run_end, starts_word};
+use super::scan::{LOOKAHEAD, looks_random, run_end, searcher, starts_word};
+use super::wrap;
+use crate::go::list_file;
 
-/// The start of each prefix in [`SHAPES`].
-pub const TRIGGERS: &[&str] = &[
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "panicle_",
-    "glrt-",
-    "xox",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "ya29.",
-    "GOCSPX-",
-    "sk_",
-    "rk_live_",
-    "sk-",
-    "hvs.",
-    "npm_",
-    "dop_v1_",
-    "dckr_pat_",
-    "SG.",
-    "AGE-SECRET-KEY-",
-    "eyJ",
-    "LS0tLS1CRUdJTi",
-    "hooks.slack.com/",
-];
 pub const BEARER_TRIGGERS: &[&str] = &["earer "];
 
-struct Shape {
-    prefixes: &'static [&'static str],
-    /// Besides letters and digits.
-    punctuation: &'static str,
-    /// The fewest characters after the prefix.
-    shortest: usize,
+/// A line of `tokens.txt`, which explains the fields.
+pub struct Shape {
+    pub prefix: &'static str,
     kind: Kind,
+    shortest: usize,
+    punctuation: &'static str,
+    pub keeps_prefix: bool,
 }
 
-const fn shape(
-    prefixes: &'static [&'static str],
-    punctuation: &'static str,
-    shortest: usize,
-    kind: Kind,
-) -> Shape {
-    Shape {
-        prefixes,
-        punctuation,
-        shortest,
-        kind,
+pub static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
+    list_file::entries(include_str!("tokens.txt"))
+        .map(|line| Shape::parse(line).unwrap_or_else(|| panic!("bad line in tokens.txt: {line}")))
+        .collect()
+});
+
+/// Finds the prefixes. A match's index is that of its shape.
+pub static PREFIXES: LazyLock<AhoCorasick> =
+    LazyLock::new(|| searcher(&SHAPES.iter().map(|shape| shape.prefix).collect::<Vec<_>>()));
+
+impl Shape {
+    fn parse(line: &'static str) -> Option<Self> {
+        let fields: Vec<_> = line.split_whitespace().collect();
+        let [
+            prefix,
+            kind,
+            shortest,
+            punctuation,
+            removed @ ("all" | "rest"),
+        ] = fields[..]
+        else {
+            return None;
+        };
+        Some(Self {
+            prefix,
+            kind: kind.parse().ok()?,
+            shortest: shortest.parse().ok()?,
+            punctuation: if punctuation == "none" {
+                ""
+            } else {
+                punctuation
+            },
+            keeps_prefix: removed == "rest",
+        })
     }
 }
 
-const SHAPES: &[Shape] = &[
-    // GitHub, GitLab, Slack
-    shape(
-        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
-        "_",
-        20,
-        Kind::Token,
-    ),
-    shape(&["glpat-", "glrt-"], "_-.", 20, Kind::Token),
-    shape(&["panicle_"], "_-", 40, Kind::Token),
-    shape(
-        &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-"],
-        "-",
-        10,
-        Kind::Token,
-    ),
-    shape(&["hooks.slack.com/"], "/", 30, Kind::Token),
-    // AWS, Google
-    shape(&["AKIA", "ASIA"], "", 16, Kind::Key),
-    shape(&["AIza"], "_-", 30, Kind::Key),
-    shape(&["ya29.", "GOCSPX-"], "_-.", 20, Kind::Token),
-    // Stripe, OpenAI and its imitators, SendGrid, age
-    shape(&["sk_live_", "sk_test_", "rk_live_"], "", 16, Kind::Key),
-    shape(&["sk-"], "_-", 32, Kind::Key),
-    shape(&["SG."], "_-.", 60, Kind::Key),
-    shape(&["AGE-SECRET-KEY-"], "", 50, Kind::PrivateKey),
-    // Vault, Docker Hub, npm, DigitalOcean
-    shape(&["hvs.", "dckr_pat_"], "_-", 24, Kind::Token),
-    shape(&["npm_", "dop_v1_"], "", 36, Kind::Token),
-    // `{"` and `-----BEGIN` in base64
-    shape(&["eyJ"], "_-.+/=", 30, Kind::Jwt),
-    shape(&["LS0tLS1CRUdJTi"], "+/=", 30, Kind::PemBlock),
-];
-
-pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
-    if !starts_word(text, hit.start) {
+pub fn find(text: &[u8], shape: &Shape, prefix: Range<usize>) -> Option<Finding> {
+    if !shape.prefix.starts_with('/') && !starts_word(text, prefix.start) {
         return None;
     }
-    let (shape, prefix) = SHAPES.iter().find_map(|shape| {
-        let mut prefixes = shape.prefixes.iter();
-        let prefix = prefixes.find(|prefix| text[hit.start..].starts_with(prefix.as_bytes()))?;
-        Some((shape, prefix))
-    })?;
-    let body = hit.start + prefix.len();
-    let end = body_end(text, body, shape.punctuation, shape.shortest, |_| true)?;
-    Some(Finding::new(shape.kind, hit.start..end))
+    let (start, is_plausible): (_, fn(&[u8]) -> bool) = match shape.keeps_prefix {
+        true => (prefix.end, looks_random),
+        false => (prefix.start, |_| true),
+    };
+    let end = body_end(
+        text,
+        prefix.end,
+        shape.punctuation,
+        shape.shortest,
+        is_plausible,
+    )?;
+    Some(Finding::new(shape.kind, start..end))
 }
 
 pub fn find_bearer(text: &[u8], hit: Range<usize>) -> Option<Finding> {
@@ -131,7 +99,13 @@ fn body_end(
     // A package or folder whose name starts like a token is followed by more of its path.
     let is_path = matches!(after, [b'/' | b'.', next, ..] if next.is_ascii_alphabetic() || *next == b'(')
         && !head.iter().any(u8::is_ascii_uppercase);
-    if head.len() < shortest || is_code || is_path || !is_plausible(head) {
+    let wrapped = || {
+        wrap::continuation(text, head_end)
+            .into_iter()
+            .map(|part| part.len())
+    };
+    let is_short = head.len() < shortest && head.len() + wrapped().sum::<usize>() < shortest;
+    if is_short || is_code || is_path || !is_plausible(head) {
         return None;
     }
     let end = run_end(text, head_end, usize::MAX, accept);

@@ -9,9 +9,19 @@ use super::scan::{
 use super::value::Quote;
 
 pub const TRIGGERS: &[&str] = &["://", r"\/\"];
-pub const DSN_TRIGGERS: &[&str] = &["@tcp(", "@unix("];
 pub const USER_FLAG_TRIGGERS: &[&str] = &[" -u ", "--user "];
 
+/// What follows the `@` in a MySQL address. With `/`, the address is left to its default.
+const DSN_ADDRESSES: [&[u8]; 8] = [
+    b"/",
+    b"(",
+    b"tcp(",
+    b"tcp4(",
+    b"tcp6(",
+    b"tcp/",
+    b"unix(",
+    b"cloudsql(",
+];
 /// Some services take a token, often a long one, as the password.
 const LONGEST_CREDENTIALS: usize = 4096;
 /// A generated user name of this length is a token.
@@ -73,15 +83,17 @@ fn password_before_host(text: &[u8], start: usize) -> Option<Range<usize>> {
         .map(|at| start..at)
 }
 
-pub fn find_in_dsn(text: &[u8], hit: Range<usize>) -> Option<Finding> {
-    let start = run_start(text, hit.start, LOOKAHEAD, |byte| {
+pub fn find_in_dsn(text: &[u8], at_sign: usize) -> Option<Finding> {
+    let after = &text[at_sign + 1..];
+    // Most are in a module's path, before its version.
+    if after.starts_with(b"v") || !DSN_ADDRESSES.iter().any(|start| after.starts_with(start)) {
+        return None;
+    }
+    let start = run_start(text, at_sign, LOOKAHEAD, |byte| {
         byte > b' ' && !b"\"'`\\".contains(&byte)
     });
-    let colon = start
-        + text[start..hit.start]
-            .iter()
-            .position(|&byte| byte == b':')?;
-    password_finding(text, colon + 1..hit.start)
+    let colon = (start..at_sign).find(|&at| text[at] == b':' && !text[at..].starts_with(b"://"))?;
+    password_finding(text, colon + 1..at_sign)
 }
 
 pub fn find_after_user_flag(text: &[u8], hit: Range<usize>) -> Option<Finding> {
@@ -99,7 +111,8 @@ pub fn find_after_user_flag(text: &[u8], hit: Range<usize>) -> Option<Finding> {
 
 fn password_finding(text: &[u8], range: Range<usize>) -> Option<Finding> {
     let password = &text[range.clone()];
-    let is_hidden = password.iter().all(|byte| b"*x".contains(byte))
+    let is_hidden = password.iter().all(|&byte| byte == b'*')
+        || (password.len() >= 3 && password.iter().all(|&byte| byte == b'x'))
         || password
             .windows(MARK.len())
             .any(|part| part == MARK.as_bytes());

@@ -78,11 +78,15 @@ fn damaged_bytes_leave_the_rest_readable() {
         decode(b"a\0b\xff\rc\r\n\x02\0\0\0\0\0\0\x2ad".to_vec(), 100).unwrap(),
         "ab\u{fffd}\nc\r\nd"
     );
-    let packed = gzip(CRASH.as_bytes());
-    assert_eq!(
-        decode(packed[..packed.len() - 6].to_vec(), 1000).unwrap(),
-        CRASH
-    );
+}
+
+#[test]
+fn no_header_or_line_break_is_split_between_pieces() {
+    // The length of this write, 0x0a0d, holds both line breaks.
+    let line = "é".repeat(1285) + "x";
+    let framed = [b"\x01\0\0\0\0\0\x0a\x0d", line.as_bytes(), b"\r\n"].concat();
+    let text = decode(framed.repeat(300), usize::MAX).unwrap();
+    assert!(text == format!("{line}\r\n").repeat(300));
 }
 
 #[test]

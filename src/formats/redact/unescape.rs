@@ -1,0 +1,229 @@
+//! Passages with their escapes and markup undone, so that the rules see `password&#61;x` as
+//! `password=x`. Each passage knows where its bytes came from, so the original can be edited.
+//!
+//! The rules themselves know `\n`, `\t` and escaped quotes, which stay as they are.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, Input};
+
+use super::scan::{LOOKAHEAD, run_end, run_start, searcher};
+
+/// How much of a long line a passage takes in, before its first escape and after its last.
+const MARGIN: usize = 4096;
+/// A longer stretch is read as several passages that overlap, to bound the memory for positions.
+const LONGEST_PASSAGE: usize = 256 * 1024;
+const LONGEST_ENTITY: usize = 10;
+/// Tags that can stand within a word or between a name and its value.
+const INLINE_TAGS: [&str; 13] = [
+    "a", "b", "code", "em", "font", "i", "mark", "samp", "span", "strong", "tt", "u", "wbr",
+];
+/// How the escape character of a colour code is written. With backslashes, see `backslash`.
+const ESCAPE_CHARACTERS: [&str; 4] = ["\x1b", "^[", "#033", "␛"];
+
+/// The first bytes of whatever `escape_at` reads.
+static STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let starts = "&# &a &c &e &g &l &n &p &q &s &u &T \\u \\x \\0 \\e \\/ \\_ \\- \\. \\* %0 %1 %2 %3 %4 %5 \
+        %6 %7 </ <a <b <c <e <f <i <m <s <t <u <w ** \x1b[ ^[ #03 ␛ \u{a0} \u{ad} \u{200b} \u{2060} \u{feff}";
+    searcher(&starts.split(' ').collect::<Vec<_>>())
+});
+
+/// One escape or piece of markup.
+struct Escape {
+    range: Range<usize>,
+    /// What it stands for: nothing, if it is markup.
+    plain: Option<char>,
+}
+
+/// Some lines, or a part of one, with a layer of escapes undone.
+pub struct Passage {
+    pub text: Vec<u8>,
+    /// Whether undoing them can have made new ones, as `&amp;#61;` does.
+    pub may_hold_escapes: bool,
+    start: usize,
+    /// Where each escape's character is in `text`, and where the escape ends in the source.
+    escapes: Vec<(Range<usize>, usize)>,
+}
+
+impl Passage {
+    /// The bytes of the source that a range of `text` came from, without markup at either end.
+    pub fn in_source(&self, range: &Range<usize>) -> Range<usize> {
+        let position = |at: usize, escapes_before: usize| match escapes_before.checked_sub(1) {
+            Some(last) => {
+                let (plain, source_end) = &self.escapes[last];
+                source_end + at.saturating_sub(plain.end)
+            }
+            None => self.start + at,
+        };
+        let escapes = &self.escapes;
+        let before_start = escapes
+            .partition_point(|(plain, _)| plain.start < range.start || plain.end == range.start);
+        let before_end = escapes.partition_point(|(plain, _)| plain.start < range.end);
+        position(range.start, before_start)..position(range.end, before_end)
+    }
+}
+
+/// The passages of a text that hold escapes.
+pub fn passages(text: &[u8]) -> impl Iterator<Item = Passage> {
+    let mut next = next_escape(text, 0);
+    std::iter::from_fn(move || {
+        let mut escape = next.take()?;
+        let earliest = escape.range.start.saturating_sub(MARGIN);
+        let start = memchr::memrchr(b'\n', &text[earliest..escape.range.start])
+            .map_or(earliest, |offset| earliest + offset + 1);
+        let mut passage = Passage {
+            text: Vec::new(),
+            may_hold_escapes: false,
+            start,
+            escapes: Vec::new(),
+        };
+        let mut copied = start;
+        loop {
+            passage
+                .text
+                .extend_from_slice(&text[copied..escape.range.start]);
+            let plain_start = passage.text.len();
+            if let Some(plain) = escape.plain {
+                passage
+                    .text
+                    .extend_from_slice(plain.encode_utf8(&mut [0; 4]).as_bytes());
+                passage.may_hold_escapes |= "&#;\\%<>*\x1b".contains(plain);
+            }
+            copied = escape.range.end;
+            passage
+                .escapes
+                .push((plain_start..passage.text.len(), copied));
+            if copied - start > LONGEST_PASSAGE {
+                next = next_escape(text, copied - MARGIN);
+                break;
+            }
+            next = next_escape(text, copied);
+            let is_near = |next: &mut Escape| {
+                let gap = &text[copied..next.range.start];
+                gap.len() <= MARGIN && memchr::memchr_iter(b'\n', gap).nth(1).is_none()
+            };
+            let Some(near) = next.take_if(is_near) else {
+                break;
+            };
+            escape = near;
+        }
+        let rest = &text[copied..text.len().min(copied + MARGIN)];
+        let end = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
+        passage.text.extend_from_slice(&rest[..end]);
+        Some(passage)
+    })
+}
+
+fn next_escape(text: &[u8], from: usize) -> Option<Escape> {
+    STARTS
+        .find_iter(Input::new(text).range(from..))
+        .find_map(|hit| {
+            let at = hit.start();
+            let (length, plain) = escape_at(&text[at..], text[..at].last())?;
+            // A string within a string doubles its backslashes.
+            let start = match text[at] {
+                b'\\' => run_start(text, at, (at - from).min(7), |byte| byte == b'\\'),
+                _ => at,
+            };
+            Some(Escape {
+                range: start..at + length,
+                plain: plain.and_then(visible),
+            })
+        })
+}
+
+/// The length of the escape that `rest` starts with, and its character.
+fn escape_at(rest: &[u8], before: Option<&u8>) -> Option<(usize, Option<char>)> {
+    let spelling = ESCAPE_CHARACTERS
+        .iter()
+        .find(|it| rest.starts_with(it.as_bytes()));
+    if let Some(spelling) = spelling {
+        return colour(rest, spelling.len());
+    }
+    match rest {
+        [b'&', ..] => entity(rest),
+        [b'\\', ..] => backslash(rest),
+        [b'%', ..] => Some((3, Some(sign(rest.get(1..3)?)?))),
+        [b'<', ..] => Some((inline_tag(rest)?, None)),
+        // Bold type. More asterisks are a mask.
+        [b'*', b'*', after @ ..] => {
+            (before != Some(&b'*') && !after.starts_with(b"*")).then_some((2, None))
+        }
+        _ => {
+            let first = rest[..rest.len().min(4)]
+                .utf8_chunks()
+                .next()?
+                .valid()
+                .chars()
+                .next()?;
+            Some((first.len_utf8(), Some(first)))
+        }
+    }
+}
+
+/// Drops characters of no width, and makes every other kind of space a plain one.
+fn visible(character: char) -> Option<char> {
+    match character {
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => None,
+        _ if character.is_whitespace() && !character.is_ascii() => Some(' '),
+        _ => Some(character),
+    }
+}
+
+fn entity(rest: &[u8]) -> Option<(usize, Option<char>)> {
+    let end = run_end(rest, 2, LONGEST_ENTITY, |byte| byte.is_ascii_alphanumeric());
+    let entity = str::from_utf8(rest.get(..=end)?)
+        .ok()
+        .filter(|it| it.ends_with(';'))?;
+    let plain = html_escape::decode_html_entities(entity);
+    (plain != entity).then(|| (entity.len(), plain.chars().next()))
+}
+
+fn backslash(rest: &[u8]) -> Option<(usize, Option<char>)> {
+    let (length, plain) = match rest[1..] {
+        [b'u', ..] => (6, char::from_u32(hexadecimal(rest.get(2..6)?)?)?),
+        [b'x', ..] => (4, sign(rest.get(2..4)?)?),
+        [b'0', b'3', b'3', ..] => (4, '\x1b'),
+        [b'e', ..] => return colour(rest, 2),
+        // JSON may escape a slash, and Markdown the others.
+        [plain @ (b'/' | b'_' | b'-' | b'.' | b'*'), ..] => (2, char::from(plain)),
+        _ => return None,
+    };
+    let colour = (plain == '\x1b').then(|| colour(rest, length));
+    colour.flatten().or(Some((length, Some(plain))))
+}
+
+/// A colour code whose escape character ends at `from`.
+fn colour(rest: &[u8], from: usize) -> Option<(usize, Option<char>)> {
+    rest.get(from).filter(|&&byte| byte == b'[')?;
+    let end = run_end(rest, from + 1, 32, |byte| {
+        byte.is_ascii_digit() || byte == b';'
+    });
+    rest.get(end)?
+        .is_ascii_alphabetic()
+        .then_some((end + 1, None))
+}
+
+fn inline_tag(rest: &[u8]) -> Option<usize> {
+    let start = 1 + usize::from(rest[1] == b'/');
+    let name_end = run_end(rest, start, 8, |byte| byte.is_ascii_alphanumeric());
+    let end = run_end(rest, name_end, LOOKAHEAD, |byte| !b"<>\n".contains(&byte));
+    let is_tag = INLINE_TAGS
+        .iter()
+        .any(|tag| *tag.as_bytes() == rest[start..name_end])
+        && rest.get(end) == Some(&b'>')
+        && matches!(rest[name_end], b' ' | b'>' | b'/');
+    is_tag.then_some(end + 1)
+}
+
+/// The ASCII sign with this code. Encoders leave letters and digits alone, so `\x64` is a folder.
+fn sign(code: &[u8]) -> Option<char> {
+    char::from_u32(hexadecimal(code)?).filter(|it| it.is_ascii() && !it.is_ascii_alphanumeric())
+}
+
+fn hexadecimal(digits: &[u8]) -> Option<u32> {
+    (digits.iter()).try_fold(0, |value, &digit| {
+        Some(value * 16 + char::from(digit).to_digit(16)?)
+    })
+}
