@@ -9,7 +9,7 @@ use super::finding::{Finding, Kind, MARK};
 use super::key_name::{self, Meaning};
 use super::scan::{
     LOOKAHEAD, ends_line, ends_word, is_name_byte, looks_random, names_go_file, run_end, run_start,
-    skip_blanks, skip_colour, skip_spaces, word_end,
+    skip_blanks, skip_colours, skip_spaces, word_end,
 };
 use super::value::{Quote, bare_end, lines_of};
 use super::yaml;
@@ -74,7 +74,7 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     {
         return Finding::in_parts(kind, lines);
     }
-    let start = skip_opener(text, start)?;
+    let start = skip_opener(text, skip_colours(text, start))?;
     let quote = Quote::at(text, start);
     let start = start + quote.map_or(0, Quote::width);
     if quote.is_some_and(|quote| closes_outer_string(text, quote, start)) {
@@ -131,8 +131,11 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
 /// Reads what joins a name to its value, and says where the value starts.
 fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
     let closing_quote = Quote::at(text, name.end);
-    let mut at = skip_colour(text, name.end + closing_quote.map_or(0, Quote::width));
-    if !matches!(text.get(at), Some(b'=' | b':'))
+    let mut at = skip_colours(text, name.end + closing_quote.map_or(0, Quote::width));
+    let next_word = run_end(text, at, LOOKAHEAD, |byte| {
+        byte <= b' ' || b",\\n\"".contains(&byte)
+    });
+    if matches!(text.get(next_word), Some(b'v' | b'V'))
         && let Some(field) = VALUE_FIELD.find(window(text, at))
     {
         at += field.end();
@@ -148,7 +151,7 @@ fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
         }
         _ => return None,
     };
-    let sign_end = skip_colour(text, sign_end);
+    let sign_end = skip_colours(text, sign_end);
     let start = skip_blanks(text, sign_end);
     if start == sign_end || closing_quote.is_some() {
         return Some((Link::Firm, start));

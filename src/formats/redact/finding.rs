@@ -49,6 +49,7 @@ impl Finding {
         })
     }
 
+    /// Where its last part ends.
     pub fn end(&self) -> usize {
         self.more.last().unwrap_or(&self.first).end
     }

@@ -6,14 +6,14 @@ use memchr::memmem;
 /// How far a rule reads before it must decide.
 pub const LOOKAHEAD: usize = 256;
 const LONGEST_ESCAPE: usize = 8;
+/// Colour codes in a row.
+const MOST_COLOURS: usize = 3;
 /// Line breaks and tabs as syslog, URLs, HTML and `cat -A` write them.
 const ENCODED_SPACES: [&[u8]; 8] = [
     b"#012", b"#011", b"%0A", b"%09", b"%20", b"^I", b"<br", b"&#10;",
 ];
 
-/// A searcher for trigger strings. With up to 64, it uses vector instructions.
 pub fn searcher(triggers: &[&str]) -> AhoCorasick {
-    debug_assert!(triggers.len() <= 64);
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
         .build(triggers)
@@ -57,11 +57,18 @@ pub fn skip_backslashes(text: &[u8], from: usize) -> usize {
     run_end(text, from, LONGEST_ESCAPE, |byte| byte == b'\\')
 }
 
-/// Skips a terminal colour code, raw or escaped.
-pub fn skip_colour(text: &[u8], from: usize) -> usize {
+/// Skips terminal colour codes, raw or escaped.
+pub fn skip_colours(text: &[u8], from: usize) -> usize {
+    if !matches!(text.get(from), Some(b'\x1b' | b'\\' | b'^' | b'#')) {
+        return from;
+    }
+    (0..MOST_COLOURS).fold(from, |at, _| skip_colour(text, at))
+}
+
+fn skip_colour(text: &[u8], from: usize) -> usize {
     let letter = skip_backslashes(text, from);
     let names: &[&[u8]] = if letter == from {
-        &[b"\x1b["]
+        &[b"\x1b[", b"^[[", b"#033["]
     } else {
         &[b"u001b[", b"x1b[", b"033["]
     };
@@ -107,7 +114,7 @@ pub fn ends_word(text: &[u8], at: usize) -> bool {
                 .iter()
                 .any(|code| escaped.starts_with(*code))
         }
-        Some(b'<' | b'#' | b'&') => [b"</".as_slice(), b"<br", b"#01", b"&quot;", b"&#"]
+        Some(b'<' | b'#' | b'&') => [b"</".as_slice(), b"<br", b"#01", b"#033", b"&quot;", b"&#"]
             .iter()
             .any(|markup| rest.starts_with(markup)),
         Some(b'%') => rest.starts_with(b"%0A"),

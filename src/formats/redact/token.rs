@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
-
 use super::finding::{Finding, Kind};
-use super::scan::{LOOKAHEAD, looks_random, run_end, searcher, starts_word};
+use super::scan::{LOOKAHEAD, looks_random, run_end, starts_word};
 use super::wrap;
 use crate::go::list_file;
 
@@ -26,10 +24,6 @@ pub static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
         .map(|line| Shape::parse(line).unwrap_or_else(|| panic!("bad line in tokens.txt: {line}")))
         .collect()
 });
-
-/// Finds the prefixes. A match's index is that of its shape.
-pub static PREFIXES: LazyLock<AhoCorasick> =
-    LazyLock::new(|| searcher(&SHAPES.iter().map(|shape| shape.prefix).collect::<Vec<_>>()));
 
 impl Shape {
     fn parse(line: &'static str) -> Option<Self> {

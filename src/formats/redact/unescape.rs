@@ -22,6 +22,11 @@ const INLINE_TAGS: [&str; 13] = [
 /// How the escape character of a colour code is written. With backslashes, see `backslash`.
 const ESCAPE_CHARACTERS: [&str; 4] = ["\x1b", "^[", "#033", "␛"];
 
+/// With `&`, `%` and `<`, the first bytes of the escapes that make a passage worth reading. Colour
+/// codes fill some logs, and the rules skip them between a name and its value, so only `[K` counts:
+/// grep puts it inside words. The searcher is at its quickest with at most eight strings.
+static OPENERS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| searcher(&[r"\u", r"\x", r"\/", r"\_", "**", "[K", "\u{a0}", "\u{200b}"]));
 /// The first bytes of whatever `escape_at` reads.
 static STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let starts = "&# &a &c &e &g &l &n &p &q &s &u &T \\u \\x \\0 \\e \\/ \\_ \\- \\. \\* %0 %1 %2 %3 %4 %5 \
@@ -47,6 +52,28 @@ pub struct Passage {
 }
 
 impl Passage {
+    fn new(source: &[u8], start: usize) -> Self {
+        let (mut text, mut escapes) = (Vec::with_capacity(source.len() - start), Vec::new());
+        let (mut copied, mut may_hold_escapes) = (start, false);
+        while let Some(escape) = next_escape(source, copied) {
+            text.extend_from_slice(&source[copied..escape.range.start]);
+            let plain_start = text.len();
+            if let Some(plain) = escape.plain {
+                text.extend_from_slice(plain.encode_utf8(&mut [0; 4]).as_bytes());
+                may_hold_escapes |= "&#;\\%<>*\x1b".contains(plain);
+            }
+            copied = escape.range.end;
+            escapes.push((plain_start..text.len(), copied));
+        }
+        text.extend_from_slice(&source[copied..]);
+        Self {
+            text,
+            may_hold_escapes,
+            start,
+            escapes,
+        }
+    }
+
     /// The bytes of the source that a range of `text` came from, without markup at either end.
     pub fn in_source(&self, range: &Range<usize>) -> Range<usize> {
         let position = |at: usize, escapes_before: usize| match escapes_before.checked_sub(1) {
@@ -66,53 +93,43 @@ impl Passage {
 
 /// The passages of a text that hold escapes.
 pub fn passages(text: &[u8]) -> impl Iterator<Item = Passage> {
-    let mut next = next_escape(text, 0);
+    let mut openers = openers(text).peekable();
     std::iter::from_fn(move || {
-        let mut escape = next.take()?;
-        let earliest = escape.range.start.saturating_sub(MARGIN);
-        let start = memchr::memrchr(b'\n', &text[earliest..escape.range.start])
-            .map_or(earliest, |offset| earliest + offset + 1);
-        let mut passage = Passage {
-            text: Vec::new(),
-            may_hold_escapes: false,
-            start,
-            escapes: Vec::new(),
+        let first = openers.next()?;
+        let mut last = first;
+        let is_near = |last: usize, at: usize| {
+            let gap = &text[last..at];
+            gap.len() <= MARGIN && memchr::memchr_iter(b'\n', gap).nth(1).is_none()
         };
-        let mut copied = start;
-        loop {
-            passage
-                .text
-                .extend_from_slice(&text[copied..escape.range.start]);
-            let plain_start = passage.text.len();
-            if let Some(plain) = escape.plain {
-                passage
-                    .text
-                    .extend_from_slice(plain.encode_utf8(&mut [0; 4]).as_bytes());
-                passage.may_hold_escapes |= "&#;\\%<>*\x1b".contains(plain);
-            }
-            copied = escape.range.end;
-            passage
-                .escapes
-                .push((plain_start..passage.text.len(), copied));
-            if copied - start > LONGEST_PASSAGE {
-                next = next_escape(text, copied - MARGIN);
-                break;
-            }
-            next = next_escape(text, copied);
-            let is_near = |next: &mut Escape| {
-                let gap = &text[copied..next.range.start];
-                gap.len() <= MARGIN && memchr::memchr_iter(b'\n', gap).nth(1).is_none()
-            };
-            let Some(near) = next.take_if(is_near) else {
-                break;
-            };
-            escape = near;
+        while let Some(at) =
+            openers.next_if(|&at| at - first <= LONGEST_PASSAGE && is_near(last, at))
+        {
+            last = at;
         }
-        let rest = &text[copied..text.len().min(copied + MARGIN)];
-        let end = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
-        passage.text.extend_from_slice(&rest[..end]);
-        Some(passage)
+        let (earliest, latest) = (first.saturating_sub(MARGIN), text.len().min(last + MARGIN));
+        let start =
+            memchr::memrchr(b'\n', &text[earliest..first]).map_or(earliest, |at| earliest + at + 1);
+        let end = memchr::memchr(b'\n', &text[last..latest]).map_or(latest, |at| last + at + 1);
+        Some(Passage::new(&text[..end], start))
     })
+}
+
+/// Where the escapes start that open a passage, in order.
+fn openers(text: &[u8]) -> impl Iterator<Item = usize> {
+    let mut signs = memchr::memchr3_iter(b'&', b'%', b'<', text).peekable();
+    let mut others = OPENERS.find_iter(text).map(|hit| hit.start()).peekable();
+    let both = std::iter::from_fn(move || {
+        let is_first = |at: &usize| others.peek().is_none_or(|other| at < other);
+        signs.next_if(is_first).or_else(|| others.next())
+    });
+    both.filter(
+        |&at| match (text[at], escape_at(&text[at..], text[..at].last())) {
+            (b'[', _) => true,
+            // An escaped colour code.
+            (b'\\', Some((_, None))) => false,
+            (_, escape) => escape.is_some(),
+        },
+    )
 }
 
 fn next_escape(text: &[u8], from: usize) -> Option<Escape> {
@@ -172,7 +189,10 @@ fn visible(character: char) -> Option<char> {
 }
 
 fn entity(rest: &[u8]) -> Option<(usize, Option<char>)> {
-    let end = run_end(rest, 2, LONGEST_ENTITY, |byte| byte.is_ascii_alphanumeric());
+    let name = 1 + usize::from(rest.starts_with(b"&#"));
+    let end = run_end(rest, name, LONGEST_ENTITY, |byte| {
+        byte.is_ascii_alphanumeric()
+    });
     let entity = str::from_utf8(rest.get(..=end)?)
         .ok()
         .filter(|it| it.ends_with(';'))?;
@@ -206,7 +226,7 @@ fn colour(rest: &[u8], from: usize) -> Option<(usize, Option<char>)> {
 }
 
 fn inline_tag(rest: &[u8]) -> Option<usize> {
-    let start = 1 + usize::from(rest[1] == b'/');
+    let start = 1 + usize::from(rest.starts_with(b"</"));
     let name_end = run_end(rest, start, 8, |byte| byte.is_ascii_alphanumeric());
     let end = run_end(rest, name_end, LOOKAHEAD, |byte| !b"<>\n".contains(&byte));
     let is_tag = INLINE_TAGS

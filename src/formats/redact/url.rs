@@ -3,12 +3,10 @@
 use std::ops::Range;
 
 use super::finding::{Finding, Kind, MARK};
-use super::scan::{
-    LOOKAHEAD, looks_random, names_go_file, run_end, run_start, skip_backslashes, word_end,
-};
+use super::scan::{LOOKAHEAD, looks_random, names_go_file, run_end, run_start, word_end};
 use super::value::Quote;
 
-pub const TRIGGERS: &[&str] = &["://", r"\/\"];
+pub const TRIGGERS: &[&str] = &["://"];
 pub const USER_FLAG_TRIGGERS: &[&str] = &[" -u ", "--user "];
 
 /// What follows the `@` in a MySQL address. With `/`, the address is left to its default.
@@ -28,7 +26,10 @@ const LONGEST_CREDENTIALS: usize = 4096;
 const SHORTEST_TOKEN: usize = 20;
 
 pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
-    let start = authority_start(text, hit)?;
+    let start = hit.end;
+    // Most URLs have no credentials, and so no `@`.
+    let near = &text[start..text.len().min(start + LOOKAHEAD + LONGEST_CREDENTIALS)];
+    memchr::memchr3(b'@', b'\n', b' ', near).filter(|&at| near[at] == b'@')?;
     let user_end = run_end(text, start, LOOKAHEAD, |byte| {
         byte > b' ' && !b":/\\?#[\"'<>,".contains(&byte)
     });
@@ -46,16 +47,6 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     }
     let name = &user[..user.iter().position(|&byte| byte == b'@')?];
     is_token(name).then(|| Finding::new(Kind::Token, start..start + name.len()))
-}
-
-/// Past `://`, whose slashes JSON may have escaped.
-fn authority_start(text: &[u8], hit: Range<usize>) -> Option<usize> {
-    if text[hit.start] == b':' {
-        return Some(hit.end);
-    }
-    let escape = run_start(text, hit.start, 8, |byte| byte == b'\\');
-    let slash = skip_backslashes(text, hit.end);
-    (text[..escape].ends_with(b":") && text.get(slash) == Some(&b'/')).then_some(slash + 1)
 }
 
 /// People leave `/`, `#` and `@` unescaped in passwords, and that is when a program quotes the
