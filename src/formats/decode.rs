@@ -58,21 +58,47 @@ pub fn decode_lines(
         .strip_bom(true)
         .build(input);
     let mut buffer = Vec::new();
-    let mut read_piece = |buffer: &mut Vec<u8>| (&mut input).take(PIECE as u64).read_to_end(buffer);
-    let mut added = read_piece(&mut buffer)?;
+    (&mut input).take(PIECE as u64).read_to_end(&mut buffer)?;
     check_text(&buffer)?;
+    let (mut filled, mut added) = (buffer.len(), buffer.len());
     while added == PIECE {
-        let end = match end_of_last_line(&buffer, buffer.len() - added) {
+        let bytes = &buffer[..filled];
+        let end = match end_of_last_line(bytes, filled - added) {
             Some(end) => end,
-            None if buffer.len() < LONGEST_STREAMED_LINE => 0,
+            None if filled < LONGEST_STREAMED_LINE => 0,
             // Before the last character, which may be incomplete.
-            None => (buffer.iter().rposition(|byte| byte & 0xc0 != 0x80)).unwrap_or(buffer.len()),
+            None => (bytes.iter().rposition(|byte| byte & 0xc0 != 0x80))
+                .filter(|&at| at + 4 >= filled)
+                .unwrap_or(filled),
         };
-        take(&UTF_8.decode_without_bom_handling(&mend(&buffer[..end])).0)?;
-        buffer.drain(..end);
-        added = read_piece(&mut buffer)?;
+        if end > 0 {
+            take(&UTF_8.decode_without_bom_handling(&mend(&bytes[..end])).0)?;
+            buffer.copy_within(end..filled, 0);
+            filled -= end;
+        }
+        buffer.resize(filled + PIECE, 0);
+        added = fill(&mut input, &mut buffer[filled..])?;
+        filled += added;
     }
-    take(&UTF_8.decode_without_bom_handling(&mend(&buffer)).0)
+    take(
+        &UTF_8
+            .decode_without_bom_handling(&mend(&buffer[..filled]))
+            .0,
+    )
+}
+
+/// Reads until the buffer is full or the input ends. Unlike `read_to_end`, it clears nothing first.
+fn fill(input: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match input.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
 }
 
 /// Where the last whole line ends. No line ends before `from`.

@@ -88,19 +88,18 @@ impl PayloadReader {
     }
 
     fn push_to_file(&mut self, lines: &str) {
-        if self.first_undecoded_line.is_none() {
+        let (count, is_ascii) = count_lines(lines);
+        if !is_ascii && self.first_undecoded_line.is_none() {
             let found = memmem::find(lines.as_bytes(), "\u{fffd}".as_bytes());
-            self.first_undecoded_line =
-                found.map(|at| self.lines_after(&lines[..at]).saturating_add(1));
+            let line = |at: usize| {
+                self.lines
+                    .saturating_add(count_lines(&lines[..at]).0)
+                    .saturating_add(1)
+            };
+            self.first_undecoded_line = found.map(line);
         }
-        self.lines = self.lines_after(lines);
+        self.lines = self.lines.saturating_add(count);
         self.reader.get_or_insert_default().push(lines);
-    }
-
-    fn lines_after(&self, text: &str) -> u32 {
-        let count = memchr::memchr_iter(b'\n', text.as_bytes()).count();
-        self.lines
-            .saturating_add(u32::try_from(count).unwrap_or(u32::MAX))
     }
 
     fn follow(&mut self, Marker { kind, text }: Marker) {
@@ -153,4 +152,19 @@ impl PayloadReader {
         reading.notes.append(&mut self.notes);
         reading
     }
+}
+
+/// Counts line breaks, and says whether the text is ASCII. It runs over every byte of a log, and
+/// the short chunks let the compiler do both with vector instructions.
+fn count_lines(text: &str) -> (u32, bool) {
+    let (mut lines, mut bits) = (0_u32, 0_u8);
+    for chunk in text.as_bytes().chunks(224) {
+        let mut breaks = 0_u8;
+        for &byte in chunk {
+            breaks += u8::from(byte == b'\n');
+            bits |= byte;
+        }
+        lines = lines.saturating_add(u32::from(breaks));
+    }
+    (lines, bits.is_ascii())
 }

@@ -175,12 +175,13 @@ fn closes_outer_string(text: &[u8], quote: Quote, start: usize) -> bool {
     let near = &text[..text.len().min(start + LOOKAHEAD)];
     quote.content_end(near, start).is_none_or(|end| {
         let after = end + quote.width();
-        let is_closed = matches!(
-            text.get(after),
-            Some(b',' | b';' | b'}' | b']' | b')' | b' ')
-        ) || ends_line(text, after)
+        let is_closed = text
+            .get(after)
+            .is_some_and(|byte| b",;.:})] \t".contains(byte))
+            || ends_line(text, after)
             || Quote::at(text, after).is_some_and(|next| next.width() < quote.width());
-        !is_closed || !text[start..end].iter().any(u8::is_ascii_alphanumeric)
+        let is_between_strings = (text[start..end].iter()).all(|byte| b", {}[]".contains(byte));
+        !is_closed || is_between_strings
     })
 }
 

@@ -29,7 +29,15 @@ pub const TRIGGERS: &[&str] = &[
 ];
 
 /// Endings that leave the meaning of the name before them as it is.
-const NEUTRAL_ENDINGS: [&str; 6] = ["confirmation", "hash", "data", "base", "value", "string"];
+const NEUTRAL_ENDINGS: [&str; 7] = [
+    "confirmation",
+    "hash",
+    "data",
+    "base",
+    "value",
+    "string",
+    "prod",
+];
 /// A bare `key` is far more often a map's. These words make it a credential.
 const KEY_QUALIFIERS: [&str; 17] = [
     "api",
@@ -62,8 +70,8 @@ const PROPERTY_WORDS: &str = "accessor addr address age alg algorithm arn at aud
     filename files fingerprint format found header host id ids in index interval invalid issuer \
     kind label len length lifetime limit location manager max method min missing mode name names \
     namespace num offset param path period policy port pos position prefix prompt provider rate \
-    ref region required reset review rotation scope scopes seconds selector server service set \
-    size source state status stdin store time timeout total ttl type uid uri url usage used user \
+    ref region required reset review rotation scope scopes seconds selector server set \
+    size source state status stdin store time timeout total ttl type uid uri url usage used \
     username valid var version volume";
 /// Words that may follow the telling one.
 const MOST_LATER_WORDS: usize = 4;

@@ -113,6 +113,11 @@ const SECRETS: &[&str] = &[
     "&#x2F;home&#x2F;‹ann›&#x2F;app",
     r"C:\Users\‹ann›\_work\x64\app.exe",
     "password=«x»%0Amain.main()",
+    r"password\075«x»",
+    r#"{"password": "«,;)»"} token="«,abc»"."#,
+    "POSTGRES_PASSWORD_USER=«x» TOKEN_SERVICE_A=«x» DBPASSWORDPROD=«x»",
+    "password: !!binary |\n  «aHVudGVy»",
+    "panic: bad config: password: |\n\t  «hunter»\n\ngoroutine 1 [running]:",
 ];
 
 const HARMLESS: &[&str] = &[

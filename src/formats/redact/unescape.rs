@@ -24,9 +24,12 @@ const ESCAPE_CHARACTERS: [&str; 4] = ["\x1b", "^[", "#033", "␛"];
 
 /// With `&`, `%` and `<`, the first bytes of the escapes that make a passage worth reading. Colour
 /// codes fill some logs, and the rules skip them between a name and its value, so only `[K` counts:
-/// grep puts it inside words. The searcher is at its quickest with at most eight strings.
-static OPENERS: LazyLock<AhoCorasick> =
-    LazyLock::new(|| searcher(&[r"\u", r"\x", r"\/", r"\_", "**", "[K", "\u{a0}", "\u{200b}"]));
+/// grep puts it inside words. Each further string here slows the search of every text.
+static OPENERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    searcher(&[
+        r"\u", r"\x", r"\/", r"\_", "**", "[K", "\u{a0}", "\u{200b}", r"\0",
+    ])
+});
 /// The first bytes of whatever `escape_at` reads.
 static STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let starts = "&# &a &c &e &g &l &n &p &q &s &u &T \\u \\x \\0 \\e \\/ \\_ \\- \\. \\* %0 %1 %2 %3 %4 %5 \
@@ -161,7 +164,7 @@ fn escape_at(rest: &[u8], before: Option<&u8>) -> Option<(usize, Option<char>)> 
     match rest {
         [b'&', ..] => entity(rest),
         [b'\\', ..] => backslash(rest),
-        [b'%', ..] => Some((3, Some(sign(rest.get(1..3)?)?))),
+        [b'%', ..] => Some((3, Some(sign(hexadecimal(rest.get(1..3)?)?)?))),
         [b'<', ..] => Some((inline_tag(rest)?, None)),
         // Bold type. More asterisks are a mask.
         [b'*', b'*', after @ ..] => {
@@ -203,8 +206,10 @@ fn entity(rest: &[u8]) -> Option<(usize, Option<char>)> {
 fn backslash(rest: &[u8]) -> Option<(usize, Option<char>)> {
     let (length, plain) = match rest[1..] {
         [b'u', ..] => (6, char::from_u32(hexadecimal(rest.get(2..6)?)?)?),
-        [b'x', ..] => (4, sign(rest.get(2..4)?)?),
-        [b'0', b'3', b'3', ..] => (4, '\x1b'),
+        [b'x', ..] => (4, sign(hexadecimal(rest.get(2..4)?)?)?),
+        [b'0', high @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
+            (4, sign(u32::from((high - b'0') * 8 + low - b'0'))?)
+        }
         [b'e', ..] => return colour(rest, 2),
         // JSON may escape a slash, and Markdown the others.
         [plain @ (b'/' | b'_' | b'-' | b'.' | b'*'), ..] => (2, char::from(plain)),
@@ -238,8 +243,8 @@ fn inline_tag(rest: &[u8]) -> Option<usize> {
 }
 
 /// The ASCII sign with this code. Encoders leave letters and digits alone, so `\x64` is a folder.
-fn sign(code: &[u8]) -> Option<char> {
-    char::from_u32(hexadecimal(code)?).filter(|it| it.is_ascii() && !it.is_ascii_alphanumeric())
+fn sign(code: u32) -> Option<char> {
+    char::from_u32(code).filter(|it| it.is_ascii() && !it.is_ascii_alphanumeric())
 }
 
 fn hexadecimal(digits: &[u8]) -> Option<u32> {

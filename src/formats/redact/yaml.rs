@@ -7,14 +7,21 @@ use std::ops::Range;
 
 use super::scan::{
     LOOKAHEAD, ends_line, ends_word, escaped_space_end, names_go_file, run_end, run_start,
-    skip_backslashes, skip_spaces, word_end,
+    skip_backslashes, skip_blanks, skip_spaces, word_end,
 };
 
 /// The lines of the value whose name starts at `name`, if the name's own line has at `after_colon`
 /// only a block's indicator (`|`, `>-`), or nothing.
 pub fn value_below(text: &[u8], name: usize, after_colon: usize) -> Option<Vec<Range<usize>>> {
-    let is_block = matches!(text.get(after_colon), Some(b'|' | b'>'));
     let mut at = after_colon;
+    // A tag or an anchor: `!!binary |`.
+    if matches!(text.get(at), Some(b'!' | b'&')) {
+        at = skip_spaces(text, word_end(text, at, LOOKAHEAD));
+    }
+    let is_block = matches!(text.get(at), Some(b'|' | b'>'));
+    if !is_block && at > after_colon {
+        return None;
+    }
     if is_block {
         at = run_end(text, at + 1, 2, |byte| b"+-123456789".contains(&byte));
         at = skip_spaces(text, at);
@@ -33,8 +40,16 @@ pub fn value_below(text: &[u8], name: usize, after_colon: usize) -> Option<Vec<R
     let line_start = document.line_start(name)?;
     // The `n` of an escaped line break passes for the first letter of the name.
     let name = name.max(line_start);
-    let column = name - line_start;
-    let indent = name - run_start(text, name, column, |byte| byte == b' ');
+    let mut column = name - line_start;
+    let mut indent = name - run_start(text, name, column, |byte| byte == b' ');
+    // In `panic: bad config: password: |` the words before the name are on no later line.
+    if is_block && indent < column {
+        let below = document.next_line(at)?;
+        let content = skip_blanks(text, below);
+        if (1..=column).contains(&(content - below)) && text[content - 1] == b' ' {
+            (column, indent) = (content - below - 1, 0);
+        }
+    }
     let mut lines = Vec::new();
     while let Some(start) = document.next_line(at) {
         let content = skip_spaces(text, start);
