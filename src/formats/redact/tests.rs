@@ -285,6 +285,14 @@ fn bad_patterns_are_refused_with_their_number() {
 }
 
 #[test]
+fn reads_the_doubled_quotes_of_csv() {
+    let (submitted, stored) = both_forms(
+        r#"1,"{""password"":""«two words»"",""token"":"""",""n"":1}","pwd=""«x»"" a=1",ok"#,
+    );
+    assert_eq!(redact(&submitted).text, stored);
+}
+
+#[test]
 fn a_passphrase_goes_to_the_end_of_its_line() {
     let redacted = redact("db:\n  password: correct horse battery\n  port: 1");
     assert_eq!(redacted.text, "db:\n  password: [REDACTED]\n  port: 1");

@@ -20,6 +20,10 @@ impl<'text> Quote<'text> {
         let rest = &text[skip_backslashes(text, at)..];
         let backslashes = text.len() - rest.len() - at;
         let length = match rest.first()? {
+            // CSV doubles the quotes in a field. Before a delimiter, two are an empty string.
+            b'"' if matches!(rest, [_, b'"', next, ..] if *next > b' ' && !b",;)]}\\\"'<&#".contains(next)) => {
+                2
+            }
             b'"' | b'\'' | b'`' => 1,
             b'u' if backslashes > 0
                 && (rest.starts_with(b"u0022") || rest.starts_with(b"u0027")) =>
