@@ -1,14 +1,24 @@
 //! Small readers that the rules share. They know that a log may escape its line breaks.
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
 /// How far a rule reads before it must decide.
 pub const LOOKAHEAD: usize = 256;
 const LONGEST_ESCAPE: usize = 8;
+/// Colour codes in a row.
+const MOST_COLOURS: usize = 3;
 /// Line breaks and tabs as syslog, URLs, HTML and `cat -A` write them.
 const ENCODED_SPACES: [&[u8]; 8] = [
     b"#012", b"#011", b"%0A", b"%09", b"%20", b"^I", b"<br", b"&#10;",
 ];
+
+pub fn searcher(triggers: &[&str]) -> AhoCorasick {
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(triggers)
+        .expect("the triggers are few and short")
+}
 
 /// The end of the run of accepted bytes that starts at `from`, at most `limit` long.
 pub fn run_end(text: &[u8], from: usize, limit: usize, accept: impl Fn(u8) -> bool) -> usize {
@@ -26,15 +36,39 @@ pub fn skip_spaces(text: &[u8], from: usize) -> usize {
     run_end(text, from, LOOKAHEAD, |byte| byte == b' ')
 }
 
+/// Skips spaces and tabs, also escaped ones.
+pub fn skip_blanks(text: &[u8], from: usize) -> usize {
+    let mut at = from;
+    while at < from + LOOKAHEAD {
+        at = match text[at..] {
+            [b' ' | b'\t', ..] => at + 1,
+            [b'^', b'I', ..] => at + 2,
+            [b'#', b'0', b'1', b'1', ..] => at + 4,
+            _ => match escaped_space_end(text, at) {
+                Some(end) if text[end - 1] == b't' => end,
+                _ => break,
+            },
+        };
+    }
+    at
+}
+
 pub fn skip_backslashes(text: &[u8], from: usize) -> usize {
     run_end(text, from, LONGEST_ESCAPE, |byte| byte == b'\\')
 }
 
-/// Skips a terminal colour code, raw or escaped.
-pub fn skip_colour(text: &[u8], from: usize) -> usize {
+/// Skips terminal colour codes, raw or escaped.
+pub fn skip_colours(text: &[u8], from: usize) -> usize {
+    if !matches!(text.get(from), Some(b'\x1b' | b'\\' | b'^' | b'#')) {
+        return from;
+    }
+    (0..MOST_COLOURS).fold(from, |at, _| skip_colour(text, at))
+}
+
+fn skip_colour(text: &[u8], from: usize) -> usize {
     let letter = skip_backslashes(text, from);
     let names: &[&[u8]] = if letter == from {
-        &[b"\x1b["]
+        &[b"\x1b[", b"^[[", b"#033["]
     } else {
         &[b"u001b[", b"x1b[", b"033["]
     };
@@ -80,9 +114,10 @@ pub fn ends_word(text: &[u8], at: usize) -> bool {
                 .iter()
                 .any(|code| escaped.starts_with(*code))
         }
-        Some(b'<' | b'#' | b'&') => [b"</".as_slice(), b"<br", b"#01", b"&quot;", b"&#"]
+        Some(b'<' | b'#' | b'&') => [b"</".as_slice(), b"<br", b"#01", b"#033", b"&quot;", b"&#"]
             .iter()
             .any(|markup| rest.starts_with(markup)),
+        Some(b'%') => rest.starts_with(b"%0A"),
         Some(0xC2) => rest.starts_with("\u{a0}".as_bytes()),
         Some(_) => false,
     }

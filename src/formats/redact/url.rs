@@ -3,22 +3,33 @@
 use std::ops::Range;
 
 use super::finding::{Finding, Kind, MARK};
-use super::scan::{
-    LOOKAHEAD, looks_random, names_go_file, run_end, run_start, skip_backslashes, word_end,
-};
+use super::scan::{LOOKAHEAD, looks_random, names_go_file, run_end, run_start, word_end};
 use super::value::Quote;
 
-pub const TRIGGERS: &[&str] = &["://", r"\/\"];
-pub const DSN_TRIGGERS: &[&str] = &["@tcp(", "@unix("];
+pub const TRIGGERS: &[&str] = &["://"];
 pub const USER_FLAG_TRIGGERS: &[&str] = &[" -u ", "--user "];
 
+/// What follows the `@` in a MySQL address. With `/`, the address is left to its default.
+const DSN_ADDRESSES: [&[u8]; 8] = [
+    b"/",
+    b"(",
+    b"tcp(",
+    b"tcp4(",
+    b"tcp6(",
+    b"tcp/",
+    b"unix(",
+    b"cloudsql(",
+];
 /// Some services take a token, often a long one, as the password.
 const LONGEST_CREDENTIALS: usize = 4096;
 /// A generated user name of this length is a token.
 const SHORTEST_TOKEN: usize = 20;
 
 pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
-    let start = authority_start(text, hit)?;
+    let start = hit.end;
+    // Most URLs have no credentials, and so no `@`.
+    let near = &text[start..text.len().min(start + LOOKAHEAD + LONGEST_CREDENTIALS)];
+    memchr::memchr3(b'@', b'\n', b' ', near).filter(|&at| near[at] == b'@')?;
     let user_end = run_end(text, start, LOOKAHEAD, |byte| {
         byte > b' ' && !b":/\\?#[\"'<>,".contains(&byte)
     });
@@ -36,16 +47,6 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     }
     let name = &user[..user.iter().position(|&byte| byte == b'@')?];
     is_token(name).then(|| Finding::new(Kind::Token, start..start + name.len()))
-}
-
-/// Past `://`, whose slashes JSON may have escaped.
-fn authority_start(text: &[u8], hit: Range<usize>) -> Option<usize> {
-    if text[hit.start] == b':' {
-        return Some(hit.end);
-    }
-    let escape = run_start(text, hit.start, 8, |byte| byte == b'\\');
-    let slash = skip_backslashes(text, hit.end);
-    (text[..escape].ends_with(b":") && text.get(slash) == Some(&b'/')).then_some(slash + 1)
 }
 
 /// People leave `/`, `#` and `@` unescaped in passwords, and that is when a program quotes the
@@ -73,15 +74,17 @@ fn password_before_host(text: &[u8], start: usize) -> Option<Range<usize>> {
         .map(|at| start..at)
 }
 
-pub fn find_in_dsn(text: &[u8], hit: Range<usize>) -> Option<Finding> {
-    let start = run_start(text, hit.start, LOOKAHEAD, |byte| {
+pub fn find_in_dsn(text: &[u8], at_sign: usize) -> Option<Finding> {
+    let after = &text[at_sign + 1..];
+    // Most are in a module's path, before its version.
+    if after.starts_with(b"v") || !DSN_ADDRESSES.iter().any(|start| after.starts_with(start)) {
+        return None;
+    }
+    let start = run_start(text, at_sign, LOOKAHEAD, |byte| {
         byte > b' ' && !b"\"'`\\".contains(&byte)
     });
-    let colon = start
-        + text[start..hit.start]
-            .iter()
-            .position(|&byte| byte == b':')?;
-    password_finding(text, colon + 1..hit.start)
+    let colon = (start..at_sign).find(|&at| text[at] == b':' && !text[at..].starts_with(b"://"))?;
+    password_finding(text, colon + 1..at_sign)
 }
 
 pub fn find_after_user_flag(text: &[u8], hit: Range<usize>) -> Option<Finding> {
@@ -99,7 +102,8 @@ pub fn find_after_user_flag(text: &[u8], hit: Range<usize>) -> Option<Finding> {
 
 fn password_finding(text: &[u8], range: Range<usize>) -> Option<Finding> {
     let password = &text[range.clone()];
-    let is_hidden = password.iter().all(|byte| b"*x".contains(byte))
+    let is_hidden = password.iter().all(|&byte| byte == b'*')
+        || (password.len() >= 3 && password.iter().all(|&byte| byte == b'x'))
         || password
             .windows(MARK.len())
             .any(|part| part == MARK.as_bytes());
