@@ -19,7 +19,7 @@ function enhancePasteForm(form) {
 
   // A text that the server would refuse is better never sent: it could not be given back.
   const checkSize = () => {
-    const size = file.files?.[0]?.size ?? text.value.length;
+    const size = [...(file.files ?? [])].reduce((sum, it) => sum + it.size, 0) || text.value.length;
     const limit = Number(form.dataset.maxBytes);
     text.setCustomValidity(size > limit ? `This is over the limit of ${limit / 2 ** 20} MiB.` : "");
   };
@@ -45,9 +45,7 @@ function enhancePasteForm(form) {
     form.classList.remove("dropping");
     if (event.dataTransfer?.files.length) {
       event.preventDefault();
-      const first = new DataTransfer();
-      first.items.add(event.dataTransfer.files[0]);
-      file.files = first.files;
+      file.files = event.dataTransfer.files;
       checkSize();
     }
   });

@@ -23,6 +23,7 @@ pub struct RegroupArgs {
 struct Tally {
     reports: u64,
     changed: u64,
+    redacted: u64,
     groups: u64,
     merges: u64,
     splits: u64,
@@ -51,6 +52,7 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
             tally.changed += changed;
             bar.inc(read);
         }
+        Progress::Redacted(count) => tally.redacted += count,
         Progress::ReviewedGroups(reviewed) => {
             if tally.groups == 0 {
                 start_phase(&bar, "Reviewing groups", all_groups);
@@ -78,6 +80,7 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
     let Tally {
         reports,
         changed,
+        redacted,
         groups,
         merges,
         splits,
@@ -85,6 +88,9 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
     println!(
         "Reports read: {reports} ({changed} differently). Groups reviewed: {groups}. Merges: {merges}. Splits: {splits}."
     );
+    if redacted > 0 {
+        println!("Texts with secrets that earlier rules had left: {redacted}.");
+    }
     if args.dry_run {
         println!("This was a dry run: nothing has changed.");
     }

@@ -14,6 +14,7 @@ pub use decode::DecodeError;
 use payload::decode_stream;
 pub use payload::{
     decode, decode_files, greatest_size, read_redacted, read_redacted_with, read_stream,
+    redact_crash,
 };
 #[cfg(test)]
 use reader::Reader;

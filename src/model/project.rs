@@ -16,6 +16,8 @@ pub struct Project {
     pub visitors_may_submit: bool,
     pub repository_url: Option<String>,
     pub retention_days: Option<i32>,
+    /// Regular expressions for what its reports must not keep.
+    pub redaction_patterns: Vec<String>,
     pub rules: Json<ProjectRules>,
 }
 

@@ -7,7 +7,8 @@ macro_rules! select_projects {
     ($rest:literal, $($argument:tt)*) => {
         sqlx::query_as!(
             Project,
-            "SELECT id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules
+            "SELECT id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules,
+                 redaction_patterns
              FROM projects " + $rest,
             $($argument)*
         )
@@ -64,7 +65,8 @@ pub async fn by_ids(db: &mut Db, ids: &[ProjectId]) -> sqlx::Result<Vec<Project>
 /// Creates a private project; `None` if the name is taken.
 pub async fn create(db: &mut Db, name: &str) -> sqlx::Result<Option<Project>> {
     sqlx::query_as!(Project, "INSERT INTO projects (public_id, name) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING
-         RETURNING id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules", new_public_id(), name)
+         RETURNING id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules,
+                 redaction_patterns", new_public_id(), name)
         .fetch_optional(db)
         .await
 }
@@ -72,14 +74,15 @@ pub async fn create(db: &mut Db, name: &str) -> sqlx::Result<Option<Project>> {
 pub async fn save_settings(db: &mut Locked, project: &Project) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE projects SET name = $2, is_public = $3, visitors_may_submit = $4,
-             repository_url = $5, retention_days = $6
+             repository_url = $5, retention_days = $6, redaction_patterns = $7
          WHERE id = $1",
         project.id.0,
         project.name,
         project.is_public,
         project.visitors_may_submit,
         project.repository_url,
-        project.retention_days
+        project.retention_days,
+        &project.redaction_patterns
     )
     .execute(&mut **db)
     .await?;

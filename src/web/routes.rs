@@ -11,7 +11,6 @@ use axum::routing::get;
 use tower::ServiceBuilder;
 use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
-use tower_http::decompression::RequestDecompressionLayer;
 use tower_http::request_id::{PropagateRequestIdLayer, SetRequestIdLayer};
 use tower_http::timeout::RequestBodyTimeoutLayer;
 
@@ -43,7 +42,7 @@ pub fn router(app: App, site: Site, idle_limit: Duration) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(observe::metrics))
-        .merge(api::router().layer(RequestDecompressionLayer::new().pass_through_unaccepted(true)))
+        .merge(api::router())
         .merge(hooks::router())
         .merge(
             for_browsers.layer(

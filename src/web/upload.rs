@@ -45,7 +45,7 @@ pub async fn collect<E>(
             None => return Ok(Upload { bytes, reservation }),
             Some(Err(_)) => {
                 return Err(Error::Malformed(
-                    "The upload broke off, stalled, or is not encoded as its Content-Encoding says.".into(),
+                    "The upload broke off or stalled before its end.".into(),
                 ));
             }
             Some(Ok(chunk)) => chunk,

@@ -37,16 +37,19 @@ pub async fn check(
     caller.require_scope(Action::Read)?;
     let name = validate::optional_line("project name", project, 200)?;
     let release = validate::optional_line("release", release, 100)?;
-    let read = app.intake.read(upload).await?;
     let visible = caller.visible();
-    let db = &mut app.db().await?;
     let mut named = None;
     if let Some(name) = &name {
-        let stored = projects::by_name(db, name)
+        let stored = projects::by_name(&mut app.db().await?, name)
             .await?
             .filter(|project| visible.contains(project.id));
         named = Some(stored.unwrap_or_else(|| Project::unsaved(name)));
     }
+    let read = app
+        .intake
+        .read(upload, named.as_ref().unwrap_or(&Project::default()))
+        .await?;
+    let db = &mut app.db().await?;
     let (mut crashes, mut search) = (Vec::new(), Search::within(&visible));
     for crash in read.reading.crashes {
         let project = match &named {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use super::memory::{MEDIUM_BYTES, MemoryBudget, Reservation};
+use super::patterns::PatternCache;
 use crate::app::{Error, Limits, Result};
 use crate::crash::Reading;
-use crate::formats::redact::{Removal, redact_in_place};
-use crate::formats::{DecodeError, read_redacted};
+use crate::formats::redact::{Patterns, Removal, redact_in_place_with};
+use crate::formats::{self, DecodeError, read_redacted_with};
+use crate::model::Project;
 
 /// Up to this size, reading is quicker than handing it to another thread.
 pub const SMALL_BYTES: usize = 16 * 1024;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const GZIP_GREATEST_RATIO: usize = 1032;
 
 /// A submitted text and its share of memory.
 pub struct Upload {
@@ -32,6 +32,7 @@ pub struct ReadText {
 pub struct Intake {
     limits: Limits,
     pub memory: MemoryBudget,
+    pub patterns: PatternCache,
     /// The largest texts take turns, so that they leave cores for the rest.
     large_readers: Arc<Semaphore>,
 }
@@ -41,6 +42,7 @@ impl Intake {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             memory: MemoryBudget::new(limits),
+            patterns: PatternCache::default(),
             large_readers: Arc::new(Semaphore::new((cores / 2).max(1))),
             limits: limits.clone(),
         }
@@ -53,39 +55,68 @@ impl Intake {
         ))
     }
 
-    /// Decompresses and decodes into at most `limit` bytes of text.
+    /// Unpacks and decodes into at most `limit` bytes of text.
     pub async fn decode(&self, upload: Upload, limit: usize) -> Result<(String, Reservation)> {
-        let Upload {
-            bytes,
-            mut reservation,
-        } = upload;
-        let is_gzip = bytes.starts_with(&GZIP_MAGIC);
-        let greatest_size =
-            limit.min(
-                bytes
-                    .len()
-                    .saturating_mul(if is_gzip { GZIP_GREATEST_RATIO } else { 1 }),
-            );
+        let Upload { bytes, reservation } = upload;
+        let greatest_size = formats::greatest_size(&bytes, limit);
+        self.unpack(reservation, greatest_size, move || {
+            formats::decode(bytes, limit)
+        })
+        .await
+    }
+
+    /// Makes one upload of several named files, as if they were an archive's.
+    pub async fn join(&self, files: Vec<(String, Upload)>) -> Result<Upload> {
+        let limit = self.limits.max_report_bytes();
+        let sizes = files
+            .iter()
+            .map(|(_, upload)| formats::greatest_size(&upload.bytes, limit));
+        let greatest_size = sizes.sum::<usize>().min(limit);
+        // The files' own reservations end here, so that the joined text does not wait for them.
+        let files = files
+            .into_iter()
+            .map(|(name, upload)| (name, upload.bytes))
+            .collect();
+        let decode = move || formats::decode_files(files, limit);
+        let (text, reservation) = self
+            .unpack(Reservation::default(), greatest_size, decode)
+            .await?;
+        Ok(Upload {
+            bytes: text.into_bytes(),
+            reservation,
+        })
+    }
+
+    async fn unpack(
+        &self,
+        mut reservation: Reservation,
+        greatest_size: usize,
+        decode: impl FnOnce() -> Result<String, DecodeError> + Send + 'static,
+    ) -> Result<(String, Reservation)> {
         self.memory.reserve(&mut reservation, greatest_size).await?;
         let text = self
-            .work(greatest_size, move || crate::formats::decode(bytes, limit))
-            .await?;
-        let text = text.map_err(|error| match error {
-            DecodeError::Empty => {
-                Error::Malformed("The report is empty. Send the crash's text.".into())
-            }
-            DecodeError::TooLarge { .. } => self.too_large(),
-            other => Error::invalid(format!("The report cannot be read: {other}.")),
-        })?;
+            .work(greatest_size, decode)
+            .await?
+            .map_err(|error| match error {
+                DecodeError::Empty => {
+                    Error::Malformed("The report is empty. Send the crash's text.".into())
+                }
+                DecodeError::TooLarge { .. } => self.too_large(),
+                other => Error::invalid(format!("The report cannot be read: {other}.")),
+            })?;
         reservation.shrink_to(text.len());
         self.memory.reserve(&mut reservation, text.len()).await?;
         Ok((text, reservation))
     }
 
-    pub async fn read(&self, upload: Upload) -> Result<ReadText> {
+    /// Redacts by the built-in rules and by the patterns of `project`.
+    pub async fn read(&self, upload: Upload, project: &Project) -> Result<ReadText> {
+        let patterns = self.patterns.of(project)?;
         let (text, reservation) = self.decode(upload, self.limits.max_report_bytes()).await?;
         let read = self
-            .work(text.len(), move || redact_and_read(text, reservation))
+            .work(text.len(), move || {
+                redact_and_read(text, &patterns, reservation)
+            })
             .await?;
         let found = read.reading.crashes.len();
         if found > self.limits.max_crashes as usize {
@@ -119,10 +150,10 @@ impl Intake {
     }
 }
 
-fn redact_and_read(mut text: String, reservation: Reservation) -> ReadText {
-    let redactions = redact_in_place(&mut text);
+fn redact_and_read(mut text: String, patterns: &Patterns, reservation: Reservation) -> ReadText {
+    let redactions = redact_in_place_with(&mut text, patterns);
     ReadText {
-        reading: read_redacted(&text),
+        reading: read_redacted_with(&text, patterns),
         text,
         redactions,
         reservation,

@@ -9,6 +9,7 @@ pub mod intake;
 pub mod memory;
 pub(super) mod moving;
 pub mod new_report;
+pub(super) mod patterns;
 pub(super) mod search;
 pub(super) mod storing;
 pub mod submit;

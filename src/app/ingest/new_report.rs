@@ -7,7 +7,7 @@ use super::memory::Reservation;
 use crate::app::access::secrets::{SecretHash, hash_secret};
 use crate::app::{Error, Result, validate};
 use crate::crash::{Crash, Note, ReleaseOrigin};
-use crate::formats::redact::{Removal, redact_in_place};
+use crate::formats::redact::{Patterns, Removal, redact_in_place, redact_in_place_with};
 use crate::grouping::{self, Profile};
 use crate::model::{Arrival, CulpritLocation, Group, Project, new_public_id};
 use crate::store::ingest::crashes::CrashColumns;
@@ -38,7 +38,7 @@ impl Details {
                 "`occurred_at` is in the future or before 1970.",
             ));
         }
-        let mut details = Self {
+        Ok(Self {
             release: validate::optional_line("release", self.release.as_deref(), 100)?,
             title: validate::optional_line("title", self.title.as_deref(), 500)?,
             source_url: validate::optional_web_address("source URL", self.source_url.as_deref())?,
@@ -48,18 +48,20 @@ impl Details {
                 200,
             )?,
             occurred_at: self.occurred_at,
-        };
-        for text in [
-            &mut details.release,
-            &mut details.title,
-            &mut details.source_url,
-        ]
-        .into_iter()
-        .flatten()
+        })
+    }
+
+    pub fn redact(&mut self, patterns: &Patterns) {
+        for text in [&mut self.title, &mut self.source_url]
+            .into_iter()
+            .flatten()
         {
-            redact_in_place(text);
+            redact_in_place_with(text, patterns);
         }
-        Ok(details)
+        // A pattern for addresses or numbers would make a version useless.
+        if let Some(release) = &mut self.release {
+            redact_in_place(release);
+        }
     }
 }
 
@@ -78,7 +80,7 @@ pub struct NewReport {
 }
 
 impl NewReport {
-    /// `details` are validated already.
+    /// `details` are validated and redacted already.
     pub fn new(project: Project, details: Details, read: ReadText) -> Self {
         let ReadText {
             text,

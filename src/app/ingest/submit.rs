@@ -23,10 +23,13 @@ pub async fn submit(
     depth: Depth,
 ) -> Result<ReportView> {
     let name = validate::project_name(&submission.project)?;
-    let details = submission.details.validated()?;
+    let mut details = submission.details.validated()?;
     let existing = project_to_submit_to(app, caller, &name, depth).await?;
     count_report(app, caller).await?;
-    let read = app.intake.read(submission.upload).await?;
+    let unsaved = Project::unsaved(&name);
+    let rules_from = existing.as_ref().unwrap_or(&unsaved);
+    details.redact(&*app.intake.patterns.of(rules_from)?);
+    let read = app.intake.read(submission.upload, rules_from).await?;
     // Only now, so that a refused report leaves no project behind.
     let project = match existing {
         Some(project) => project,

@@ -11,6 +11,7 @@ use crate::app::alerts::announce::Audience;
 use crate::app::ingest::new_report::NewReport;
 use crate::app::jobs::task::Task;
 use crate::app::{App, Result};
+use crate::formats::redact::redact_in_place_with;
 use crate::model::{ClusterId, IssueFacts, IssueId, Mode, StoredIssue, Tracker};
 use crate::remote::trackers::issue::{Comment, Event, Issue};
 use crate::store::issues::issue_texts::{self, BODY, StoredText};
@@ -99,6 +100,10 @@ pub async fn mirror_issue(
         has_unnamed_milestone,
         ..
     } = issue;
+    let project = projects::by_id(&mut app.db().await?, tracker.project_id).await?;
+    if let Some(project) = &project {
+        redact_in_place_with(&mut facts.title, &*app.intake.patterns.of(project)?);
+    }
     let hash = texts::hash(&body);
     if source != Source::Created {
         let db = &mut app.db().await?;

@@ -34,11 +34,13 @@ pub(in crate::app) async fn read_text(
     if text.is_own() || text.content.trim().is_empty() {
         return Ok(None);
     }
+    let project = projects::by_id(&mut app.db().await?, project).await?;
+    let project = project.ok_or(Error::NotFound("project"))?;
     let upload = Upload {
         bytes: text.content.into_bytes(),
         reservation: Reservation::default(),
     };
-    let mut read = match app.intake.read(upload).await {
+    let mut read = match app.intake.read(upload, &project).await {
         Ok(read) if read.reading.crashes.is_empty() => return Ok(None),
         Ok(read) => read,
         // One text past a limit must not stop a whole import.
@@ -49,8 +51,6 @@ pub(in crate::app) async fn read_text(
         Err(other) => return Err(other),
     };
     read.redactions.splice(0..0, text.redactions);
-    let project = projects::by_id(&mut app.db().await?, project).await?;
-    let project = project.ok_or(Error::NotFound("project"))?;
     let details = Details {
         title: Some(issue.title.clone()).filter(|title| !title.is_empty()),
         source_url: issue.url.as_ref().map(|url| match anchor {

@@ -8,6 +8,7 @@ use crate::app::issues::texts::withdraw_confidential;
 use crate::app::jobs::waiting::wait_for_job;
 use crate::app::{App, Caller, Error, Result, validate};
 use crate::crash::ProjectRules;
+use crate::formats::redact::Patterns;
 use crate::model::{Action, GroupId, Project};
 use crate::store::projects;
 
@@ -22,6 +23,8 @@ pub struct ProjectView {
     pub repository_url: Option<String>,
     pub retention_days: Option<i32>,
     pub rules: ProjectRules,
+    /// Null unless the caller may change them, since a pattern can spell out what it hides.
+    pub redaction_patterns: Option<Vec<String>>,
     /// What the caller may do in it.
     pub rights: Vec<Action>,
 }
@@ -39,6 +42,9 @@ impl ProjectView {
             repository_url: project.repository_url,
             retention_days: project.retention_days,
             rules: project.rules.0,
+            redaction_patterns: caller
+                .may(Action::Manage, project.id)
+                .then_some(project.redaction_patterns),
         }
     }
 
@@ -59,6 +65,8 @@ pub struct ProjectChange {
     pub repository_url: Option<String>,
     /// 0 for the server's setting.
     pub retention_days: Option<u16>,
+    /// Regular expressions for what to remove from reports, beside the built-in rules.
+    pub redaction_patterns: Option<Vec<String>>,
 }
 
 pub async fn projects(app: &App, caller: &Caller) -> Result<Vec<ProjectView>> {
@@ -99,6 +107,7 @@ pub async fn change_project(
         .project(&mut app.db().await?, id, Action::Manage)
         .await?
         .id;
+    let patterns = change.redaction_patterns.map(valid_patterns).transpose()?;
     // Its name and its privacy bear on its crashes, and a change starts from what is stored now.
     let mut db = app.lock.begin().await?;
     let before = projects::by_id(&mut db, id)
@@ -114,6 +123,9 @@ pub async fn change_project(
     }
     if let Some(days) = change.retention_days {
         project.retention_days = (days > 0).then_some(days.into());
+    }
+    if let Some(patterns) = patterns {
+        project.redaction_patterns = patterns;
     }
     project.is_public = change.is_public.unwrap_or(project.is_public);
     project.visitors_may_submit = change
@@ -133,4 +145,14 @@ pub async fn change_project(
         wait_for_job(app, &job).await?;
     }
     Ok(ProjectView::new(caller, project))
+}
+
+fn valid_patterns(mut patterns: Vec<String>) -> Result<Vec<String>> {
+    patterns.retain(|pattern| !pattern.trim().is_empty());
+    match Patterns::new(&patterns) {
+        Ok(_) => Ok(patterns),
+        Err(error) => Err(Error::invalid(format!(
+            "The patterns cannot be used: {error}."
+        ))),
+    }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::redact::redact_report;
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::profile_of;
+use crate::app::{App, Result};
 use crate::crash::Crash;
-use crate::formats::read_redacted;
+use crate::formats::redact::{Patterns, redact_in_place_with};
+use crate::formats::{read_redacted_with, redact_crash};
 use crate::model::{Project, ReportId};
 use crate::store::ingest::crashes::{self, StoredCrash};
 use crate::store::ingest::reports::{self, Report};
@@ -31,10 +34,13 @@ pub struct Reread {
     /// For each of `crashes`, which of `old` it was.
     pub predecessors: Vec<Option<usize>>,
     pub notes: String,
+    pub text: Option<String>,
+    /// Whether today's redaction removed anything from it.
+    pub is_redacted: bool,
 }
 
 /// None once no report is left.
-pub async fn reread_next(db: &mut Db, after: ReportId) -> sqlx::Result<Option<Batch>> {
+pub async fn reread_next(app: &App, db: &mut Db, after: ReportId) -> Result<Option<Batch>> {
     let mut some = reports::after(db, after, REPORTS_AT_A_TIME).await?;
     let (mut bytes, mut crash_count) = (0, 0);
     some.retain(|report| {
@@ -49,7 +55,7 @@ pub async fn reread_next(db: &mut Db, after: ReportId) -> sqlx::Result<Option<Ba
     };
     let owners: Vec<_> = some.iter().map(|report| report.project_id).collect();
     let owners = projects::by_ids(db, &owners).await?;
-    let texts: HashMap<_, _> = reports::texts(db, &ids).await?.into_iter().collect();
+    let mut texts: HashMap<_, _> = reports::texts(db, &ids).await?.into_iter().collect();
     let mut stored = HashMap::<_, Vec<_>>::new();
     for crash in crashes::of_reports(db, &ids).await? {
         stored.entry(crash.report_id).or_default().push(crash);
@@ -61,10 +67,16 @@ pub async fn reread_next(db: &mut Db, after: ReportId) -> sqlx::Result<Option<Ba
             .find(|project| project.id == report.project_id)
         {
             let (text, old) = (
-                texts.get(&report.id),
+                texts.remove(&report.id),
                 stored.remove(&report.id).unwrap_or_default(),
             );
-            changed.extend(reread(report, project, text, old)?);
+            changed.extend(reread(
+                report,
+                project,
+                &*app.intake.patterns.of(project)?,
+                text,
+                old,
+            )?);
         }
     }
     Ok(Some(Batch {
@@ -75,22 +87,32 @@ pub async fn reread_next(db: &mut Db, after: ReportId) -> sqlx::Result<Option<Ba
 }
 
 fn reread(
-    report: Report,
+    mut report: Report,
     project: &Project,
-    text: Option<&String>,
+    patterns: &Patterns,
+    mut text: Option<String>,
     old: Vec<StoredCrash>,
 ) -> sqlx::Result<Option<Reread>> {
+    let mut is_redacted = redact_report(&mut report, text.as_mut(), patterns)?;
     let prepare = |crash| NewCrash::new(project, crash, report.release.as_deref());
     let mut notes = report.notes.clone();
     let mut crashes = Vec::new();
-    if let Some(text) = text {
-        let reading = read_redacted(text);
+    if let Some(text) = &text {
+        let reading = read_redacted_with(text, patterns);
         notes = to_json(&reading.notes);
         crashes.extend(reading.crashes.into_iter().map(prepare));
     } else {
         for stored in &old {
-            let mut crash = prepare(from_own_lines(stored)?);
-            crash.columns.source_text.clone_from(&stored.source_text);
+            let mut lines = stored.source_text.clone();
+            if let Some(lines) = &mut lines {
+                is_redacted |= !redact_in_place_with(lines, patterns).is_empty();
+            }
+            let mut crash = prepare(from_own_lines(
+                stored.crash()?,
+                lines.as_deref().unwrap_or_default(),
+                patterns,
+            ));
+            crash.columns.source_text = lines;
             crashes.push(crash);
         }
     }
@@ -105,7 +127,8 @@ fn reread(
             stored.release.as_deref(),
         ) && (stored.group_id.is_some() || !profile_of(project, &crash.seen).is_placeable())
     };
-    if notes == report.notes
+    if !is_redacted
+        && notes == report.notes
         && crashes.len() == old.len()
         && crashes.iter().zip(&old).all(is_unchanged)
     {
@@ -127,35 +150,37 @@ fn reread(
         crashes,
         predecessors,
         notes,
+        text,
+        is_redacted,
     }))
 }
 
 /// What only the whole text could show is kept from the earlier reading.
-fn from_own_lines(stored: &StoredCrash) -> sqlx::Result<Crash> {
-    let old = stored.crash()?;
-    let found = read_redacted(stored.source_text.as_deref().unwrap_or_default()).crashes;
-    Ok(
-        match found.into_iter().max_by_key(|crash| crash.frames.len()) {
-            Some(new)
-                if new.frames.len() >= old.frames.len()
-                    && new.message.is_some() >= old.message.is_some() =>
-            {
-                Crash {
-                    copies: old.copies,
-                    source_lines: old.source_lines,
-                    goroutines: old.goroutines,
-                    release_hint: old.release_hint,
-                    go_version: old.go_version,
-                    platform: old.platform,
-                    ..new
-                }
-            }
-            _ => Crash {
-                fingerprint: crate::crash::fingerprint(&old),
-                ..old
-            },
+fn from_own_lines(old: Crash, lines: &str, patterns: &Patterns) -> Crash {
+    let found = read_redacted_with(lines, patterns).crashes;
+    let is_as_full = |new: &Crash| {
+        new.frames.len() >= old.frames.len() && new.message.is_some() >= old.message.is_some()
+    };
+    let mut crash = match found
+        .into_iter()
+        .max_by_key(|crash| crash.frames.len())
+        .filter(is_as_full)
+    {
+        Some(new) => Crash {
+            copies: old.copies,
+            source_lines: old.source_lines,
+            file: old.file,
+            goroutines: old.goroutines,
+            release_hint: old.release_hint,
+            go_version: old.go_version,
+            platform: old.platform,
+            ..new
         },
-    )
+        None => old,
+    };
+    redact_crash(&mut crash, patterns);
+    crash.fingerprint = crate::crash::fingerprint(&crash);
+    crash
 }
 
 /// The earlier crash from the same lines; where one line holds several, that at the same position.

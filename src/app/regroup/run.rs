@@ -1,6 +1,7 @@
 //! `panicle regroup`. It works in short transactions beside live servers, and notes in each how far
 //! it got.
 
+use super::redact::redact_notes_and_titles;
 use super::replace::replace_crashes;
 use super::reread::reread_next;
 use super::review::{Move, review};
@@ -24,6 +25,8 @@ pub enum Progress {
         read: u64,
         changed: u64,
     },
+    /// This many reports, notes or titles of issues held something that is now removed.
+    Redacted(u64),
     ReviewedGroups(u64),
     Moved(Move),
 }
@@ -52,7 +55,7 @@ pub async fn regroup(app: &App, is_dry: bool, tell: &mut dyn FnMut(Progress)) ->
     });
 
     while position.last_report_id < remaining.newest_report_id
-        && let Some(mut batch) = reread_next(&mut db, position.last_report_id).await?
+        && let Some(mut batch) = reread_next(app, &mut db, position.last_report_id).await?
     {
         let changed = batch.changed.len() as u64;
         let mut locked = begin(db).await?;
@@ -66,16 +69,26 @@ pub async fn regroup(app: &App, is_dry: bool, tell: &mut dyn FnMut(Progress)) ->
                 &it.notes,
             )
             .await?;
+            if it.is_redacted {
+                reports::set_redacted(&mut locked, &it.report, it.text.as_deref()).await?;
+            }
         }
         position.last_report_id = batch.last_report_id;
         progress::save(&mut locked, RULES_VERSION, position).await?;
         db = locked.commit().await?;
         moves.into_iter().map(Progress::Moved).for_each(&mut *tell);
+        tell(Progress::Redacted(
+            batch.changed.iter().filter(|it| it.is_redacted).count() as u64,
+        ));
         tell(Progress::ReadReports {
             read: batch.report_count,
             changed,
         });
     }
+
+    tell(Progress::Redacted(
+        redact_notes_and_titles(app, &mut db, is_dry).await?,
+    ));
 
     loop {
         let some = groups::ids_after(&mut db, position.last_group_id, GROUPS_AT_A_TIME).await?;

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::transitions::{record, set_status};
 use crate::app::{App, Caller, Error, Result, validate};
-use crate::formats::redact::redact_in_place;
+use crate::formats::redact::redact_in_place_with;
 use crate::model::{Action, ClusterId, EventKind, ProjectSet, State, Status};
 use crate::store::access::users;
 use crate::store::triage::states;
@@ -70,6 +70,7 @@ pub async fn change_states(
                 private.is_empty() || private.iter().any(|project| project.id == state.project_id);
             let note = change.note.clone().filter(|_| takes_note);
             apply(
+                app,
                 &mut db,
                 caller,
                 state,
@@ -107,6 +108,7 @@ async fn states_to_change(
 }
 
 async fn apply(
+    app: &App,
     db: &mut Locked,
     caller: &Caller,
     mut state: State,
@@ -149,7 +151,10 @@ async fn apply(
                 "A note has 1 to {LONGEST_NOTE} characters."
             )));
         }
-        redact_in_place(&mut note);
+        let project = projects::by_id(db, state.project_id)
+            .await?
+            .ok_or(Error::NotFound("project"))?;
+        redact_in_place_with(&mut note, &*app.intake.patterns.of(&project)?);
         record(db, &state, caller.name(), EventKind::Note, &note).await?;
     }
     Ok(())

@@ -28,6 +28,7 @@ struct Crash {
     class: String,
     message: Option<String>,
     culprit: Option<Frame>,
+    file: Option<String>,
     cluster_id: Option<String>,
     advice: Option<Note>,
     #[serde(default)]
@@ -97,6 +98,9 @@ impl Crash {
         }
         if let Some(culprit) = &self.culprit {
             add("culprit", &culprit.describe());
+        }
+        if let Some(file) = &self.file {
+            add("file", file);
         }
         if let Some(id) = &self.cluster_id {
             add("cluster", &cluster_link(id));

@@ -14,7 +14,7 @@ mod unpack;
 mod upload;
 mod writer;
 
-pub use reader::{read_redacted, read_redacted_with, read_stream};
+pub use reader::{read_redacted, read_redacted_with, read_stream, redact_crash};
 #[cfg(test)]
 pub use upload::decode_stream;
 pub use upload::{decode, decode_files, greatest_size};

@@ -23,11 +23,19 @@ pub fn read_redacted_with(text: &str, patterns: &Patterns) -> Reading {
     let mut reader = PayloadReader::default();
     reader.push(text);
     let mut reading = reader.finish();
-    let notes = reading.notes.iter_mut().map(|note| &mut note.text);
-    for text in reading.crashes.iter_mut().flat_map(free_texts).chain(notes) {
-        redact_in_place_with(text, patterns);
+    for crash in &mut reading.crashes {
+        redact_crash(crash, patterns);
+    }
+    for note in &mut reading.notes {
+        redact_in_place_with(&mut note.text, patterns);
     }
     reading
+}
+
+pub fn redact_crash(crash: &mut Crash, patterns: &Patterns) {
+    for text in free_texts(crash) {
+        redact_in_place_with(text, patterns);
+    }
 }
 
 /// Reads a payload of any size in little memory. Only the names of files are redacted.

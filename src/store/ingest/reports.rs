@@ -178,6 +178,28 @@ pub async fn set_reading(
     Ok(())
 }
 
+/// Stores a report that was redacted again. A text that retention has dropped stays dropped.
+pub async fn set_redacted(
+    db: &mut Locked,
+    report: &Report,
+    text: Option<&str>,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE reports SET text = CASE WHEN text IS NOT NULL THEN $2 END, title = $3, source_url = $4,
+             redactions = $5, text_hash = $6
+         WHERE id = $1",
+        report.id.0,
+        text,
+        report.title,
+        report.source_url,
+        report.redactions,
+        report.text_hash
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
 pub async fn oldest_in_project(
     db: &mut Db,
     project: ProjectId,

@@ -26,7 +26,8 @@ use crate::web::upload;
 /// The most text that is put back in the form, and that is read from an unknown caller.
 const KEPT_BYTES: usize = 2 * 1024 * 1024;
 const SHORT_FIELD_BYTES: usize = 4096;
-const MOST_FIELDS: usize = 16;
+const MOST_FILES: usize = 100;
+const MOST_FIELDS: usize = MOST_FILES + 16;
 const SAMPLE: &str = "panic: runtime error: invalid memory address or nil pointer dereference
 [signal SIGSEGV: segmentation violation code=0x1 addr=0x18 pc=0x6f2a1c]
 
@@ -212,46 +213,67 @@ async fn check(app: &WebApp, caller: &Caller, typed: &Typed, upload: Upload) -> 
     })
 }
 
-/// Fills `typed` as far as the form can be read, and gives the text or the file.
+/// Fills `typed` as far as the form can be read, and gives the text or the files.
 async fn read(
     app: &WebApp,
     fields: &mut Multipart,
     typed: &mut Typed,
     limit: usize,
 ) -> Result<Upload> {
-    let mut report = None;
-    for _ in 0..MOST_FIELDS {
+    let (mut files, mut has_text, mut left) = (Vec::new(), false, limit);
+    for count in 0.. {
         let Some(field) = fields.next_field().await.map_err(|_| broken_off())? else {
             break;
         };
+        if count == MOST_FIELDS || files.len() > MOST_FILES {
+            typed.is_text_dropped = true;
+            return Err(Error::invalid(format!(
+                "Choose at most {MOST_FILES} files, or send them as one zip."
+            )));
+        }
         match field.name().unwrap_or_default() {
             "project" => typed.project = short_value(field).await?,
             "release" => typed.release = short_value(field).await?,
             "attempt" => typed.attempt = short_value(field).await?,
             "action" => typed.wants_save = short_value(field).await? == "save",
-            "text" | "file" => {
-                let upload = upload::collect(&app.intake, field, None, limit).await;
-                match (&report, upload) {
-                    (_, Ok(upload)) if upload.bytes.trim_ascii().is_empty() => {}
-                    (None, Ok(upload)) => {
+            kind @ ("text" | "file") => {
+                let (is_text, name) = (
+                    kind == "text",
+                    field.file_name().unwrap_or_default().to_owned(),
+                );
+                let upload = upload::collect(&app.intake, field, None, left).await;
+                let upload =
+                    upload.inspect_err(|_| typed.is_text_dropped = typed.text.is_empty())?;
+                if !upload.bytes.trim_ascii().is_empty() {
+                    if is_text {
+                        has_text = true;
                         keep(app, typed, &upload).await;
-                        report = Some(Ok(upload));
                     }
-                    (None, Err(error)) => {
-                        typed.is_text_dropped = true;
-                        return Err(error);
-                    }
-                    (Some(_), _) => {
-                        let both = "Paste a text or choose a file, but not both.";
-                        report = Some(Err(Error::invalid(both)));
-                    }
+                    left -= upload.bytes.len();
+                    files.push((name, upload));
                 }
             }
             _ => drop(short_value(field).await?),
         }
     }
-    let empty = "The report is empty. Paste the crash's text, or choose a file.";
-    report.unwrap_or_else(|| Err(Error::Malformed(empty.into())))
+    let upload = match files.len() {
+        0 => {
+            return Err(Error::Malformed(
+                "The report is empty. Paste the crash's text, or choose a file.".into(),
+            ));
+        }
+        1 => files.remove(0).1,
+        _ if has_text => {
+            return Err(Error::invalid(
+                "Paste a text or choose files, but not both.",
+            ));
+        }
+        _ => app.intake.join(files).await?,
+    };
+    if !has_text {
+        keep(app, typed, &upload).await;
+    }
+    Ok(upload)
 }
 
 /// A file's text goes into the form too, so that Save can follow Check.

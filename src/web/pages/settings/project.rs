@@ -78,6 +78,8 @@ struct ProjectPage<'a> {
 /// The rules as they were just typed, and what they did or would do.
 #[derive(Default)]
 struct Draft {
+    /// As they were typed.
+    patterns: Option<String>,
     rules: Option<ProjectRules>,
     effect: Option<RulesEffect>,
     is_preview: bool,
@@ -124,6 +126,7 @@ enum Act {
     Settings(SettingsForm),
     PreviewRules(RulesForm),
     SaveRules(RulesForm),
+    SavePatterns { patterns: String },
     SetMember { name: String, role: Role },
     RemoveMember { name: String },
     Invite { role: Role },
@@ -154,6 +157,7 @@ impl SettingsForm {
             visitors_may_submit: Some(self.visitors_may_submit.is_some()),
             repository_url: Some(self.repository_url),
             retention_days: Some(days),
+            redaction_patterns: None,
         })
     }
 }
@@ -202,6 +206,16 @@ async fn act(
                     Outcome::Nothing
                 },
             )
+        }
+        Act::SavePatterns { patterns } => {
+            let change = ProjectChange {
+                redaction_patterns: Some(patterns.lines().map(str::to_owned).collect()),
+                ..ProjectChange::default()
+            };
+            draft.patterns = Some(patterns);
+            projects::change_project(&app, &caller, &id, change)
+                .await
+                .map(|_| SAVED)
         }
         Act::SetMember { name, role } => {
             (projects::set_member(&app, &caller, &id, &name, Some(role)).await).map(|_| SAVED)

@@ -1,5 +1,7 @@
 //! How far a regrouping got, and the copies that a dry run works on.
 
+pub mod short_texts;
+
 use sqlx::{AssertSqlSafe, Executor, SqlStr};
 
 use super::connection::Patience;
