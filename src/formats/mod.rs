@@ -18,4 +18,5 @@ pub use payload::{
 };
 #[cfg(test)]
 use reader::Reader;
+#[cfg(test)]
 pub use reader::read;

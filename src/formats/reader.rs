@@ -9,6 +9,7 @@ use crate::go::Class;
 const SAMPLE: usize = 1024 * 1024;
 
 /// Finds every distinct crash in a decoded text.
+#[cfg(test)]
 pub fn read(text: &str) -> Reading {
     let mut reader = Reader::default();
     reader.scan(text);
