@@ -17,13 +17,16 @@ function enhancePasteForm(form) {
   const [text] = all(".paste textarea", HTMLTextAreaElement);
   const [file] = all(".paste [type=file]", HTMLInputElement);
 
-  // A text that the server would refuse is better never sent: it could not be given back.
-  const checkSize = () => {
+  // What the server would refuse is better never sent: files and long texts cannot be given back.
+  const checkInput = () => {
     const size = [...(file.files ?? [])].reduce((sum, it) => sum + it.size, 0) || text.value.length;
     const limit = Number(form.dataset.maxBytes);
-    text.setCustomValidity(size > limit ? `This is over the limit of ${limit / 2 ** 20} MiB.` : "");
+    // Files replace a text that the server put here, but not one that was just typed.
+    const hasBoth = file.files?.length && text.value.trim() && text.value !== text.defaultValue;
+    const overLimit = size > limit ? `This is over the limit of ${limit / 2 ** 20} MiB.` : "";
+    text.setCustomValidity(hasBoth ? "Paste a text or choose files, but not both." : overLimit);
   };
-  form.addEventListener("input", checkSize);
+  form.addEventListener("input", checkInput);
 
   for (const button of all("[data-sample]", HTMLButtonElement)) {
     button.hidden = text.value !== "";
@@ -46,7 +49,7 @@ function enhancePasteForm(form) {
     if (event.dataTransfer?.files.length) {
       event.preventDefault();
       file.files = event.dataTransfer.files;
-      checkSize();
+      checkInput();
     }
   });
   text.addEventListener("keydown", (event) => {

@@ -29,6 +29,12 @@ pub enum Error {
     },
     #[error("{0}")]
     Unavailable(String),
+    /// A refusal of one value of a form. See [`InField`].
+    #[error("{cause}")]
+    Field {
+        name: &'static str,
+        cause: Box<Error>,
+    },
     #[error("{0:#}")]
     Internal(#[from] anyhow::Error),
 }
@@ -44,6 +50,23 @@ impl Error {
 
     fn database_down() -> Self {
         Self::Unavailable("The database is not answering. Try again in a moment.".into())
+    }
+}
+
+pub trait InField<T> {
+    /// Names the field beside which a form shows this refusal. Other failures stay as they are.
+    fn in_field(self, name: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> InField<T> for Result<T, E> {
+    fn in_field(self, name: &'static str) -> Result<T> {
+        self.map_err(|error| match error.into() {
+            cause @ (Error::Invalid(_) | Error::Conflict(_)) => Error::Field {
+                name,
+                cause: Box::new(cause),
+            },
+            other => other,
+        })
     }
 }
 

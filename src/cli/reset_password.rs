@@ -7,19 +7,16 @@ use anyhow::Context;
 use super::database_args::DatabaseArgs;
 use crate::app::{Caller, Settings, access};
 
+const DEFAULT_ORIGIN: &str = "http://127.0.0.1:8080";
+
 #[derive(clap::Args)]
 pub struct ResetPasswordArgs {
     /// The account's name
     name: String,
 
-    /// The server's address, for the link
-    #[arg(
-        long,
-        env = "PANICLE_PUBLIC_URL",
-        value_name = "URL",
-        default_value = "http://127.0.0.1:8080"
-    )]
-    public_url: String,
+    /// The server's address, for the link [default: that of the server that started last]
+    #[arg(long, env = "PANICLE_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
 
     #[command(flatten)]
     database: DatabaseArgs,
@@ -44,12 +41,20 @@ pub async fn run(args: ResetPasswordArgs) -> anyhow::Result<ExitCode> {
                 administrators.join(", ")
             )
         })?;
-        Ok(access::reset_link(&app, &operator, &user.id).await?)
+        let link = access::reset_link(&app, &operator, &user.id).await?;
+        Ok((
+            link.path.unwrap_or_default(),
+            access::recorded_origin(&app).await?,
+        ))
     });
-    let path = link.await?.path.unwrap_or_default();
+    let (path, recorded) = link.await?;
+    let origin = args.public_url.or(recorded);
     println!(
         "Open this link within a day to set a new password:\n{}{path}",
-        args.public_url.trim_end_matches('/')
+        origin
+            .as_deref()
+            .unwrap_or(DEFAULT_ORIGIN)
+            .trim_end_matches('/')
     );
     Ok(ExitCode::SUCCESS)
 }

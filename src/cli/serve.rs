@@ -109,11 +109,12 @@ async fn announce(app: &App, site: &Site, address: SocketAddr) -> anyhow::Result
     } else {
         format!("http://{address}")
     };
+    let origin = site.public_origin().unwrap_or(own_origin);
+    if let Err(error) = access::record_origin(app, &origin).await {
+        tracing::warn!("cannot record this server's address: {error}");
+    }
     let invitation = link.map(|path| {
-        format!(
-            "\nOpen this link to sign in as the administrator:\n\n    {}{path}\n",
-            site.public_origin().unwrap_or(own_origin)
-        )
+        format!("\nOpen this link to sign in as the administrator:\n\n    {origin}{path}\n")
     });
     println!(
         "Listening on http://{address}{}",

@@ -33,7 +33,7 @@ impl SecretKey {
         Self::from_text(&text).with_context(|| file_path(data_dir).display().to_string())
     }
 
-    fn from_text(text: &str) -> anyhow::Result<Self> {
+    pub fn from_text(text: &str) -> anyhow::Result<Self> {
         ensure!(
             text.len() >= SHORTEST_KEY,
             "a secret key needs at least {SHORTEST_KEY} random characters; \

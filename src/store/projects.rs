@@ -1,6 +1,6 @@
 //! Projects and their members.
 
-use super::{Db, Locked};
+use super::{Db, Locked, project_names};
 use crate::model::{Project, ProjectId, ProjectSet, Role, UserId, new_public_id};
 
 macro_rules! select_projects {
@@ -24,7 +24,7 @@ pub async fn hold(db: &mut Locked, id: ProjectId) -> sqlx::Result<Option<Project
 }
 
 /// Waits for those who [`hold`] the project, and keeps them out until the transaction ends. Call
-/// it before changing its trackers' settings.
+/// it before changing its members or its trackers' settings.
 pub async fn lock_settings(db: &mut Db, id: ProjectId) -> sqlx::Result<()> {
     sqlx::query!("SELECT FROM projects WHERE id = $1 FOR NO KEY UPDATE", id.0)
         .execute(db)
@@ -38,10 +38,16 @@ pub async fn by_id(db: &mut Db, id: ProjectId) -> sqlx::Result<Option<Project>> 
         .await
 }
 
+/// Also finds it by a former name, and in any letter case.
 pub async fn by_name(db: &mut Db, name: &str) -> sqlx::Result<Option<Project>> {
-    select_projects!("WHERE name = $1", name)
-        .fetch_optional(db)
-        .await
+    let exact = select_projects!("WHERE name = $1", name);
+    if let Some(project) = exact.fetch_optional(&mut *db).await? {
+        return Ok(Some(project));
+    }
+    match project_names::matches(db, name).await?.first() {
+        Some(best) => by_id(db, best.project_id).await,
+        None => Ok(None),
+    }
 }
 
 pub async fn by_public_id(db: &mut Db, id: &str) -> sqlx::Result<Option<Project>> {
@@ -62,22 +68,42 @@ pub async fn by_ids(db: &mut Db, ids: &[ProjectId]) -> sqlx::Result<Vec<Project>
         .await
 }
 
-/// Creates a private project; `None` if the name is taken.
+/// Creates a private project; `None` if one has the name, in any letter case. As a former name, it
+/// stops leading to its project.
 pub async fn create(db: &mut Db, name: &str) -> sqlx::Result<Option<Project>> {
-    sqlx::query_as!(Project, "INSERT INTO projects (public_id, name) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING
-         RETURNING id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules,
-                 redaction_patterns", new_public_id(), name)
-        .fetch_optional(db)
-        .await
+    let similar = project_names::matches(db, name).await?;
+    if similar.iter().any(|other| !other.is_former) {
+        return Ok(None);
+    }
+    let created = sqlx::query_scalar!(
+        "INSERT INTO projects (public_id, name, folded_name) VALUES ($1, $2, $3)
+         ON CONFLICT DO NOTHING RETURNING id",
+        new_public_id(),
+        name,
+        project_names::fold(name)
+    );
+    let Some(id) = created.fetch_optional(&mut *db).await? else {
+        return Ok(None);
+    };
+    project_names::end_former(db, name).await?;
+    by_id(db, id).await
 }
 
+/// The project that the name leads to, or else a new one.
+pub async fn find_or_create(db: &mut Db, name: &str) -> sqlx::Result<Option<Project>> {
+    if by_name(db, name).await?.is_none() {
+        create(db, name).await?;
+    }
+    by_name(db, name).await
+}
+
+/// All but its name and its rules.
 pub async fn save_settings(db: &mut Locked, project: &Project) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE projects SET name = $2, is_public = $3, visitors_may_submit = $4,
-             repository_url = $5, retention_days = $6, redaction_patterns = $7
+        "UPDATE projects SET is_public = $2, visitors_may_submit = $3, repository_url = $4,
+             retention_days = $5, redaction_patterns = $6
          WHERE id = $1",
         project.id.0,
-        project.name,
         project.is_public,
         project.visitors_may_submit,
         project.repository_url,

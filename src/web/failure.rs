@@ -1,19 +1,34 @@
 //! Gives every refusal its body: a problem document, or a page.
 
+use std::sync::Arc;
+
 use axum::Json;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::pages;
+use super::caller::credential;
+use super::forms::Draft;
+use super::pages::{self, Failure};
 use super::problem::Problem;
+use super::site::Client;
+use super::state::WebApp;
 
 const PAGELESS_PATHS: [&str; 4] = ["/api/", "/hooks/", "/readyz", "/metrics"];
 
 /// For our own errors, and for axum's plain-text refusals.
-pub async fn add_body(request: Request, next: Next) -> Response {
+pub async fn add_body(
+    State(app): State<WebApp>,
+    client: Client,
+    request: Request,
+    next: Next,
+) -> Response {
     let (uri, is_safe) = (request.uri().clone(), request.method().is_safe());
+    let is_pageless = PAGELESS_PATHS
+        .iter()
+        .any(|path| uri.path().starts_with(path));
+    let sender = (!is_pageless).then(|| credential(request.headers()));
     let response = next.run(request).await;
     let content_type = response.headers().get(header::CONTENT_TYPE);
     let is_bare = content_type.is_none_or(|value| value.as_bytes().starts_with(b"text/plain"));
@@ -33,20 +48,18 @@ pub async fn add_body(request: Request, next: Next) -> Response {
             Problem::new(parts.status, detail.into_owned())
         }
     };
-    let (content_type, rendered) = if PAGELESS_PATHS
-        .iter()
-        .any(|path| uri.path().starts_with(path))
-    {
-        ("application/problem+json", Json(problem).into_response())
-    } else {
-        let return_to = uri
-            .path_and_query()
-            .filter(|_| is_safe)
-            .map_or("/", |path| path.as_str());
-        (
-            "text/html; charset=utf-8",
-            pages::failure(&problem, return_to),
-        )
+    let (content_type, rendered) = match sender {
+        None => ("application/problem+json", Json(problem).into_response()),
+        Some(sender) => {
+            let failure = Failure {
+                problem,
+                address: uri.path_and_query().map_or("/", |it| it.as_str()),
+                is_safe,
+                draft: parts.extensions.remove::<Arc<Draft>>(),
+            };
+            let page = pages::failure(&app, &sender, &client, failure).await;
+            ("text/html; charset=utf-8", page.into_response())
+        }
     };
     parts.headers.remove(header::CONTENT_LENGTH);
     parts

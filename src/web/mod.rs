@@ -4,6 +4,7 @@ mod api;
 mod assets;
 mod caller;
 mod failure;
+mod forms;
 mod guard;
 mod hooks;
 mod metrics;

@@ -18,6 +18,9 @@ pub struct Problem {
     pub status: u16,
     /// The cause, as a sentence.
     pub detail: String,
+    /// The field of a form that it is about.
+    #[serde(skip)]
+    pub field: Option<&'static str>,
 }
 
 impl Problem {
@@ -27,12 +30,19 @@ impl Problem {
             title: status.canonical_reason().unwrap_or("Error"),
             status: status.as_u16(),
             detail,
+            field: None,
         }
     }
 
     /// Logs what is the server's trouble. The cause of an internal error goes nowhere else.
     pub fn of(error: &Error) -> Self {
         let status = match error {
+            Error::Field { name, cause } => {
+                return Self {
+                    field: Some(name),
+                    ..Self::of(cause)
+                };
+            }
             Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::NotFound(_) => StatusCode::NOT_FOUND,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{Extensions, HeaderMap, StatusCode, Version};
-use axum::middleware::{from_fn, from_fn_with_state, map_request};
+use axum::middleware::{from_fn_with_state, map_request};
 use axum::routing::get;
 use tower::ServiceBuilder;
 use tower_http::CompressionLevel;
@@ -14,6 +14,7 @@ use tower_http::compression::CompressionLayer;
 use tower_http::request_id::{PropagateRequestIdLayer, SetRequestIdLayer};
 use tower_http::timeout::RequestBodyTimeoutLayer;
 
+use super::forms::layer::{self as forms, Pages};
 use super::metrics::Metrics;
 use super::site::Site;
 use super::state::{WebApp, WebState};
@@ -27,7 +28,13 @@ pub fn router(app: App, site: Site, idle_limit: Duration) -> Router {
         site,
         metrics: Metrics::default(),
     });
-    let for_browsers = pages::router().route("/static/{name}", get(assets::serve));
+    let bare_pages = Pages {
+        app: app.clone(),
+        router: pages::router().with_state(app.clone()),
+    };
+    let for_browsers = pages::router()
+        .layer(from_fn_with_state(bare_pages, forms::handle))
+        .route("/static/{name}", get(assets::serve));
     // Outermost first.
     let layers = ServiceBuilder::new()
         .layer(map_request(observe::drop_odd_request_id))
@@ -35,7 +42,7 @@ pub fn router(app: App, site: Site, idle_limit: Duration) -> Router {
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(from_fn_with_state(app.clone(), observe::observe))
         .layer(guard::safe_headers())
-        .layer(from_fn(failure::add_body))
+        .layer(from_fn_with_state(app.clone(), failure::add_body))
         .layer(from_fn_with_state(app.clone(), guard::guard_request))
         .layer(RequestBodyTimeoutLayer::new(idle_limit));
     Router::new()

@@ -4,6 +4,7 @@ use reqwest::{Method, Response};
 use serde_json::json;
 
 use crate::harness::counts::count;
+use crate::harness::sql::Sql;
 use crate::harness::traces::nil_dereference;
 use crate::harness::{Actor, PASSWORD, Server, eventually, run, session_cookie, text};
 
@@ -351,4 +352,56 @@ async fn only_a_trusted_proxy_sets_the_address_and_the_scheme() {
             response.headers()["x-request-id"].to_str().unwrap()
         );
     }
+}
+
+#[tokio::test]
+async fn an_invitation_lets_someone_with_an_account_sign_in_and_join() {
+    let server = Server::start().await;
+    let project = server.submit("shop", "no crash").await["project_id"].take();
+    server.user("ada", &[]).await;
+    let invitation = json!({"project_id": project});
+    let link = server
+        .admin()
+        .post("/api/v1/invitations", invitation, 201)
+        .await;
+    let (visitor, link) = (server.visitor(), text(&link["path"]));
+    let sign_in = format!("/sign-in?next={}", link.replace('/', "%2F"));
+    let offer = format!(r#"{sign_in}">Sign in to join"#);
+    visitor.page(link).await.assert_says(200, &offer);
+
+    let form = visitor.form(&sign_in, "sign_in").await;
+    let form = form.set("name", "ada").set("password", PASSWORD);
+    let signed_in = form.press(&visitor, "Sign in").await;
+    let ada = visitor.with_cookie(signed_in.cookie.unwrap());
+    let join = ada.form(&signed_in.location.unwrap(), "join").await;
+    join.press(&ada, "Join as ada").await;
+    assert_eq!(
+        ada.get_json("/api/v1/projects").await["projects"][0]["name"],
+        "shop"
+    );
+}
+
+#[tokio::test]
+async fn a_reset_link_leads_to_the_running_server_and_lifts_the_sign_in_limit() {
+    let server = Server::start().await;
+    server.user("ada", &[]).await;
+    sign_in(&server, "ada", "wrong").await;
+    // Both this window and the next, in case one ends during the test.
+    let exhaust = "
+        UPDATE rate_windows SET used = 1000 WHERE key LIKE 'sign-in%';
+        INSERT INTO rate_windows SELECT key, ends_at + interval '15 minutes', used FROM rate_windows";
+    Sql::connect(&server.database_url)
+        .await
+        .execute(exhaust)
+        .await;
+    assert_eq!(sign_in(&server, "ada", PASSWORD).await.status(), 429);
+
+    let reset = run(server.command().args(["reset-password", "ada"])).await;
+    let link = link_in(&reset.stdout);
+    assert!(reset.stdout.contains(&format!("\n{}{link}", server.url)));
+    server
+        .visitor()
+        .post_form(link, &[("password", PASSWORD)])
+        .await;
+    assert_eq!(sign_in(&server, "ada", PASSWORD).await.status(), 303);
 }

@@ -1,9 +1,13 @@
-//! A maintainer's day in real Chromium. It needs `chromedriver` on the PATH, and `AXE_CORE` set to
+//! A maintainer's day, and a few accidents, in real Chromium. It needs `chromedriver` on the PATH, and `AXE_CORE` set to
 //! axe-core's `axe.min.js`, so it runs only with `--ignored`.
+
+use std::time::Duration;
 
 use serde_json::json;
 
 use crate::harness::chromium::Chromium;
+use crate::harness::counts::count;
+use crate::harness::sql::Sql;
 use crate::harness::traces::{index_fault, library_fault, nil_dereference};
 use crate::harness::{Server, text};
 
@@ -129,4 +133,151 @@ async fn paste_check_save_search_merge_resolve_and_regress() {
 
     assert_eq!(visit.browser.console_errors().await, json!([]));
     assert!(visit.findings.is_empty(), "{}", visit.findings.join("\n"));
+}
+
+/// Signs in as the first administrator.
+async fn signed_in(server: &Server) -> Chromium {
+    let browser = Chromium::start().await;
+    let output = server.stdout();
+    browser
+        .open(output.split_whitespace().last().unwrap())
+        .await;
+    browser
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and chromedriver"]
+async fn a_double_click_a_reload_and_back_act_once() {
+    let server = Server::start().await;
+    let browser = signed_in(&server).await;
+    let mut sql = Sql::connect(&server.database_url).await;
+    // The first request waits for the table, so the browser hangs up on it at the second click.
+    let mut double_click = async |label: &str, table: &str| {
+        sql.execute(&format!("BEGIN; LOCK TABLE {table} IN SHARE MODE"))
+            .await;
+        tokio::join!(browser.double_click(label), async {
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            sql.execute("COMMIT").await;
+        });
+    };
+    let rows = async |table: &str| count(&server, &format!("SELECT FROM {table}")).await;
+
+    browser.fill("project", "shop").await;
+    browser.fill("text", &nil_dereference("total")).await;
+    double_click("Save", "reports").await;
+    assert!(
+        browser
+            .text("main")
+            .await
+            .contains("Nothing like it was seen before")
+    );
+    // The form comes back as the attempt that it was, or else empty.
+    browser.back().await;
+    browser.press("Save").await;
+    assert_eq!(rows("reports").await, 1);
+
+    browser.press("Clusters").await;
+    browser.press("cart.total").await;
+    browser.fill("note", "A guard was missing.").await;
+    double_click("Add note", "events").await;
+    assert_eq!(rows("events WHERE kind = 'note'").await, 1);
+
+    browser.open(&format!("{}/account", server.url)).await;
+    browser
+        .run(
+            "document.querySelector('[placeholder=CI]').value = 'CI'",
+            "",
+        )
+        .await;
+    double_click("Create token", "api_tokens").await;
+    let token = browser.text(".secret").await;
+    browser.reload().await;
+    assert_eq!(browser.text(".secret").await, token);
+    assert_eq!(rows("api_tokens").await, 1);
+    server
+        .visitor()
+        .with_token(&token)
+        .get_json("/api/v1/projects")
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and chromedriver"]
+async fn a_stale_form_changes_only_what_was_edited_and_a_refusal_is_in_view() {
+    const IS_IN_VIEW: &str = "
+        return new Promise(requestAnimationFrame).then(() => {
+            const { top, bottom } = document.querySelector('#form-message').getBoundingClientRect();
+            return top >= 0 && bottom <= innerHeight && document.activeElement.name === arguments[0];
+        });";
+    let server = Server::start().await;
+    server.submit("shop", "no crash").await;
+    let public = json!({"is_public": true, "redaction_patterns": ["one", "two"]});
+    server.change_project("shop", public).await;
+    let browser = signed_in(&server).await;
+    browser.press("Projects").await;
+    browser.press("Change its settings").await;
+
+    server
+        .change_project("shop", json!({"is_public": false}))
+        .await;
+    browser.fill("retention_days", "30").await;
+    browser.press("Save").await;
+    let project = server.get_json(&server.project_path("shop").await).await;
+    assert_eq!(
+        json!([project["is_public"], project["retention_days"]]),
+        json!([false, 30])
+    );
+
+    browser.emulate(320, "light").await;
+    browser.fill("patterns", "one\ntwo\n(").await;
+    browser.press("Save patterns").await;
+    assert_eq!(browser.run(IS_IN_VIEW, "patterns").await, true);
+    assert_eq!(browser.text("[name=patterns]").await, "one\ntwo\n(");
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and chromedriver"]
+async fn a_file_dropped_after_a_check_is_the_one_saved() {
+    let server = Server::start().await;
+    let browser = signed_in(&server).await;
+    browser.fill("project", "shop").await;
+    browser.run(DROP_FILE, &nil_dereference("first")).await;
+    browser.press("Check").await;
+    browser.run(DROP_FILE, &nil_dereference("second")).await;
+    browser.press("Save").await;
+    let report = browser.text("main").await;
+    assert!(report.contains("Report in shop") && report.contains("cart.second"));
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and chromedriver"]
+async fn long_names_fit_the_narrowest_screen() {
+    const OVERFLOWS: &str = "
+        return [document.documentElement, ...document.querySelectorAll('.table-scroll')]
+            .some((box) => box.scrollWidth > box.clientWidth);";
+    let server = Server::start().await;
+    let (project, name) = ("p".repeat(200), "W".repeat(64));
+    server.submit(&project, "no crash").await;
+    server.user(&"M".repeat(64), &[(&project, "owner")]).await;
+    let browser = signed_in(&server).await;
+    browser.open(&format!("{}/account", server.url)).await;
+    browser.fill("name", &name).await;
+    browser.press("Save").await;
+    let fill_token = "const form = document.querySelector('[action$=tokens]');
+        form.elements.name.value = arguments[0];
+        form.elements.project.selectedIndex = 1;";
+    browser.run(fill_token, &name).await;
+    browser.press("Create token").await;
+    browser.emulate(320, "light").await;
+    let settings = server.project_path(&project).await.replace("/api/v1", "");
+    for path in [
+        "/account",
+        "/people",
+        "/projects",
+        &settings,
+        &format!("{settings}/trackers"),
+    ] {
+        browser.open(&format!("{}{path}", server.url)).await;
+        assert_eq!(browser.run(OVERFLOWS, "").await, false, "{path}");
+    }
 }

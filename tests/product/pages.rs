@@ -67,7 +67,7 @@ async fn the_form_keeps_what_was_typed_whatever_fails() {
     for (actor, project, action, status, says) in [
         (&admin, "shop", "check", 200, "No Go crash"),
         (&admin, "", "save", 422, "Name the project"),
-        (&expired, "shop", "save", 401, "another tab"),
+        (&expired, "shop", "save", 401, "come back to this text"),
     ] {
         let page = body(paste(actor, project, TYPED, action).await, status).await;
         assert!(page.contains(says), "{says}");

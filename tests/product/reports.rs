@@ -279,3 +279,25 @@ async fn secrets_reach_neither_the_database_nor_the_log_nor_the_fingerprint() {
         report["crashes"][0]["fingerprint"]
     );
 }
+
+#[tokio::test]
+async fn a_date_alone_says_when_a_crash_occurred() {
+    let server = Server::start().await;
+    let send = async |occurred_at: &str, status| {
+        let envelope = json!({"project": "shop", "text": nil_dereference("total"), "occurred_at": occurred_at});
+        let request = server.request(Method::POST, "/api/v1/reports");
+        let request = request.header("content-type", "application/vnd.panicle+json");
+        json_of(
+            request.body(envelope.to_string()).send().await.unwrap(),
+            status,
+        )
+        .await
+    };
+    for (given, stored) in [
+        ("2024-02-29", "2024-02-29T00:00:00Z"),
+        ("2024-02-29T09:30:00+01:00", "2024-02-29T08:30:00Z"),
+    ] {
+        assert_eq!(send(given, 201).await["crashes"][0]["occurred_at"], stored);
+    }
+    assert!(text(&send("2023-02-29", 422).await["detail"]).contains("occurred_at"));
+}

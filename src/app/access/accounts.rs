@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::passwords;
 use super::sessions::{Session, confirm_password, start_session};
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{ProjectSet, User, UserId};
 use crate::store::access::{credentials, users};
 use crate::store::triage::states;
@@ -48,8 +48,9 @@ pub async fn change_account(
     change: AccountChange,
 ) -> Result<(UserView, Option<Session>)> {
     let mut user = caller.require_account()?.clone();
-    if let Some(name) = change.name.filter(|name| !name.is_empty()) {
-        user.name = valid_name(&name)?;
+    let new_name = change.name.filter(|name| !name.is_empty());
+    if let Some(name) = &new_name {
+        user.name = valid_name(name).in_field("name")?;
     }
     let new_password = change.new_password.filter(|password| !password.is_empty());
     if let Some(password) = &new_password {
@@ -59,12 +60,17 @@ pub async fn change_account(
                 &user,
                 change.current_password.as_deref().unwrap_or_default(),
             )
-            .await?;
+            .await
+            .in_field("current_password")?;
         }
-        user.password_hash = Some(passwords::hash(password).await?);
+        user.password_hash = Some(passwords::hash(password).await.in_field("new_password")?);
     }
     let mut db = app.pool.begin().await?;
-    users::set_name(&mut db, user.id, &user.name).await?;
+    if new_name.is_some() {
+        users::set_name(&mut db, user.id, &user.name)
+            .await
+            .in_field("name")?;
+    }
     let session = match user
         .password_hash
         .as_deref()

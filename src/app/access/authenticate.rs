@@ -51,7 +51,8 @@ async fn admit(app: &App, caller: Caller) -> Result<Caller> {
     Ok(caller)
 }
 
-async fn identify(app: &App, credential: &Credential, address: IpAddr) -> Result<Caller> {
+/// Only says who it is: nobody is refused entry, and nothing is counted.
+pub async fn identify(app: &App, credential: &Credential, address: IpAddr) -> Result<Caller> {
     if let (Credential::Token(token), Some(admin)) = (credential, &app.admin_token_hash)
         && bool::from(hash_secret(token).ct_eq(admin))
     {

@@ -1,5 +1,7 @@
 //! Links that let someone in: the first start's, invitations and password resets.
 
+use std::net::IpAddr;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -7,8 +9,8 @@ use utoipa::ToSchema;
 use super::accounts::{set_password, valid_name};
 use super::passwords;
 use super::secrets::{hash_secret, new_secret};
-use super::sessions::{Session, start_session};
-use crate::app::{App, Caller, Error, Result};
+use super::sessions::{Session, forget_attempts, start_session};
+use crate::app::{App, Caller, Error, InField, Result};
 use crate::model::{Action, LinkKind, Role, User, UserId, new_public_id};
 use crate::store::access::credentials::{self, EntryLink};
 use crate::store::access::users;
@@ -165,15 +167,28 @@ pub async fn open_link(app: &App, secret: &str) -> Result<Welcome> {
 }
 
 /// Makes the invited account, or sets the forgotten password.
-pub async fn accept_link(app: &App, secret: &str, name: &str, password: &str) -> Result<Session> {
+pub async fn accept_link(
+    app: &App,
+    secret: &str,
+    name: &str,
+    password: &str,
+    address: IpAddr,
+) -> Result<Session> {
     live_link(&mut app.db().await?, secret).await?;
-    let hash = passwords::hash(password).await?;
+    let hash = passwords::hash(password).await.in_field("password")?;
     let mut db = app.pool.begin().await?;
     let link = use_up(&mut db, secret).await?;
     let session = match (link.kind, link.user_id) {
-        (LinkKind::Reset, Some(user)) => set_password(&mut db, user, &hash).await?,
+        (LinkKind::Reset, Some(user)) => {
+            let user = users::by_id(&mut db, user).await?;
+            forget_attempts(&mut db, &user, address).await?;
+            set_password(&mut db, user.id, &hash).await?
+        }
         (LinkKind::Invitation, _) => {
-            let user = users::create(&mut db, &valid_name(name)?, Some(&hash), false).await?;
+            let name = valid_name(name).in_field("name")?;
+            let user = users::create(&mut db, &name, Some(&hash), false)
+                .await
+                .in_field("name")?;
             admit(&mut db, &link, user.id).await?;
             start_session(&mut db, user.id).await?
         }

@@ -25,16 +25,34 @@ const fn attempts(limit: u32) -> Rate {
     }
 }
 
+/// People type their password into the name field, so the name is not stored as typed.
+fn name_key(name: &str) -> String {
+    let hash = hash_secret(&name.trim().to_lowercase());
+    format!("sign-in {}", hex::encode(hash))
+}
+
+fn address_key(address: IpAddr) -> String {
+    format!("sign-in {}", network_of(address))
+}
+
+fn confirmation_key(user: &User) -> String {
+    format!("confirm {}", user.id.0)
+}
+
+/// Lifts the limits on attempts for a user who has just reset their password from `address`.
+pub(super) async fn forget_attempts(db: &mut Db, user: &User, address: IpAddr) -> Result<()> {
+    rates::forget_starting_with(db, &name_key(&user.name)).await?;
+    rates::forget(db, &address_key(address)).await?;
+    Ok(rates::forget(db, &confirmation_key(user)).await?)
+}
+
 /// The tight limit is on a name from one address, so that a stranger cannot easily lock
 /// someone out.
 pub async fn sign_in(app: &App, name: &str, password: &str, address: IpAddr) -> Result<Session> {
-    // People type their password into the name field, so the name is not stored as typed.
-    let account = hex::encode(hash_secret(&name.trim().to_lowercase()));
-    let network = network_of(address);
-    let own_key = format!("sign-in {account} {network}");
-    spend(app, format!("sign-in {network}"), &attempts(100)).await?;
+    let own_key = format!("{} {}", name_key(name), network_of(address));
+    spend(app, address_key(address), &attempts(100)).await?;
     spend(app, own_key.clone(), &attempts(10)).await?;
-    spend(app, format!("sign-in {account}"), &attempts(100)).await?;
+    spend(app, name_key(name), &attempts(100)).await?;
     let user = users::by_name(&mut app.db().await?, name.trim()).await?;
     let is_right = passwords::verify(
         password,
@@ -54,7 +72,7 @@ pub async fn sign_out(app: &App, secret: &str) -> Result<()> {
 }
 
 pub(in crate::app) async fn confirm_password(app: &App, user: &User, password: &str) -> Result<()> {
-    spend(app, format!("confirm {}", user.id.0), &attempts(10)).await?;
+    spend(app, confirmation_key(user), &attempts(10)).await?;
     if passwords::verify(password, user.password_hash.as_deref()).await? {
         Ok(())
     } else {

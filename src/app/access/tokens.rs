@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::secrets::{hash_secret, new_secret};
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{Action, Project};
 use crate::store::access::credentials::{self, Token};
 use crate::store::projects;
@@ -68,7 +68,7 @@ pub async fn tokens(app: &App, caller: &Caller) -> Result<Vec<TokenView>> {
 
 pub async fn create_token(app: &App, caller: &Caller, new: NewToken) -> Result<TokenView> {
     let user = caller.require_account()?;
-    let name = validate::line("token's name", &new.name, 100)?;
+    let name = validate::line("token's name", &new.name, 100).in_field("name")?;
     let all_scopes = <Action as strum::IntoEnumIterator>::iter();
     let scopes: Vec<_> = all_scopes
         .filter(|scope| new.scopes.contains(scope))
@@ -76,7 +76,8 @@ pub async fn create_token(app: &App, caller: &Caller, new: NewToken) -> Result<T
     if scopes.is_empty() {
         return Err(Error::invalid(
             "Choose at least one scope: submit, read, triage or manage.",
-        ));
+        ))
+        .in_field("scope");
     }
     let db = &mut app.db().await?;
     let project = match new.project.filter(|name| !name.is_empty()) {

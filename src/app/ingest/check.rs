@@ -10,7 +10,7 @@ use super::search::Search;
 use crate::app::browse::related::related;
 use crate::app::browse::report_view::{MatchedCrash, Verdict};
 use crate::app::triage::advice::{self, Occurrence};
-use crate::app::{App, Caller, Result, validate};
+use crate::app::{App, Caller, InField, Result, validate};
 use crate::crash::{Crash, Frame, Note};
 use crate::formats::redact::Removal;
 use crate::grouping::{self, Placement, Subject};
@@ -35,8 +35,8 @@ pub async fn check(
     upload: Upload,
 ) -> Result<Matches> {
     caller.require_scope(Action::Read)?;
-    let name = validate::optional_line("project name", project, 200)?;
-    let release = validate::optional_line("release", release, 100)?;
+    let name = validate::optional_line("project name", project, 200).in_field("project")?;
+    let release = validate::optional_line("release", release, 100).in_field("release")?;
     let visible = caller.visible();
     let mut named = None;
     if let Some(name) = &name {

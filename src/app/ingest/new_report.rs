@@ -5,7 +5,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use super::intake::ReadText;
 use super::memory::Reservation;
 use crate::app::access::secrets::{SecretHash, hash_secret};
-use crate::app::{Error, Result, validate};
+use crate::app::{Error, InField, Result, validate};
 use crate::crash::{Crash, Note, ReleaseOrigin};
 use crate::formats::redact::{Patterns, Removal, redact_in_place, redact_in_place_with};
 use crate::grouping::{self, Profile};
@@ -39,7 +39,8 @@ impl Details {
             ));
         }
         Ok(Self {
-            release: validate::optional_line("release", self.release.as_deref(), 100)?,
+            release: validate::optional_line("release", self.release.as_deref(), 100)
+                .in_field("release")?,
             title: validate::optional_line("title", self.title.as_deref(), 500)?,
             source_url: validate::optional_web_address("source URL", self.source_url.as_deref())?,
             idempotency_key: validate::optional_line(

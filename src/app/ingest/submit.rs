@@ -4,7 +4,7 @@ use super::intake::Upload;
 use super::new_report::{Details, NewReport};
 use crate::app::access::rates::count_report;
 use crate::app::browse::report_view::{Depth, ReportView, view_of_new, view_of_stored};
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{Action, Project};
 use crate::store::ingest::reports;
 use crate::store::projects;
@@ -22,7 +22,7 @@ pub async fn submit(
     submission: Submission,
     depth: Depth,
 ) -> Result<ReportView> {
-    let name = validate::project_name(&submission.project)?;
+    let name = validate::project_name(&submission.project).in_field("project")?;
     let mut details = submission.details.validated()?;
     let existing = project_to_submit_to(app, caller, &name, depth).await?;
     count_report(app, caller).await?;
@@ -73,12 +73,8 @@ async fn project_to_submit_to(
 
 pub(in crate::app) async fn create_project_unless_there(app: &App, name: &str) -> Result<Project> {
     let db = &mut app.db().await?;
-    match projects::create(db, name).await? {
-        Some(project) => Ok(project),
-        None => projects::by_name(db, name)
-            .await?
-            .ok_or(Error::NotFound("project")),
-    }
+    let project = projects::find_or_create(db, name).await?;
+    project.ok_or(Error::NotFound("project"))
 }
 
 async fn view_of_repeat(

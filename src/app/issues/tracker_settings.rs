@@ -8,7 +8,7 @@ use super::tracker_access::{connected_tracker, find_tracker};
 use super::tracker_view::{TrackerView, tracker_view};
 use crate::app::access::secrets::new_secret;
 use crate::app::jobs::task::Task;
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{Action, Mode, Project, Tracker, TrackerKind};
 use crate::postgres::secret_key::SecretKey;
 use crate::remote::trackers::GITHUB_API;
@@ -66,8 +66,8 @@ pub async fn connect_tracker(
     mut new: NewTracker,
 ) -> Result<ConnectedTracker> {
     caller.require_scope(Action::Manage)?;
-    let api_url = api_url(caller, new.kind, new.api_url.as_deref())?;
-    let repository = repository_name(new.kind, &new.repository)?;
+    let api_url = api_url(caller, new.kind, new.api_url.as_deref()).in_field("api_url")?;
+    let repository = repository_name(new.kind, &new.repository).in_field("repository")?;
     let made_secret = blank_is_none(&new.settings.webhook_secret)
         .is_none()
         .then(new_secret);
@@ -82,7 +82,8 @@ pub async fn connect_tracker(
     if tracker.is_connected {
         return Err(Error::conflict(format!(
             "{repository} is connected to this project already."
-        )));
+        )))
+        .in_field("repository");
     }
     tracker.is_connected = true;
     tracker.answers_from = Utc::now();
@@ -159,7 +160,7 @@ pub async fn disconnect_tracker(app: &App, caller: &Caller, id: &str) -> Result<
 async fn managed_project(db: &mut Db, caller: &Caller, name: &str) -> Result<Project> {
     let name = validate::project_name(name)?;
     if caller.is_admin() {
-        projects::create(db, &name).await?;
+        projects::find_or_create(db, &name).await?;
     }
     caller.project_named(db, &name, Action::Manage).await
 }
@@ -167,16 +168,18 @@ async fn managed_project(db: &mut Db, caller: &Caller, name: &str) -> Result<Pro
 impl TrackerSettings {
     fn apply(self, tracker: &mut Tracker, key: &SecretKey) -> Result<()> {
         if let Some(Err(unusable)) = self.github_app.as_ref().map(GithubApp::jwt) {
-            return Err(Error::invalid(unusable.to_string()));
+            return Err(Error::invalid(unusable.to_string())).in_field("private_key");
         }
         let credential = match (blank_is_none(&self.token), self.github_app) {
             (Some(_), Some(_)) => {
-                return Err(Error::invalid("Give a token or a GitHub App, not both."));
+                return Err(Error::invalid("Give a token or a GitHub App, not both."))
+                    .in_field("token");
             }
             (Some(token), None) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 return Err(Error::invalid(
                     "The token holds a space or a character that no token has.",
-                ));
+                ))
+                .in_field("token");
             }
             (Some(token), None) => Some(TrackerCredential::Token(validate::line(
                 "token", token, 4000,
@@ -187,7 +190,7 @@ impl TrackerSettings {
                 ));
             }
             (None, Some(given)) => {
-                let app_id = validate::line("App ID", &given.app_id, 100)?;
+                let app_id = validate::line("App ID", &given.app_id, 100).in_field("app_id")?;
                 Some(TrackerCredential::GithubApp(GithubApp { app_id, ..given }))
             }
             (None, None) => None,
@@ -197,25 +200,36 @@ impl TrackerSettings {
         }
         if let Some(secret) = blank_is_none(&self.webhook_secret) {
             tracker.webhook_secret =
-                Some(key.seal(&validate::line("webhook secret", secret, 1000)?));
+                Some(key.seal(
+                    &validate::line("webhook secret", secret, 1000).in_field("webhook_secret")?,
+                ));
         }
         tracker.mode = self.mode.unwrap_or(tracker.mode);
         if tracker.mode == Mode::Comment && tracker.credential.is_none() {
-            return Err(Error::invalid("The mode `comment` needs a token."));
+            return Err(Error::invalid("The mode `comment` needs a token.")).in_field("token");
         }
-        for (chosen, label) in [
-            (self.duplicate_label, &mut tracker.duplicate_label),
-            (self.regression_label, &mut tracker.regression_label),
+        for (field, chosen, label) in [
+            (
+                "duplicate_label",
+                self.duplicate_label,
+                &mut tracker.duplicate_label,
+            ),
+            (
+                "regression_label",
+                self.regression_label,
+                &mut tracker.regression_label,
+            ),
         ] {
             if chosen.is_some() {
-                *label = validate::optional_line("label", chosen.as_deref(), 50)?;
+                *label = validate::optional_line("label", chosen.as_deref(), 50).in_field(field)?;
             }
         }
         tracker.posts_per_hour = self.posts_per_hour.unwrap_or(tracker.posts_per_hour);
         if !(1..=MOST_POSTS_PER_HOUR).contains(&tracker.posts_per_hour) {
             return Err(Error::invalid(format!(
                 "The cap is 1 to {MOST_POSTS_PER_HOUR} posts an hour."
-            )));
+            )))
+            .in_field("posts_per_hour");
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::app::{App, Result};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
 use crate::store::ingest::counts;
-use crate::store::jobs;
+use crate::store::{form_receipts, jobs};
 
 const INTERVAL_SECONDS: u32 = 600;
 /// Few enough that arriving reports do not wait long for the lock.
@@ -31,6 +31,7 @@ async fn do_chores(app: &App) -> Result<()> {
     app.allowances.remove_expired();
     rates::remove_expired(&mut app.db().await?).await?;
     credentials::remove_expired(&mut app.db().await?).await?;
+    form_receipts::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
     advance_trends(app).await?;
     drop_old_texts(app).await

@@ -6,6 +6,6 @@ pub mod rules;
 pub mod settings;
 
 pub use deletion::delete_project;
-pub use members::{members, set_member};
+pub use members::{change_member, members};
 pub use rules::set_rules;
 pub use settings::{change_project, create_project, project, projects};

@@ -12,7 +12,7 @@ use crate::app::ingest::search::{Search, profile_of};
 use crate::app::jobs::task::{RulesChange, Task};
 use crate::app::jobs::waiting::wait_for_job;
 use crate::app::regroup::review::{MoveKind, review};
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::crash::{Crash, ProjectRules};
 use crate::model::{Action, Group, GroupId, Project, ProjectSet};
 use crate::store::ingest::groups;
@@ -237,19 +237,20 @@ async fn visible_move(
 }
 
 fn validated(mut rules: ProjectRules) -> Result<ProjectRules> {
-    for list in [
-        &mut rules.own_modules,
-        &mut rules.helper_frames,
-        &mut rules.ignored_frames,
+    for (field, list) in [
+        ("own_modules", &mut rules.own_modules),
+        ("helper_frames", &mut rules.helper_frames),
+        ("ignored_frames", &mut rules.ignored_frames),
     ] {
         list.retain(|rule| !rule.trim().is_empty());
         if list.len() > MOST_RULES {
             return Err(Error::invalid(format!(
                 "A list holds at most {MOST_RULES} rules."
-            )));
+            )))
+            .in_field(field);
         }
         for rule in list {
-            *rule = validate::line("rule", rule, 300)?;
+            *rule = validate::line("rule", rule, 300).in_field(field)?;
         }
     }
     Ok(rules)

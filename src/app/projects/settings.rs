@@ -6,11 +6,11 @@ use utoipa::ToSchema;
 use super::rules::queue_change;
 use crate::app::issues::texts::withdraw_confidential;
 use crate::app::jobs::waiting::wait_for_job;
-use crate::app::{App, Caller, Error, Result, validate};
+use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::crash::ProjectRules;
 use crate::formats::redact::Patterns;
 use crate::model::{Action, GroupId, Project};
-use crate::store::projects;
+use crate::store::{Locked, project_names, projects};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Project)]
@@ -57,7 +57,7 @@ impl ProjectView {
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProjectChange {
-    /// Only an administrator can rename, since a refusal would give away another project's name.
+    /// The old name goes on leading to the project.
     pub name: Option<String>,
     pub is_public: Option<bool>,
     pub visitors_may_submit: Option<bool>,
@@ -107,7 +107,11 @@ pub async fn change_project(
         .project(&mut app.db().await?, id, Action::Manage)
         .await?
         .id;
-    let patterns = change.redaction_patterns.map(valid_patterns).transpose()?;
+    let patterns = change
+        .redaction_patterns
+        .map(valid_patterns)
+        .transpose()
+        .in_field("patterns")?;
     // Its name and its privacy bear on its crashes, and a change starts from what is stored now.
     let mut db = app.lock.begin().await?;
     let before = projects::by_id(&mut db, id)
@@ -115,11 +119,13 @@ pub async fn change_project(
         .ok_or(Error::NotFound("project"))?;
     let mut project = before.clone();
     if let Some(name) = change.name.filter(|name| name.trim() != project.name) {
-        caller.require_admin()?;
-        project.name = validate::project_name(&name)?;
+        project.name = rename(&mut db, caller, &before, &name)
+            .await
+            .in_field("name")?;
     }
     if let Some(url) = change.repository_url {
-        project.repository_url = validate::optional_web_address("repository URL", Some(&url))?;
+        project.repository_url = validate::optional_web_address("repository URL", Some(&url))
+            .in_field("repository_url")?;
     }
     if let Some(days) = change.retention_days {
         project.retention_days = (days > 0).then_some(days.into());
@@ -145,6 +151,19 @@ pub async fn change_project(
         wait_for_job(app, &job).await?;
     }
     Ok(ProjectView::new(caller, project))
+}
+
+/// Gives the name as it is stored. Only an administrator may take over another project's former
+/// name, since reports that still use it would come here.
+async fn rename(db: &mut Locked, caller: &Caller, project: &Project, name: &str) -> Result<String> {
+    let name = validate::project_name(name)?;
+    let similar = project_names::matches(db, &name).await?;
+    let mut others = similar.iter().filter(|it| it.project_id != project.id);
+    if others.any(|other| !other.is_former || !caller.is_admin()) {
+        return Err(Error::conflict("That name is taken."));
+    }
+    project_names::rename(db, project, &name).await?;
+    Ok(name)
 }
 
 fn valid_patterns(mut patterns: Vec<String>) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! Accounts, their credentials and rate limits.
 
 pub mod credentials;
+pub mod origin;
 pub mod rates;
 pub mod users;

@@ -25,6 +25,16 @@ pub async fn forget(db: &mut Db, key: &str) -> sqlx::Result<()> {
     Ok(())
 }
 
+pub async fn forget_starting_with(db: &mut Db, prefix: &str) -> sqlx::Result<()> {
+    sqlx::query!(
+        "DELETE FROM rate_windows WHERE starts_with(key, $1)",
+        prefix
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 pub async fn remove_expired(db: &mut Db) -> sqlx::Result<()> {
     sqlx::query!("DELETE FROM rate_windows WHERE ends_at < now()")
         .execute(db)

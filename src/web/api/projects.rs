@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::app::projects::members::MemberView;
+use crate::app::projects::members::{MemberChange, MemberView};
 use crate::app::projects::rules::RulesEffect;
 use crate::app::projects::settings::{ProjectChange, ProjectView};
 use crate::app::{Caller, Result, projects};
@@ -158,7 +158,8 @@ async fn set_member(
     Path(id): Path<String>,
     Json(member): Json<Membership>,
 ) -> Result<Json<Members>> {
+    let change = member.role.map_or(MemberChange::Remove, MemberChange::Set);
     Ok(Json(Members {
-        members: projects::set_member(&app, &caller, &id, &member.name, member.role).await?,
+        members: projects::change_member(&app, &caller, &id, &member.name, change).await?,
     }))
 }

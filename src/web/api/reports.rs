@@ -5,8 +5,8 @@ use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use chrono::{DateTime, Utc};
-use serde::Deserialize;
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use serde::{Deserialize, Deserializer, de};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -49,8 +49,20 @@ struct Envelope {
     title: Option<String>,
     /// Where the text came from.
     source_url: Option<String>,
-    /// When it crashed, if not now.
+    /// When it crashed, if not now. A date alone means its start in UTC.
+    #[serde(default, deserialize_with = "moment_or_date")]
     occurred_at: Option<DateTime<Utc>>,
+}
+
+fn moment_or_date<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    let Some(text) = Option::<String>::deserialize(json)? else {
+        return Ok(None);
+    };
+    let start_of = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
+    let moment = text.parse().or_else(|_| text.parse().map(start_of));
+    moment.map(Some).map_err(|_| {
+        de::Error::custom("`occurred_at` is neither like 2026-01-31 nor like 2026-01-31T09:30:00Z")
+    })
 }
 
 /// Store a report

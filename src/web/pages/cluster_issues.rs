@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::layout::Layout;
 use crate::app::issues::requests::IssueDraft;
-use crate::app::{Caller, Error, Result, issues};
+use crate::app::{Caller, Error, InField, Result, issues};
 use crate::web::state::WebApp;
 
 pub fn router() -> Router<WebApp> {
@@ -70,7 +70,9 @@ async fn act(
             .await?;
         }
         Act::Link { tracker, number } => {
-            issues::link_by_number(&app, &caller, &id, &tracker, issue_number(&number)?).await?;
+            issues::link_by_number(&app, &caller, &id, &tracker, issue_number(&number)?)
+                .await
+                .in_field("number")?;
         }
         Act::Unlink { tracker, number } => {
             let target = issues::issue_target(&app, &caller, &id, &tracker).await?;

@@ -11,6 +11,7 @@ mod failure;
 mod layout;
 mod overview;
 mod paste;
+mod paste_fields;
 mod reports;
 mod respond;
 mod settings;
@@ -22,7 +23,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 
 use super::state::WebApp;
-pub use failure::failure;
+pub use failure::{Failure, failure, notice_alone};
 pub use layout::mark_as_demo;
 
 pub fn router() -> Router<WebApp> {

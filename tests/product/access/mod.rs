@@ -8,6 +8,7 @@ use regex::Regex;
 use reqwest::Method;
 use serde_json::json;
 
+use crate::harness::page::without_attempts;
 use crate::harness::traces::library_fault;
 use crate::harness::{Actor, Server, json as json_of};
 use fixture::{Fixture, MARKUP, PRIVATE, PUBLIC, SECRET, Values};
@@ -66,7 +67,7 @@ impl Route {
         (
             response.status().as_u16(),
             is_page,
-            response.text().await.unwrap(),
+            without_attempts(&response.text().await.unwrap()),
         )
     }
 }

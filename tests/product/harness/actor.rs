@@ -33,6 +33,14 @@ impl Actor {
         }
     }
 
+    /// The same person, at another server.
+    pub fn on(&self, server: &Server) -> Self {
+        Self {
+            url: server.url.clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}{path}", self.url));
         match (&self.cookie, &self.token) {

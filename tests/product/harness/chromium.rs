@@ -74,11 +74,38 @@ impl Chromium {
 
     /// Clicks the first link or button whose label starts so, and waits for the next page.
     pub async fn press(&self, label: &str) {
+        let control = self.find(&control_labelled(label)).await;
+        self.leave_by(&format!("{control}/click"), json!({})).await;
+    }
+
+    /// WebDriver would wait for the next page between two clicks, so a script makes them.
+    pub async fn double_click(&self, label: &str) {
+        let script = "
+            const button = document.evaluate(arguments[0], document).iterateNext();
+            button.click();
+            setTimeout(() => button.click(), 400);";
+        let body = json!({"script": script, "args": [control_labelled(label)]});
+        self.leave_by("/execute/sync", body).await;
+    }
+
+    pub async fn back(&self) {
+        self.command("/back", json!({})).await;
+    }
+
+    /// Sends the page's form again, if it came from one.
+    pub async fn reload(&self) {
+        self.leave_by("/refresh", json!({})).await;
+    }
+
+    /// The text in the first element that a CSS selector finds.
+    pub async fn text(&self, selector: &str) -> String {
+        let script = "return document.querySelector(arguments[0]).textContent";
+        text(&self.run(script, selector).await).to_owned()
+    }
+
+    async fn leave_by(&self, command: &str, body: Value) {
         self.run("window.isOld = true", "").await;
-        let path =
-            format!("//*[self::a or self::button][starts-with(normalize-space(), '{label}')]");
-        let control = self.find(&path).await;
-        self.command(&format!("{control}/click"), json!({})).await;
+        self.command(command, body).await;
         let script = "return !window.isOld && document.readyState === 'complete'";
         eventually("the next page has loaded", async || {
             self.run(script, "").await == true
@@ -116,4 +143,8 @@ impl Chromium {
         let request = self.client.post(format!("{}{path}", self.session_url));
         json_of(request.json(&body).send().await.unwrap(), 200).await["value"].take()
     }
+}
+
+fn control_labelled(label: &str) -> String {
+    format!("//*[self::a or self::button][starts-with(normalize-space(), '{label}')]")
 }

@@ -3,6 +3,7 @@
 mod actor;
 pub mod chromium;
 pub mod counts;
+pub mod page;
 mod postgres;
 mod process;
 mod sandbox;

@@ -7,13 +7,14 @@ use axum::routing::{get, post};
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::outcome::Outcome;
 use super::sign_in::signed_in;
 use crate::app::access::accounts::AccountChange;
 use crate::app::access::tokens::{NewToken, TokenView};
 use crate::app::projects::settings::ProjectView;
 use crate::app::{Caller, Result, access, projects};
+use crate::web::forms::{Fields, Outcome};
 use crate::web::pages::layout::Layout;
+use crate::web::pages::respond::render;
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -30,27 +31,11 @@ pub fn router() -> Router<WebApp> {
 #[template(path = "settings/account.html")]
 struct AccountPage<'a> {
     layout: Layout,
-    outcome: &'a Outcome,
+    is_saved: bool,
     name: &'a str,
     origin: &'a str,
     tokens: Vec<TokenView>,
     projects: Vec<ProjectView>,
-}
-
-async fn page(
-    app: &WebApp,
-    caller: &Caller,
-    client: &Client,
-    outcome: Outcome,
-) -> Result<Response> {
-    outcome.render(&AccountPage {
-        layout: Layout::new(caller),
-        outcome: &outcome,
-        name: &caller.require_account()?.name,
-        origin: &client.origin,
-        tokens: access::tokens(app, caller).await?,
-        projects: projects::projects(app, caller).await?,
-    })
 }
 
 #[derive(Deserialize)]
@@ -65,55 +50,46 @@ async fn show(
     client: Client,
     Query(shown): Query<Shown>,
 ) -> Result<Response> {
-    page(
-        &app,
-        &caller,
-        &client,
-        if shown.saved {
-            Outcome::Done("Saved.")
-        } else {
-            Outcome::Nothing
-        },
-    )
-    .await
+    render(&AccountPage {
+        layout: Layout::new(&caller),
+        is_saved: shown.saved,
+        name: &caller.require_account()?.name,
+        origin: &client.origin,
+        tokens: access::tokens(&app, &caller).await?,
+        projects: projects::projects(&app, &caller).await?,
+    })
 }
 
 async fn change(
     State(app): State<WebApp>,
     caller: Caller,
     client: Client,
-    Form(change): Form<AccountChange>,
+    fields: Fields,
+    Form(mut change): Form<AccountChange>,
 ) -> Result<Response> {
-    match access::change_account(&app, &caller, change).await {
-        Ok((_, Some(session))) => Ok(signed_in(&client, session, SAVED)),
-        Ok((_, None)) => Ok(Redirect::to(SAVED).into_response()),
-        Err(error) => page(&app, &caller, &client, Outcome::of(Err(error))?).await,
-    }
+    change.name.take_if(|_| !fields.is_edited("name"));
+    Ok(match access::change_account(&app, &caller, change).await? {
+        (_, Some(session)) => signed_in(&client, session, SAVED),
+        (_, None) => Redirect::to(SAVED).into_response(),
+    })
 }
 
 async fn create_token(
     State(app): State<WebApp>,
     caller: Caller,
-    client: Client,
-    Form(fields): Form<Vec<(String, String)>>,
-) -> Result<Response> {
-    let values = |name: &'static str| {
-        fields
-            .iter()
-            .filter(move |field| field.0 == name)
-            .map(|field| field.1.clone())
-    };
+    fields: Fields,
+) -> Result<Outcome> {
     let new = NewToken {
-        name: values("name").next().unwrap_or_default(),
-        scopes: values("scope").flat_map(|scope| scope.parse()).collect(),
-        project: values("project").next(),
+        name: fields.get("name").unwrap_or_default().to_owned(),
+        scopes: fields
+            .all("scope")
+            .into_iter()
+            .flat_map(str::parse)
+            .collect(),
+        project: fields.get("project").map(str::to_owned),
     };
-    let created = access::create_token(&app, &caller, new).await;
-    let shown = created.map(|token| Outcome::Secret {
-        what: "Your new token",
-        value: token.token.unwrap_or_default(),
-    });
-    page(&app, &caller, &client, Outcome::of(shown)?).await
+    let token = access::create_token(&app, &caller, new).await?.token;
+    Ok(Outcome::done("/account", "Your new token.").with_secret(token.unwrap_or_default()))
 }
 
 async fn revoke_token(

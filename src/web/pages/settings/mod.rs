@@ -1,21 +1,22 @@
 //! The pages for signing in, accounts, people and projects.
 
 mod account;
-mod outcome;
 mod people;
 mod project;
 mod sign_in;
 mod tracker;
 mod trackers;
+mod welcome;
 
 use axum::Router;
 
-pub use sign_in::sign_in_page;
+pub use sign_in::SignInPage;
 
 use crate::web::state::WebApp;
 
 pub fn router() -> Router<WebApp> {
     sign_in::router()
+        .merge(welcome::router())
         .merge(account::router())
         .merge(people::router())
         .merge(project::router())

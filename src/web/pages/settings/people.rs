@@ -7,11 +7,13 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::outcome::Outcome;
+use super::welcome::{INVITATION_MADE, address_of};
 use crate::app::access::accounts::UserView;
 use crate::app::access::entry_links::{LinkView, NewInvitation};
 use crate::app::{Caller, Result, access};
+use crate::web::forms::Outcome;
 use crate::web::pages::layout::Layout;
+use crate::web::pages::respond::render;
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -21,9 +23,8 @@ pub fn router() -> Router<WebApp> {
 
 #[derive(Template)]
 #[template(path = "settings/people.html")]
-struct PeoplePage<'a> {
+struct PeoplePage {
     layout: Layout,
-    outcome: &'a Outcome,
     users: Vec<UserView>,
     invitations: Vec<LinkView>,
 }
@@ -39,20 +40,15 @@ enum Act {
     Delete { id: String },
 }
 
-async fn page(app: &WebApp, caller: &Caller, outcome: Outcome) -> Result<Response> {
-    let users = access::users(app, caller).await?;
-    let mut invitations = access::invitations(app, caller).await?;
+async fn show(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
+    let users = access::users(&app, &caller).await?;
+    let mut invitations = access::invitations(&app, &caller).await?;
     invitations.retain(|link| link.project_id.is_none());
-    outcome.render(&PeoplePage {
-        layout: Layout::new(caller),
-        outcome: &outcome,
+    render(&PeoplePage {
+        layout: Layout::new(&caller),
         users,
         invitations,
     })
-}
-
-async fn show(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
-    page(&app, &caller, Outcome::Nothing).await
 }
 
 async fn act(
@@ -60,32 +56,37 @@ async fn act(
     caller: Caller,
     client: Client,
     Form(act): Form<Act>,
-) -> Result<Response> {
-    let outcome = match act {
+) -> Result<Outcome> {
+    caller.require_admin()?;
+    let done = |text| Outcome::done("/people", text);
+    Ok(match act {
         Act::Invite => {
-            let link = access::invite(
-                &app,
-                &caller,
-                NewInvitation {
-                    project_id: None,
-                    role: None,
-                },
-            )
-            .await;
-            link.map(|link| Outcome::link("The invitation, for one person", &client, link))
+            let new = NewInvitation {
+                project_id: None,
+                role: None,
+            };
+            let link = access::invite(&app, &caller, new).await?;
+            done(INVITATION_MADE).with_secret(address_of(&client, link))
         }
-        Act::Reset { id } => (access::reset_link(&app, &caller, &id).await)
-            .map(|link| Outcome::link("The link that sets a new password", &client, link)),
-        Act::Withdraw { id } => (access::withdraw_invitation(&app, &caller, &id).await)
-            .map(|()| Outcome::Done("The invitation is withdrawn.")),
+        Act::Reset { id } => {
+            let link = access::reset_link(&app, &caller, &id).await?;
+            done("The link that sets a new password.").with_secret(address_of(&client, link))
+        }
+        Act::Withdraw { id } => {
+            access::withdraw_invitation(&app, &caller, &id).await?;
+            done("The invitation is withdrawn.")
+        }
         Act::Promote { id } => {
-            (access::set_admin(&app, &caller, &id, true).await).map(|_| Outcome::Done("Saved."))
+            access::set_admin(&app, &caller, &id, true).await?;
+            done("Saved.")
         }
         Act::Demote { id } => {
-            (access::set_admin(&app, &caller, &id, false).await).map(|_| Outcome::Done("Saved."))
+            access::set_admin(&app, &caller, &id, false).await?;
+            done("Saved.")
         }
-        Act::Delete { id } => (access::delete_user(&app, &caller, &id).await)
-            .map(|()| Outcome::Done("The account is deleted.")),
-    };
-    page(&app, &caller, Outcome::of(outcome)?).await
+        Act::Delete { id } => {
+            access::delete_user(&app, &caller, &id).await?;
+            done("The account is deleted.")
+        }
+    })
 }

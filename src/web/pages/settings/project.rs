@@ -4,19 +4,21 @@ use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use axum::{Form, Router};
+use axum::{Extension, Form, Router};
 use serde::Deserialize;
 
-use super::outcome::Outcome;
+use super::welcome::{INVITATION_MADE, address_of};
 use crate::app::access::entry_links::{LinkView, NewInvitation};
-use crate::app::projects::members::MemberView;
+use crate::app::projects::members::{MemberChange, MemberView};
 use crate::app::projects::rules::RulesEffect;
 use crate::app::projects::settings::{ProjectChange, ProjectView};
 use crate::app::regroup::review::MoveKind;
-use crate::app::{Caller, Error, Result, access, projects};
+use crate::app::{Caller, Error, InField, Result, access, projects};
 use crate::crash::ProjectRules;
 use crate::model::Role;
+use crate::web::forms::{Draft, Fields, Outcome, Reason};
 use crate::web::pages::layout::Layout;
+use crate::web::pages::respond::render;
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -30,22 +32,16 @@ pub fn router() -> Router<WebApp> {
 
 #[derive(Template)]
 #[template(path = "settings/projects.html")]
-struct ProjectsPage<'a> {
+struct ProjectsPage {
     layout: Layout,
-    outcome: &'a Outcome,
     projects: Vec<ProjectView>,
 }
 
-async fn list_page(app: &WebApp, caller: &Caller, outcome: Outcome) -> Result<Response> {
-    outcome.render(&ProjectsPage {
-        layout: Layout::new(caller),
-        outcome: &outcome,
-        projects: projects::projects(app, caller).await?,
-    })
-}
-
 async fn list(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
-    list_page(&app, &caller, Outcome::Nothing).await
+    render(&ProjectsPage {
+        layout: Layout::new(&caller),
+        projects: projects::projects(&app, &caller).await?,
+    })
 }
 
 #[derive(Deserialize)]
@@ -57,59 +53,44 @@ async fn create(
     State(app): State<WebApp>,
     caller: Caller,
     Form(new): Form<NewProject>,
-) -> Result<Response> {
-    match projects::create_project(&app, &caller, &new.name).await {
-        Ok(project) => Ok(Redirect::to(&format!("/projects/{}", project.id)).into_response()),
-        Err(error) => list_page(&app, &caller, Outcome::of(Err(error))?).await,
-    }
+) -> Result<Redirect> {
+    let project = projects::create_project(&app, &caller, &new.name).await;
+    Ok(Redirect::to(&format!(
+        "/projects/{}",
+        project.in_field("name")?.id
+    )))
 }
 
 #[derive(Template)]
 #[template(path = "settings/project.html")]
-struct ProjectPage<'a> {
+struct ProjectPage {
     layout: Layout,
-    outcome: &'a Outcome,
     project: ProjectView,
     members: Vec<MemberView>,
     invitations: Vec<LinkView>,
-    draft: Draft,
-}
-
-/// The rules as they were just typed, and what they did or would do.
-#[derive(Default)]
-struct Draft {
-    /// As they were typed.
-    patterns: Option<String>,
-    rules: Option<ProjectRules>,
+    /// What the rules that were just sent did, or would do.
     effect: Option<RulesEffect>,
     is_preview: bool,
 }
 
-impl ProjectPage<'_> {
-    fn rules(&self) -> &ProjectRules {
-        self.draft.rules.as_ref().unwrap_or(&self.project.rules)
+impl ProjectPage {
+    async fn new(app: &WebApp, caller: &Caller, id: &str) -> Result<Self> {
+        let members = projects::members(app, caller, id).await?;
+        let mut invitations = access::invitations(app, caller).await?;
+        invitations.retain(|link| link.project_id.as_deref() == Some(id));
+        Ok(Self {
+            layout: Layout::new(caller),
+            project: projects::project(app, caller, id).await?,
+            members,
+            invitations,
+            effect: None,
+            is_preview: false,
+        })
     }
-}
 
-async fn page(
-    app: &WebApp,
-    caller: &Caller,
-    id: &str,
-    outcome: Outcome,
-    draft: Draft,
-) -> Result<Response> {
-    let members = projects::members(app, caller, id).await?;
-    let project = projects::project(app, caller, id).await?;
-    let mut invitations = access::invitations(app, caller).await?;
-    invitations.retain(|link| link.project_id.as_deref() == Some(id));
-    outcome.render(&ProjectPage {
-        layout: Layout::new(caller),
-        outcome: &outcome,
-        project,
-        members,
-        invitations,
-        draft,
-    })
+    fn retention_days(&self) -> String {
+        (self.project.retention_days).map_or_else(String::new, |days| days.to_string())
+    }
 }
 
 async fn show(
@@ -117,17 +98,19 @@ async fn show(
     caller: Caller,
     Path(id): Path<String>,
 ) -> Result<Response> {
-    page(&app, &caller, &id, Outcome::Nothing, Draft::default()).await
+    render(&ProjectPage::new(&app, &caller, &id).await?)
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Act {
     Settings(SettingsForm),
-    PreviewRules(RulesForm),
-    SaveRules(RulesForm),
-    SavePatterns { patterns: String },
+    PreviewRules,
+    SaveRules,
+    SavePatterns,
     SetMember { name: String, role: Role },
+    AddMember { name: String, role: Role },
+    ChangeRole { name: String, role: Role },
     RemoveMember { name: String },
     Invite { role: Role },
     Withdraw { id: String },
@@ -144,39 +127,22 @@ struct SettingsForm {
 }
 
 impl SettingsForm {
-    fn change(self) -> Result<ProjectChange> {
+    fn change(self, fields: &Fields) -> Result<ProjectChange> {
         let days = match self.retention_days.trim() {
             "" => 0,
-            days => days
-                .parse()
-                .map_err(|_| Error::invalid("The retention is a number of days, or empty."))?,
+            days => (days.parse())
+                .map_err(|_| Error::invalid("The retention is a number of days, or empty."))
+                .in_field("retention_days")?,
         };
         Ok(ProjectChange {
-            name: self.name,
-            is_public: Some(self.is_public.is_some()),
-            visitors_may_submit: Some(self.visitors_may_submit.is_some()),
-            repository_url: Some(self.repository_url),
-            retention_days: Some(days),
+            name: self.name.filter(|_| fields.is_edited("name")),
+            is_public: fields.if_edited("is_public", self.is_public.is_some()),
+            visitors_may_submit: fields
+                .if_edited("visitors_may_submit", self.visitors_may_submit.is_some()),
+            repository_url: fields.if_edited("repository_url", self.repository_url),
+            retention_days: fields.if_edited("retention_days", days),
             redaction_patterns: None,
         })
-    }
-}
-
-#[derive(Deserialize)]
-struct RulesForm {
-    own_modules: String,
-    helper_frames: String,
-    ignored_frames: String,
-}
-
-impl RulesForm {
-    fn rules(&self) -> ProjectRules {
-        let lines = |text: &str| text.lines().map(str::to_owned).collect();
-        ProjectRules {
-            own_modules: lines(&self.own_modules),
-            helper_frames: lines(&self.helper_frames),
-            ignored_frames: lines(&self.ignored_frames),
-        }
     }
 }
 
@@ -185,67 +151,88 @@ async fn act(
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
+    fields: Fields,
     Form(act): Form<Act>,
 ) -> Result<Response> {
-    const SAVED: Outcome = Outcome::Done("Saved.");
-    let mut draft = Draft {
-        is_preview: matches!(act, Act::PreviewRules(_)),
-        ..Draft::default()
-    };
-    let outcome = match act {
-        Act::Settings(form) => {
-            async { projects::change_project(&app, &caller, &id, form.change()?).await }
+    let project = projects::project(&app, &caller, &id).await?;
+    let page = format!("/projects/{}", project.id);
+    let saved = Outcome::done(&page, "Saved.");
+    let change_member = |name: String, change| {
+        let (app, caller, id) = (&app, &caller, &id);
+        async move {
+            projects::change_member(app, caller, id, &name, change)
                 .await
-                .map(|_| SAVED)
+                .map(drop)
         }
-        Act::PreviewRules(form) | Act::SaveRules(form) => {
-            draft.rules = Some(form.rules());
-            (projects::set_rules(&app, &caller, &id, form.rules(), draft.is_preview).await).map(
-                |effect| {
-                    draft.effect = Some(effect);
-                    Outcome::Nothing
-                },
-            )
+    };
+    match act {
+        Act::Settings(form) => {
+            projects::change_project(&app, &caller, &id, form.change(&fields)?).await?;
         }
-        Act::SavePatterns { patterns } => {
+        Act::PreviewRules => return set_rules(&app, &caller, &project, fields, true).await,
+        Act::SaveRules => {
+            let shown = set_rules(&app, &caller, &project, fields, false).await?;
+            return Ok((Extension(saved), shown).into_response());
+        }
+        Act::SavePatterns => {
+            let stored = project.redaction_patterns.unwrap_or_default();
             let change = ProjectChange {
-                redaction_patterns: Some(patterns.lines().map(str::to_owned).collect()),
+                redaction_patterns: Some(fields.edit_lines("patterns", &stored)),
                 ..ProjectChange::default()
             };
-            draft.patterns = Some(patterns);
-            projects::change_project(&app, &caller, &id, change)
-                .await
-                .map(|_| SAVED)
+            projects::change_project(&app, &caller, &id, change).await?;
         }
-        Act::SetMember { name, role } => {
-            (projects::set_member(&app, &caller, &id, &name, Some(role)).await).map(|_| SAVED)
-        }
-        Act::RemoveMember { name } => {
-            (projects::set_member(&app, &caller, &id, &name, None).await).map(|_| SAVED)
-        }
+        Act::SetMember { name, role } => change_member(name, MemberChange::Set(role)).await?,
+        Act::AddMember { name, role } => change_member(name, MemberChange::Add(role)).await?,
+        Act::ChangeRole { .. } if !fields.is_edited("role") => {}
+        Act::ChangeRole { name, role } => change_member(name, MemberChange::Change(role)).await?,
+        Act::RemoveMember { name } => change_member(name, MemberChange::Remove).await?,
         Act::Invite { role } => {
-            let link = access::invite(
-                &app,
-                &caller,
-                NewInvitation {
-                    project_id: Some(id.clone()),
-                    role: Some(role),
-                },
-            )
-            .await;
-            link.map(|link| Outcome::link("The invitation, for one person", &client, link))
+            let new = NewInvitation {
+                project_id: Some(project.id),
+                role: Some(role),
+            };
+            let link = address_of(&client, access::invite(&app, &caller, new).await?);
+            return Ok(Outcome::done(&page, INVITATION_MADE)
+                .with_secret(link)
+                .into_response());
         }
-        Act::Withdraw { id } => (access::withdraw_invitation(&app, &caller, &id).await)
-            .map(|()| Outcome::Done("The invitation is withdrawn.")),
-        Act::Delete { name }
-            if name.trim() == projects::project(&app, &caller, &id).await?.name =>
-        {
+        Act::Withdraw { id } => {
+            access::withdraw_invitation(&app, &caller, &id).await?;
+            return Ok(Outcome::done(&page, "The invitation is withdrawn.").into_response());
+        }
+        Act::Delete { name } if name.trim() == project.name => {
             projects::delete_project(&app, &caller, &id).await?;
             return Ok(Redirect::to("/projects").into_response());
         }
-        Act::Delete { .. } => Err(Error::invalid(
-            "That is not the project's name, so nothing was deleted.",
-        )),
+        Act::Delete { .. } => {
+            let why = "That is not the project's name, so nothing was deleted.";
+            return Err(Error::invalid(why)).in_field("name");
+        }
+    }
+    Ok(saved.into_response())
+}
+
+async fn set_rules(
+    app: &WebApp,
+    caller: &Caller,
+    project: &ProjectView,
+    fields: Fields,
+    is_preview: bool,
+) -> Result<Response> {
+    let stored = &project.rules;
+    let rules = ProjectRules {
+        own_modules: fields.edit_lines("own_modules", &stored.own_modules),
+        helper_frames: fields.edit_lines("helper_frames", &stored.helper_frames),
+        ignored_frames: fields.edit_lines("ignored_frames", &stored.ignored_frames),
     };
-    page(&app, &caller, &id, Outcome::of(outcome)?, draft).await
+    let effect = projects::set_rules(app, caller, &project.id, rules, is_preview).await?;
+    let mut page = ProjectPage::new(app, caller, &project.id).await?;
+    (page.effect, page.is_preview) = (Some(effect), is_preview);
+    if is_preview {
+        page.layout = page
+            .layout
+            .with_draft(Draft::new(fields, Reason::Previewed));
+    }
+    render(&page)
 }

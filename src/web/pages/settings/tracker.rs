@@ -8,16 +8,17 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::outcome::Outcome;
 use crate::app::issues::links::Duplicates;
 use crate::app::issues::tracker_settings::TrackerSettings;
 use crate::app::issues::tracker_view::TrackerView;
-use crate::app::{Caller, Error, Result, issues};
+use crate::app::{Caller, Error, InField, Result, issues};
 use crate::model::{Mode, TrackerKind};
 use crate::remote::trackers::github_app::GithubApp;
 use crate::store::issues::TrackerComment;
 use crate::store::jobs::JobState;
+use crate::web::forms::{Fields, Outcome};
 use crate::web::pages::layout::Layout;
+use crate::web::pages::respond::render;
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -31,26 +32,17 @@ pub fn router() -> Router<WebApp> {
 #[template(path = "settings/tracker.html")]
 struct TrackerPage<'a> {
     layout: Layout,
-    outcome: &'a Outcome,
     origin: &'a str,
     tracker: TrackerView,
     comments: Vec<TrackerComment>,
 }
 
-pub(super) async fn page(
-    app: &WebApp,
-    caller: &Caller,
-    client: &Client,
-    id: &str,
-    outcome: Outcome,
-) -> Result<Response> {
-    outcome.render(&TrackerPage {
-        layout: Layout::new(caller),
-        outcome: &outcome,
-        origin: &client.origin,
-        tracker: issues::tracker_view(app, caller, id).await?,
-        comments: issues::tracker_comments(app, caller, id).await?,
-    })
+fn mode_name(mode: &Mode) -> &'static str {
+    match mode {
+        Mode::Read => "read",
+        Mode::DryRun => "dry_run",
+        Mode::Comment => "comment",
+    }
 }
 
 async fn show(
@@ -59,7 +51,12 @@ async fn show(
     client: Client,
     Path(id): Path<String>,
 ) -> Result<Response> {
-    page(&app, &caller, &client, &id, Outcome::Nothing).await
+    render(&TrackerPage {
+        layout: Layout::new(&caller),
+        origin: &client.origin,
+        tracker: issues::tracker_view(&app, &caller, &id).await?,
+        comments: issues::tracker_comments(&app, &caller, &id).await?,
+    })
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +73,22 @@ pub(super) struct SettingsForm {
 }
 
 impl SettingsForm {
+    fn only_edited(self, fields: &Fields) -> Self {
+        Self {
+            mode: self.mode.filter(|_| fields.is_edited("mode")),
+            duplicate_label: self
+                .duplicate_label
+                .filter(|_| fields.is_edited("duplicate_label")),
+            regression_label: self
+                .regression_label
+                .filter(|_| fields.is_edited("regression_label")),
+            posts_per_hour: self
+                .posts_per_hour
+                .filter(|_| fields.is_edited("posts_per_hour")),
+            ..self
+        }
+    }
+
     pub(super) fn read(self) -> Result<TrackerSettings> {
         let posts_per_hour = self
             .posts_per_hour
@@ -94,7 +107,8 @@ impl SettingsForm {
             duplicate_label: self.duplicate_label,
             regression_label: self.regression_label,
             posts_per_hour: posts_per_hour
-                .map_err(|_| Error::invalid("The cap is a number of posts."))?,
+                .map_err(|_| Error::invalid("The cap is a number of posts."))
+                .in_field("posts_per_hour")?,
         })
     }
 }
@@ -112,37 +126,34 @@ enum Act {
 async fn act(
     State(app): State<WebApp>,
     caller: Caller,
-    client: Client,
     Path(id): Path<String>,
+    fields: Fields,
     Form(act): Form<Act>,
 ) -> Result<Response> {
-    let is_import = matches!(act, Act::Import);
-    let done = async {
-        Ok(Outcome::Done(match act {
-            Act::Settings(form) => {
-                issues::change_tracker(&app, &caller, &id, form.read()?).await?;
-                "Saved."
-            }
-            Act::Test => match issues::test_connection(&app, &caller, &id).await? {
-                test if test.ok => "The connection works: panicle can read the issues.",
-                test => return Err(Error::Conflict(test.detail)),
-            },
-            Act::Poll | Act::Import => {
-                issues::read_tracker_now(&app, &caller, &id, is_import).await?;
-                "Queued."
-            }
-            Act::Disconnect => {
-                issues::disconnect_tracker(&app, &caller, &id).await?;
-                "Disconnected. The credentials are deleted, and the reports stay."
-            }
-        }))
-    };
-    match Outcome::of(done.await)? {
-        Outcome::Done(_) if is_import => {
-            Ok(Redirect::to(&format!("/trackers/{id}/import")).into_response())
+    let page = format!("/trackers/{id}");
+    let text = match act {
+        Act::Settings(form) => {
+            issues::change_tracker(&app, &caller, &id, form.only_edited(&fields).read()?).await?;
+            "Saved."
         }
-        outcome => page(&app, &caller, &client, &id, outcome).await,
-    }
+        Act::Test => match issues::test_connection(&app, &caller, &id).await? {
+            test if test.ok => "The connection works: panicle can read the issues.",
+            test => return Err(Error::Conflict(test.detail)),
+        },
+        Act::Poll => {
+            issues::read_tracker_now(&app, &caller, &id, false).await?;
+            "Queued."
+        }
+        Act::Import => {
+            issues::read_tracker_now(&app, &caller, &id, true).await?;
+            return Ok(Redirect::to(&format!("{page}/import")).into_response());
+        }
+        Act::Disconnect => {
+            issues::disconnect_tracker(&app, &caller, &id).await?;
+            "Disconnected. The credentials are deleted, and the reports stay."
+        }
+    };
+    Ok(Outcome::done(&page, text).into_response())
 }
 
 #[derive(Template)]
@@ -174,5 +185,5 @@ async fn show_import(
         tracker,
         duplicates,
     };
-    Ok((reload, crate::web::pages::respond::render(&page)?).into_response())
+    Ok((reload, render(&page)?).into_response())
 }
