@@ -127,15 +127,18 @@ impl Sender {
 
 impl Pages {
     async fn show_outcome(&self, sender: &Sender, outcome: Outcome) -> Result<Response> {
+        let has_secret = outcome.notice.secret.is_some();
         let context = PageContext {
             notice: Some(outcome.notice),
             ..PageContext::at(&outcome.page)
         };
-        match self.show(sender, context.clone()).await {
-            Some(page) => Ok(page),
-            // Such as after leaving the project.
-            None => context.around(async { pages::notice_alone() }).await,
+        let page = self.show(sender, context.clone()).await?;
+        // A secret is only for someone who may still see its page.
+        if page.status() == StatusCode::OK || has_secret {
+            return Ok(page);
         }
+        // Such as after leaving the project.
+        context.around(async { pages::notice_alone() }).await
     }
 
     /// None if the sender is not shown that form there.
@@ -149,21 +152,28 @@ impl Pages {
             draft: Some(draft.clone()),
             ..PageContext::at(page)
         };
-        self.show(sender, context)
-            .await
-            .filter(|_| draft.was_shown())
+        let page = self.show(sender, context).await.ok()?;
+        draft.was_shown().then_some(page)
     }
 
     /// Follows one redirect, as from a cluster that was merged meanwhile.
-    async fn show(&self, sender: &Sender, mut context: PageContext) -> Option<Response> {
-        for _ in 0..2 {
-            let answer = self.router.clone().call(sender.request(&context.address)?);
-            let Ok(response) = context.clone().around(answer).await;
-            if response.status() == StatusCode::OK {
-                return Some(response);
-            }
-            context.address = (response.headers().get(header::LOCATION)?.to_str().ok()?).to_owned();
-        }
-        None
+    async fn show(&self, sender: &Sender, mut context: PageContext) -> Result<Response> {
+        let response = self.get(sender, context.clone()).await?;
+        let location = response.headers().get(header::LOCATION);
+        let Some(address) = location.and_then(|value| value.to_str().ok()) else {
+            return Ok(response);
+        };
+        context.address = address.to_owned();
+        self.get(sender, context).await
+    }
+
+    async fn get(&self, sender: &Sender, context: PageContext) -> Result<Response> {
+        let request = sender.request(&context.address);
+        let answer = self
+            .router
+            .clone()
+            .call(request.ok_or(Error::NotFound("page"))?);
+        let Ok(response) = context.around(answer).await;
+        Ok(response)
     }
 }

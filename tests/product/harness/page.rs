@@ -53,7 +53,7 @@ impl Page {
             status: response.status().as_u16(),
             location: header("location"),
             cookie: header("set-cookie").map(|it| it.split(';').next().unwrap().to_owned()),
-            html: response.text().await.unwrap(),
+            html: response.text().await.unwrap().replace("\r\n", "\n"),
         }
     }
 
