@@ -47,23 +47,32 @@ pub fn optional_web_address(what: &str, value: Option<&str>) -> Result<Option<St
     }
 }
 
-/// Versions that can be ordered, without repeats.
-pub fn versions(values: &[String]) -> Result<Vec<String>> {
+/// Releases of any name, without repeats.
+pub fn releases(values: &[String]) -> Result<Vec<String>> {
     const MOST: usize = 20;
     if values.len() > MOST {
         return Err(Error::invalid(format!("Give at most {MOST} versions.")));
     }
-    let mut versions = Vec::new();
+    let mut releases = Vec::new();
     for value in values {
-        let version = line("version", value, 100)?;
-        if !crate::go::release::is_version(&version) {
-            return Err(Error::invalid(format!(
-                "`{version}` is not a version such as v1.2.3."
-            )));
-        }
-        if !versions.contains(&version) {
-            versions.push(version);
+        let release = line("version", value, 100)?;
+        if !releases.contains(&release) {
+            releases.push(release);
         }
     }
-    Ok(versions)
+    Ok(releases)
+}
+
+/// The same for a module, whose releases are all versions.
+pub fn versions(values: &[String]) -> Result<Vec<String>> {
+    let versions = releases(values)?;
+    match versions
+        .iter()
+        .find(|version| !crate::go::release::is_version(version))
+    {
+        Some(other) => Err(Error::invalid(format!(
+            "`{other}` is not a version such as v1.2.3."
+        ))),
+        None => Ok(versions),
+    }
 }

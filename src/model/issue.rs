@@ -77,6 +77,8 @@ pub struct LinkedIssue {
     /// Whether a person made the link, who can also undo it.
     pub is_linked_by_hand: bool,
     #[serde(skip)]
+    pub id: IssueId,
+    #[serde(skip)]
     pub cluster_id: ClusterId,
     #[serde(skip)]
     pub tracker_id: TrackerId,

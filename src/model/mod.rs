@@ -2,6 +2,8 @@
 
 mod access;
 mod address;
+mod decision;
+mod fix;
 mod group;
 mod ids;
 mod issue;
@@ -9,9 +11,12 @@ mod job;
 mod project;
 mod status;
 mod tracker;
+mod work_out;
 
 pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
+pub use decision::{Decided, DecisionKind, LoggedDecision};
+pub use fix::{DependencyFix, Fix, Sighting, Sightings};
 pub use group::{Arrival, Cluster, CulpritLocation, Decisions, Group, Share, Site};
 pub use ids::*;
 pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
@@ -19,3 +24,5 @@ pub use job::JobKind;
 pub use project::{Project, ProjectSet, WebhookFormat};
 pub use status::{EventKind, State, Status};
 pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};
+
+pub use work_out::{Outcome, work_out};

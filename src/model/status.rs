@@ -2,9 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::{ClusterId, ProjectId, UserId};
+use super::{ClusterId, DependencyFix, Fix, ProjectId, Share, UserId};
 
 #[derive(
     Debug,
@@ -32,20 +33,57 @@ pub enum Status {
     Regressed,
 }
 
-/// How one project has triaged a cluster. Merges store it as JSON, to be undone.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+impl Status {
+    /// The most pressing is the least.
+    pub fn urgency(self) -> u8 {
+        match self {
+            Self::Regressed => 0,
+            Self::Open => 1,
+            Self::Resolved => 2,
+            Self::Ignored => 3,
+        }
+    }
+}
+
+/// How one project stands in a cluster: what `work_out` gave when its inputs last changed.
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct State {
     pub cluster_id: ClusterId,
     pub project_id: ProjectId,
+    /// Whether any of its groups has a decision.
+    pub is_decided: bool,
     pub status: Status,
     pub status_changed_at: Option<DateTime<Utc>>,
+    /// Set while a decision to resolve stands, also through a regression.
     pub resolved_at: Option<DateTime<Utc>>,
     pub fixed_in: Vec<String>,
+    pub is_fixed_in_next_release: bool,
+    /// The release that disproved the fix.
+    pub came_back_in: Option<String>,
+    /// A crash came that puts a fix in doubt, but does not disprove it.
     pub needs_look: bool,
     pub assignee_id: Option<UserId>,
-    pub fixed_module: Option<String>,
-    pub fixed_module_in: Vec<String>,
+    pub dependency_fixes: Json<Vec<DependencyFix>>,
+}
+
+impl State {
+    pub fn share(&self) -> Share {
+        Share {
+            cluster_id: self.cluster_id,
+            project_id: self.project_id,
+        }
+    }
+
+    /// The fix of a cluster that is resolved or has regressed.
+    pub fn fix(&self) -> Option<Fix<'_>> {
+        Some(Fix {
+            at: self
+                .resolved_at
+                .filter(|_| matches!(self.status, Status::Resolved | Status::Regressed))?,
+            releases: &self.fixed_in,
+            is_in_next_release: self.is_fixed_in_next_release,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, sqlx::Type)]

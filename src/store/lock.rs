@@ -9,6 +9,7 @@
 //! 2. a project's row, before any row of its trackers, issues or jobs;
 //! 3. all other rows.
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use sqlx::{AssertSqlSafe, SqlSafeStr};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::connection::{Db, Patience, Pool};
-use crate::model::new_public_id;
+use crate::model::{Share, new_public_id};
 
 /// Older releases take the same key.
 const CRASHES_KEY: i64 = 31_632_402_164_771_941;
@@ -59,6 +60,8 @@ impl Lock {
 /// A transaction that holds the lock. Dropping it rolls back.
 pub struct Locked {
     db: Db,
+    /// The shares whose status must be worked out again before the commit.
+    pub(super) unsettled: BTreeSet<Share>,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -80,11 +83,15 @@ impl Locked {
             db.patience = Patience::WhileActive(session.into());
         }
         db.begin(AssertSqlSafe(statements).into_sql_str()).await?;
-        Ok(Self { db, _turn: turn })
+        Ok(Self {
+            db,
+            unsettled: BTreeSet::new(),
+            _turn: turn,
+        })
     }
 
-    /// Commits and frees the lock. The connection comes back, for a caller that has more to do.
-    pub async fn commit(mut self) -> sqlx::Result<Db> {
+    /// The last step of `commit`, which is in `triage::settle`.
+    pub(super) async fn commit_as_is(mut self) -> sqlx::Result<Db> {
         self.db.commit().await?;
         self.db.patience = Patience::Limited;
         Ok(self.db)

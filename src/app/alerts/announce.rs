@@ -3,10 +3,10 @@
 use chrono::{DateTime, Utc};
 
 use crate::app::jobs::task::{News, Notice, Task};
-use crate::app::triage::transitions::note_crash;
-use crate::model::Group;
+use crate::model::{Group, State};
 use crate::store::alerts::project_webhooks;
 use crate::store::issues::{issue_links, trackers};
+use crate::store::triage::settle::settle;
 use crate::store::{Locked, jobs, projects};
 
 /// Who hears of a crash.
@@ -27,39 +27,50 @@ pub struct Arrived<'a> {
     pub occurred_at: DateTime<Utc>,
 }
 
-/// Sets a crash against its project's fix, and tells of any news. A known crash with no fix costs
-/// no query.
-pub async fn arrival(db: &mut Locked, crash: &Arrived<'_>, audience: Audience) -> sqlx::Result<()> {
-    let Arrived {
-        group,
-        release,
-        occurred_at,
-        ..
-    } = *crash;
-    let has_regressed =
-        group.has_fix && note_crash(db, group.share(), release, occurred_at).await?;
-    if audience == Audience::Nobody || !(has_regressed || crash.is_first_in_project) {
+/// Tells of the crashes that are their project's first in a cluster, or have made it regress. Known
+/// crashes with no fix cost no query.
+pub async fn arrivals(
+    db: &mut Locked,
+    crashes: &[Arrived<'_>],
+    audience: Audience,
+) -> sqlx::Result<()> {
+    let mut regressed = settle(db).await?;
+    for crash in crashes.iter().filter(|_| audience != Audience::Nobody) {
+        let is_cause = |state: &State| {
+            state.share() == crash.group.share() && state.came_back_in.as_deref() == crash.release
+        };
+        if let Some(place) = regressed.iter().position(is_cause) {
+            regressed.swap_remove(place);
+            queue_webhook(db, crash, News::Regressed).await?;
+            if audience == Audience::Everyone {
+                queue_answer(db, crash).await?;
+            }
+        } else if crash.is_first_in_project {
+            queue_webhook(db, crash, News::New).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn queue_webhook(db: &mut Locked, crash: &Arrived<'_>, news: News) -> sqlx::Result<()> {
+    let project = crash.group.project_id;
+    projects::hold(db, project).await?;
+    if project_webhooks::get(db, project).await?.is_none() {
         return Ok(());
     }
-    projects::hold(db, group.project_id).await?;
-    if project_webhooks::get(db, group.project_id).await?.is_some() {
-        let task = Task::Notify(Notice {
-            news: if has_regressed {
-                News::Regressed
-            } else {
-                News::New
-            },
-            group: group.id,
-            release: release.map(str::to_owned),
-            occurred_at,
-        });
-        jobs::queue(db, &task.job(group.project_id, None)).await?;
-    }
-    let release = release.unwrap_or_default();
-    if has_regressed
-        && audience == Audience::Everyone
-        && let Some((tracker, number)) =
-            issue_links::note_regression(db, group.share(), release).await?
+    let notice = Notice {
+        news,
+        group: crash.group.id,
+        release: crash.release.map(str::to_owned),
+        occurred_at: crash.occurred_at,
+    };
+    jobs::queue(db, &Task::Notify(notice).job(project, None)).await
+}
+
+async fn queue_answer(db: &mut Locked, crash: &Arrived<'_>) -> sqlx::Result<()> {
+    let release = crash.release.unwrap_or_default();
+    if let Some((tracker, number)) =
+        issue_links::note_regression(db, crash.group.share(), release).await?
         && let Some(tracker) = trackers::by_id(db, tracker).await?
     {
         Task::Answer { number }.queue(db, &tracker).await?;

@@ -55,7 +55,8 @@ pub struct ProjectState {
     pub last_seen: DateTime<Utc>,
     pub status: Status,
     pub fixed_in: Vec<String>,
-    /// Resolved, but a crash came whose release cannot be set against the fix.
+    pub fixed_in_next_release: bool,
+    /// A crash came whose release cannot be set against the fix, or whose dependency should be fixed.
     pub needs_look: bool,
     pub assignee: Option<String>,
     pub may_triage: bool,
@@ -228,6 +229,7 @@ fn state_of(caller: &Caller, share: &ShareFacts) -> ProjectState {
         last_seen: share.last_seen,
         status: share.status,
         fixed_in: share.fixed_in.clone(),
+        fixed_in_next_release: share.is_fixed_in_next_release,
         needs_look: share.needs_look,
         assignee: share.assignee.clone(),
         may_triage: caller.may(Action::Triage, share.project_id),

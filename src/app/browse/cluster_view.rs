@@ -20,7 +20,7 @@ use crate::source::links::Sources;
 use crate::store::browse::cluster_facts::{self, Member, Versions};
 use crate::store::browse::report_search::{self, ReportSummary};
 use crate::store::ingest::groups;
-use crate::store::triage::states;
+use crate::store::triage::{separations, states};
 use crate::store::{self, Db, projects};
 
 const MOST_VARIANTS: i64 = 30;
@@ -47,6 +47,8 @@ pub struct ClusterView {
     /// The dependencies that its stacks name, innermost first.
     pub modules: Vec<String>,
     pub related: Vec<Related>,
+    /// The clusters that people have said are not the same.
+    pub kept_apart: Vec<NamedCluster>,
     pub latest_reports: Vec<ReportSummary>,
     /// Notes and history, latest first.
     pub history: Vec<HistoryEntry>,
@@ -101,6 +103,13 @@ pub struct VersionCount {
 pub struct DependencyFix {
     pub module: String,
     pub versions: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct NamedCluster {
+    pub id: String,
+    /// Its class and culprit.
+    pub name: String,
 }
 
 /// A group with its sample under its project's rules.
@@ -171,7 +180,18 @@ pub async fn cluster(
         after: None,
         limit: LATEST_REPORTS,
     };
+    let apart = separations::kept_apart_from(db, cluster, &visible).await?;
+    let apart = cluster_facts::cluster_headings(db, &apart, &visible)
+        .await?
+        .into_iter()
+        .filter(|it| it.cluster_id != cluster);
     Ok(ClusterView {
+        kept_apart: apart
+            .map(|it| NamedCluster {
+                name: it.name(),
+                id: it.cluster_public_id,
+            })
+            .collect(),
         explanation: explain::explain(&example.crash),
         example,
         variants,
@@ -202,19 +222,38 @@ pub async fn cluster_of_group(app: &App, caller: &Caller, id: &str) -> Result<Cl
     cluster(app, caller, &group.cluster_public_id, Some(id)).await
 }
 
-/// The caller, and the members of the cluster's projects that the caller may triage.
+/// For each project of the cluster that the caller may triage, whom it can be assigned to there:
+/// the caller, if an administrator, and the project's members.
 pub async fn assignees(
     app: &App,
     caller: &Caller,
     cluster: &ClusterSummary,
-) -> Result<Vec<String>> {
-    let own = cluster.projects.iter().filter(|project| project.may_triage);
-    let own: Vec<_> = own.map(|project| project.id).collect();
-    let mut names = cluster_facts::member_names(&mut app.db().await?, &own).await?;
-    if let Some(user) = caller.user().filter(|user| !names.contains(&user.name)) {
-        names.insert(0, user.name.clone());
-    }
-    Ok(names)
+) -> Result<Vec<(String, Vec<String>)>> {
+    let own: Vec<_> = cluster
+        .projects
+        .iter()
+        .filter(|project| project.may_triage)
+        .collect();
+    let ids: Vec<_> = own.iter().map(|project| project.id).collect();
+    let members = cluster_facts::member_names(&mut app.db().await?, &ids).await?;
+    let administrator = caller
+        .user()
+        .filter(|user| user.is_admin)
+        .map(|user| &user.name);
+    let names_in = |project| {
+        let names = members
+            .iter()
+            .filter(|(own, name)| *own == project && Some(name) != administrator);
+        administrator
+            .into_iter()
+            .chain(names.map(|(_, name)| name))
+            .cloned()
+            .collect()
+    };
+    Ok(own
+        .iter()
+        .map(|project| (project.name.clone(), names_in(project.id)))
+        .collect())
 }
 
 async fn example_of(db: &mut Db, project: &Project, group: GroupId) -> Result<Option<Example>> {
@@ -301,11 +340,8 @@ async fn dependency_fixes(
     let frames = || seen.iter().flat_map(|variant| &variant.crash.frames);
     let fixes = states::dependency_fixes(db, cluster).await?.into_iter();
     Ok(fixes
-        .filter(|fix| frames().any(|frame| frame.module.as_ref() == Some(&fix.module)))
-        .map(|fix| DependencyFix {
-            module: fix.module,
-            versions: fix.versions,
-        })
+        .filter(|(module, _)| frames().any(|frame| frame.module.as_ref() == Some(module)))
+        .map(|(module, versions)| DependencyFix { module, versions })
         .collect())
 }
 

@@ -80,6 +80,8 @@ pub struct ReportView {
     pub redactions: Vec<Removal>,
     pub notes: Vec<Note>,
     pub crashes: Vec<ReportedCrash>,
+    #[serde(skip)]
+    pub may_triage: bool,
     /// Keep it until the answer is sent.
     #[serde(skip)]
     pub reservation: Reservation,
@@ -154,6 +156,7 @@ pub(in crate::app) async fn view_of_stored(
         redactions: store::from_json(&report.redactions)?,
         notes: store::from_json(&report.notes)?,
         crashes: Vec::new(),
+        may_triage: false,
         reservation,
     };
     with_crashes(app, view, caller, &project, stored, depth).await
@@ -187,6 +190,7 @@ pub(in crate::app) async fn view_of_new(
         redactions: report.redactions,
         notes: report.notes,
         crashes: Vec::new(),
+        may_triage: false,
         reservation: report.reservation,
     };
     with_crashes(app, view, caller, &report.project, stored, depth).await
@@ -200,6 +204,7 @@ async fn with_crashes(
     stored: Vec<Stored>,
     depth: Depth,
 ) -> Result<ReportView> {
+    view.may_triage = caller.may(Action::Triage, project.id);
     let visible = caller.visible();
     let mut search = Search::within(&visible);
     for (position, crash) in stored.into_iter().enumerate() {

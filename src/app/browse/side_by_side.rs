@@ -7,8 +7,9 @@ use crate::app::ingest::search::{Search, profile_of};
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
 use crate::grouping::{self, AlignedRow, Comparison};
-use crate::model::{Action, GroupId, Project};
+use crate::model::{Action, Group, Project};
 use crate::store::ingest::groups;
+use crate::store::triage::separations;
 use crate::store::{Db, projects};
 
 #[derive(Serialize, ToSchema)]
@@ -17,6 +18,8 @@ pub struct SideBySide {
     pub right: Side,
     pub comparison: Comparison,
     pub rows: Vec<AlignedRow>,
+    /// Whether a person has said that the two clusters are not the same.
+    pub is_kept_apart: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,13 +36,15 @@ pub async fn compare(app: &App, caller: &Caller, left: &str, right: &str) -> Res
     caller.require_scope(Action::Read)?;
     let db = &mut app.db().await?;
     let (left, group, project) = side(db, caller, left).await?;
-    let (right, _, right_project) = side(db, caller, right).await?;
+    let (right, other, right_project) = side(db, caller, right).await?;
     let visible = caller.visible();
     let found = Search::within(&visible)
-        .neighbours(db, &project, &left.crash, Some(group))
+        .neighbours(db, &project, &left.crash, Some(group.id))
         .await?;
     let (left_profile, right_profile) = (found.profile, profile_of(&right_project, &right.crash));
+    let apart = separations::kept_apart_from(db, group.cluster_id, &visible).await?;
     Ok(SideBySide {
+        is_kept_apart: apart.contains(&other.cluster_id),
         left,
         right,
         comparison: grouping::compare(&left_profile, &right_profile, &found.rarity),
@@ -47,7 +52,7 @@ pub async fn compare(app: &App, caller: &Caller, left: &str, right: &str) -> Res
     })
 }
 
-async fn side(db: &mut Db, caller: &Caller, id: &str) -> Result<(Side, GroupId, Project)> {
+async fn side(db: &mut Db, caller: &Caller, id: &str) -> Result<(Side, Group, Project)> {
     let gone = || Error::NotFound("cluster");
     let visible = caller.visible();
     let mut stored = groups::by_public_id(db, id, &visible).await?;
@@ -68,5 +73,5 @@ async fn side(db: &mut Db, caller: &Caller, id: &str) -> Result<(Side, GroupId, 
         project: project.name.clone(),
         crash,
     };
-    Ok((side, stored.id, project))
+    Ok((side, stored, project))
 }

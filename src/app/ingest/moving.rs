@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::new_report::NewCrash;
 use super::search::profile_of;
+use crate::app::issues::quotations::recount_in;
 use crate::crash::Crash;
 use crate::model::{ClusterId, CrashId, Group, GroupId, Project, ReportId};
 use crate::store::ingest::groups::{self, Sample};
@@ -13,7 +15,7 @@ use crate::store::{Locked, projects, to_json};
 /// For each group that loses crashes to another, that other.
 pub type Successors = BTreeMap<GroupId, GroupId>;
 
-/// A project that is new to `to` brings its triage state. Where it leaves a cluster empty, that
+/// Groups bring their decisions. Where it leaves a cluster empty, that
 /// cluster's URL, notes and history follow it.
 pub async fn move_groups(db: &mut Locked, moved: &[Group], to: ClusterId) -> sqlx::Result<()> {
     let leaving = moved.iter().filter(|group| group.cluster_id != to);
@@ -23,7 +25,7 @@ pub async fn move_groups(db: &mut Locked, moved: &[Group], to: ClusterId) -> sql
     for emptied in groups::move_to(db, moved, to).await? {
         clusters::record_move(db, emptied, to).await?;
     }
-    Ok(())
+    recount_in(db, &ids(moved)).await
 }
 
 /// Moves crashes between two groups of one project.
@@ -34,7 +36,8 @@ pub async fn move_crashes(
     to: GroupId,
 ) -> sqlx::Result<()> {
     crashes::move_between(db, moved, from, to).await?;
-    tidy(db, BTreeSet::from([from]), &Successors::from([(from, to)])).await
+    tidy(db, BTreeSet::from([from]), &Successors::from([(from, to)])).await?;
+    recount_in(db, &[to]).await
 }
 
 /// Where the crashes have been stored anew, `successors` tells the groups that they are in now.
@@ -99,7 +102,7 @@ pub async fn set_sample(
     let json = to_json(&sample);
     let seen = project.view(sample);
     let keys = profile_of(project, &seen).keys();
-    groups::set_sample(
+    if groups::set_sample(
         db,
         group,
         &Sample {
@@ -108,7 +111,14 @@ pub async fn set_sample(
             keys,
         },
     )
-    .await?;
+    .await?
+    {
+        // Each crash counts under the version of the module that is blamed now.
+        for (alike, crash, submitted) in crashes::alike_in_group(db, group).await? {
+            let now = NewCrash::new(project, crash, submitted.as_deref());
+            crashes::set_versions(db, &alike, &now.columns).await?;
+        }
+    }
     Ok(seen)
 }
 

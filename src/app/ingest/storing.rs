@@ -253,6 +253,7 @@ impl Batch<'_> {
             site: None,
             pinned: false,
             first_seen: report.occurred_at,
+            origin: None,
             sample: crash.sample(&neighbours.profile)?,
         };
         let group = groups::create(db, &new).await?;

@@ -12,7 +12,7 @@ use super::storing::{ReportCrashes, StoredReport, store_crashes, store_reports};
 use crate::app::alerts::announce::{self, Arrived, Audience};
 use crate::app::{Error, Result};
 use crate::store::ingest::reports;
-use crate::store::{Db, Lock, Locked, Pool};
+use crate::store::{Db, Lock, Pool};
 
 /// A batch is full at this many crashes. A report without one counts as one.
 const CRASHES_PER_BATCH: usize = 128;
@@ -96,7 +96,12 @@ impl Writer {
         let stored = store_crashes(&mut db, &[ReportCrashes::of(report, id)])
             .await?
             .pop();
-        announce_crashes(&mut db, report, stored.as_ref()).await?;
+        announce::arrivals(
+            &mut db,
+            &arrivals(report, stored.as_ref()),
+            Audience::Everyone,
+        )
+        .await?;
         db.commit().await?;
         Ok(stored)
     }
@@ -175,32 +180,30 @@ impl Batches {
         };
         let mut db = self.lock.begin_on(db).await?;
         let stored = store_reports(&mut db, reports).await?;
-        for (report, stored) in reports.iter().zip(&stored) {
-            announce_crashes(&mut db, report, stored.as_ref()).await?;
-        }
+        let arrived: Vec<_> = (reports.iter().zip(&stored))
+            .flat_map(|(report, stored)| arrivals(report, stored.as_ref()))
+            .collect();
+        announce::arrivals(&mut db, &arrived, Audience::Everyone).await?;
         self.db = Some(db.commit().await?);
         Ok(stored)
     }
 }
 
-async fn announce_crashes(
-    db: &mut Locked,
-    report: &NewReport,
-    stored: Option<&StoredReport>,
-) -> sqlx::Result<()> {
+fn arrivals<'a>(report: &'a NewReport, stored: Option<&'a StoredReport>) -> Vec<Arrived<'a>> {
     let placed = stored.map_or(&[][..], |stored| &stored.placed);
-    for (crash, placed) in report.crashes.iter().zip(placed) {
-        if let Some(group) = &placed.group {
-            let arrived = Arrived {
-                group,
+    let arrived = report
+        .crashes
+        .iter()
+        .zip(placed)
+        .filter_map(|(crash, placed)| {
+            Some(Arrived {
+                group: placed.group.as_ref()?,
                 is_first_in_project: placed.is_first_in_project,
                 release: crash.release(),
                 occurred_at: report.occurred_at,
-            };
-            announce::arrival(db, &arrived, Audience::Everyone).await?;
-        }
-    }
-    Ok(())
+            })
+        });
+    arrived.collect()
 }
 
 /// As against a server that is going down, where a commit's fate is unknown.

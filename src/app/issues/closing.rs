@@ -2,7 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 
-use crate::app::triage::transitions::{note_crashes_since_fix, set_status};
+use crate::app::triage::decider::Decider;
 use crate::app::{App, Result};
 use crate::go::release::{self, Standing};
 use crate::model::{
@@ -11,7 +11,8 @@ use crate::model::{
 };
 use crate::store::Locked;
 use crate::store::issues::issue_links;
-use crate::store::triage::states;
+use crate::store::triage::settle::settle;
+use crate::store::triage::{sightings, states};
 
 /// Resolves the clusters whose issues are all closed, once an import has read every issue.
 pub async fn settle_import(app: &App, tracker: &Tracker) -> Result<()> {
@@ -43,14 +44,21 @@ pub(super) async fn follow(
         return Ok(());
     }
     for cluster in issue_links::clusters_of(db, issue).await? {
-        let Some(mut state) = states::get(db, cluster, tracker.project_id).await? else {
+        let Some(state) = states::get(db, cluster, tracker.project_id).await? else {
             continue;
         };
         let is_resolved = state.status == Status::Resolved;
         if was_reopened && is_resolved {
             let actor = actor(tracker.name(), now.number, now.is_confidential);
             let at = now.updated_at.min(Utc::now());
-            set_status(db, &mut state, Status::Open, Vec::new(), &actor, at).await?;
+            let decider = Decider {
+                name: &actor,
+                at,
+                issue: Some(issue),
+            };
+            decider
+                .set_status(db, &state, Status::Open, Vec::new(), false)
+                .await?;
         } else if was_fixed || (has_new_version && is_resolved) {
             resolve_if_done(
                 db,
@@ -72,9 +80,9 @@ pub(super) async fn resolve_if_done(
     cluster: ClusterId,
     just_closed: Option<(TrackerId, i64)>,
 ) -> sqlx::Result<()> {
+    settle(db).await?;
     let linked = issue_links::of_cluster(db, cluster, &ProjectSet::of([project])).await?;
-    let (Some(fix), Some(mut state)) =
-        (last_fix(&linked), states::get(db, cluster, project).await?)
+    let (Some(fix), Some(state)) = (last_fix(&linked), states::get(db, cluster, project).await?)
     else {
         return Ok(());
     };
@@ -88,7 +96,12 @@ pub(super) async fn resolve_if_done(
     // The closing is dated to the second, and a crash within that second may have come first.
     let end_of_second = fix.closed_at.unwrap_or(fix.created_at) + TimeDelta::microseconds(999_999);
     let at = end_of_second.min(Utc::now());
-    let crashed = states::releases_before(db, &state, at).await?;
+    let seen = sightings::of_share(db, state.share(), &[]).await?.all;
+    let crashed: Vec<_> = seen
+        .into_iter()
+        .filter(|it| it.first <= at)
+        .filter_map(|it| it.release)
+        .collect();
     let mut fixed_in = standing_fixes(&linked, fix, &crashed);
     if state.status == Status::Resolved
         && fixed_in
@@ -98,8 +111,14 @@ pub(super) async fn resolve_if_done(
         fixed_in.clone_from(&state.fixed_in);
     }
     let actor = actor(&fix.repository, fix.number, fix.is_confidential);
-    set_status(db, &mut state, Status::Resolved, fixed_in, &actor, at).await?;
-    note_crashes_since_fix(db, &state).await
+    let decider = Decider {
+        name: &actor,
+        at,
+        issue: Some(fix.id),
+    };
+    decider
+        .set_status(db, &state, Status::Resolved, fixed_in, false)
+        .await
 }
 
 /// The versions of all the completed issues, as with backports. An earlier fix is left out if one

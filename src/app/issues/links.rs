@@ -11,13 +11,14 @@ use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Action, ClusterId, GroupId, IssueState, LinkedIssue, Mode, ProjectSet, Tracker,
+    Action, ClusterId, GroupId, IssueState, LinkedIssue, Mode, ProjectSet, Share, Tracker,
 };
 use crate::store::browse::cluster_facts;
 use crate::store::ingest::{crashes, groups};
 use crate::store::issues::{self, issue_links, trackers};
 use crate::store::jobs::{self, JobView};
 use crate::store::projects;
+use crate::store::triage::decisions;
 
 #[derive(Serialize, ToSchema)]
 pub struct ClusterIssues {
@@ -146,6 +147,23 @@ pub async fn unlink_issue(app: &App, target: &Target, number: i64) -> Result<()>
     let issue = issue.ok_or(Error::NotFound("link"))?;
     if !issue_links::remove(&mut db, issue.id, target.cluster_id).await? {
         return Err(Error::NotFound("link"));
+    }
+    // The issue may still hold one of the cluster's crashes.
+    if !issue_links::clusters_of(&mut db, issue.id)
+        .await?
+        .contains(&target.cluster_id)
+    {
+        let share = Share {
+            cluster_id: target.cluster_id,
+            project_id: tracker.project_id,
+        };
+        let fix = issue
+            .facts
+            .fix_version
+            .as_deref()
+            .filter(|_| issue.facts.state == IssueState::Completed);
+        decisions::retract_issue(&mut db, share, issue.id, fix).await?;
+        closing::resolve_if_done(&mut db, share.project_id, share.cluster_id, None).await?;
     }
     mirror::queue_answers(&mut db, tracker, issue.id, &[target.cluster_id]).await?;
     db.commit().await?;

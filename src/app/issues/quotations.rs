@@ -1,6 +1,6 @@
 //! Counts a trace once, however often an issue quotes it.
 
-use crate::model::IssueId;
+use crate::model::{GroupId, IssueId};
 use crate::store::Locked;
 use crate::store::ingest::crashes;
 use crate::store::issues::issue_texts::{self, IssueCrash};
@@ -27,4 +27,12 @@ fn quotes(crash: &IssueCrash, earlier: &IssueCrash) -> bool {
         && crash.cluster_id.is_some()
         && crash.cluster_id == earlier.cluster_id
         && (crash.release.is_none() || crash.release == earlier.release)
+}
+
+/// After groups changed cluster: a crash quotes another only within one cluster.
+pub async fn recount_in(db: &mut Locked, groups: &[GroupId]) -> sqlx::Result<()> {
+    for issue in issue_texts::with_crashes_in(db, groups).await? {
+        recount(db, issue).await?;
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::app::ingest::storing::{StoredReport, store_reports};
 use crate::app::{App, Error, Result};
 use crate::model::{IssueFacts, IssueId, ProjectId};
 use crate::remote::trackers::issue::Text;
-use crate::store::ingest::{crashes, groups, reports};
+use crate::store::ingest::{crashes, reports};
 use crate::store::issues::issue_texts::{self, IssueCrash, StoredText};
 use crate::store::issues::{self};
 use crate::store::{Locked, projects};
@@ -111,20 +111,17 @@ async fn announce_own(
     let own = crashes
         .iter()
         .filter(|crash| crash.report_id == stored.report_id);
-    for (crash, placed) in own.zip(&stored.placed).filter(|(crash, _)| crash.counted) {
-        if let Some(group) = crash.group_id
-            && let Some(group) = &groups::by_id(db, group).await?
-        {
-            let arrived = Arrived {
-                group,
-                is_first_in_project: placed.is_first_in_project,
-                release: crash.release.as_deref(),
-                occurred_at: crash.occurred_at,
-            };
-            announce::arrival(db, &arrived, audience).await?;
-        }
-    }
-    Ok(())
+    let counted = own.zip(&stored.placed).filter(|(crash, _)| crash.counted);
+    let arrived = counted.filter_map(|(crash, placed)| {
+        Some(Arrived {
+            group: placed.group.as_ref()?,
+            is_first_in_project: placed.is_first_in_project,
+            release: crash.release.as_deref(),
+            occurred_at: crash.occurred_at,
+        })
+    });
+    let arrived: Vec<_> = arrived.collect();
+    announce::arrivals(db, &arrived, audience).await
 }
 
 /// Deletes all that was made from an issue.

@@ -7,11 +7,13 @@ use crate::app::ingest::moving::{Successors, delete_crashes};
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::{is_outdated, profile_of};
 use crate::app::ingest::storing::{ReportCrashes, store_crashes};
+use crate::app::issues::quotations::recount;
 use crate::model::{ClusterId, Group, ProjectSet, Site};
 use crate::store::Locked;
 use crate::store::ingest::crashes::{self, StoredCrash};
 use crate::store::ingest::groups::{self, NewGroup};
 use crate::store::ingest::reports;
+use crate::store::issues::issue_texts;
 use crate::store::triage::clusters;
 
 /// Drops from `rereads` the reports that someone changed or deleted since they were read.
@@ -44,6 +46,11 @@ pub async fn replace_crashes(
         .map(|crash| crash.id)
         .collect();
     delete_crashes(db, &old, &successors).await?;
+    for reread in rereads.iter() {
+        if let Some(issue) = issue_texts::issue_of_report(db, reread.report.id).await? {
+            recount(db, issue).await?;
+        }
+    }
     Ok(moves)
 }
 
@@ -137,6 +144,7 @@ async fn successor_of(
                 site: site.as_ref(),
                 pinned: false,
                 first_seen: reread.report.occurred_at,
+                origin: Some(group.id),
                 sample: crash.sample(&profile_of(&reread.project, &crash.seen))?,
             };
             groups::create(db, &new).await?

@@ -1,16 +1,14 @@
 //! What a recorded fix means for one crash.
 
-use std::cmp::Ordering;
-
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::crash::Crash;
 use crate::go::release::{self, Standing};
-use crate::model::{ClusterId, ProjectId, State, Status};
+use crate::model::{ClusterId, Fix, ProjectId, State, Status};
 use crate::store::Db;
-use crate::store::triage::states::{self, DependencyFix};
+use crate::store::triage::{sightings, states};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -53,9 +51,9 @@ pub async fn advise(
     let mut own = None;
     if let Some(project) = project
         && let Some(state) = states::get(db, cluster, project).await?
-        && matches!(state.status, Status::Resolved | Status::Regressed)
+        && let Some(fix) = state.fix()
     {
-        own = own_advice(&state, &standing(db, &state, crash.release).await?, crash);
+        own = own_advice(&state, &standing(db, &state, &fix, crash).await?, crash);
     }
     if own
         .as_ref()
@@ -66,28 +64,30 @@ pub async fn advise(
     let fixes = states::dependency_fixes(db, cluster).await?;
     Ok(fixes
         .iter()
-        .find_map(|fix| dependency_advice(fix, crash.seen))
+        .find_map(|(module, versions)| dependency_advice(module, versions, crash.seen))
         .or(own))
 }
 
-/// With no fix version, only a release later than all that crashed before the fix can have it.
-pub(super) async fn standing(
+async fn standing(
     db: &mut Db,
     state: &State,
-    crash_release: Option<&str>,
+    fix: &Fix<'_>,
+    crash: &Occurrence<'_>,
 ) -> sqlx::Result<Standing> {
-    let (true, Some(own), Some(resolved_at)) =
-        (state.fixed_in.is_empty(), crash_release, state.resolved_at)
-    else {
-        return Ok(release::standing(crash_release, &state.fixed_in));
+    let Some(release) = crash.release else {
+        return Ok(Standing::Unknown);
     };
-    let earlier = states::releases_before(db, state, resolved_at).await?;
-    let is_later = |other: &String| release::compare(own, other) == Some(Ordering::Greater);
-    Ok(if !earlier.is_empty() && earlier.iter().all(is_later) {
-        Standing::Regression
-    } else {
-        Standing::Unknown
-    })
+    if let Some(standing) = fix.standing_by_version(release) {
+        return Ok(standing);
+    }
+    let releases: Vec<_> = fix
+        .releases
+        .iter()
+        .map(String::as_str)
+        .chain([release])
+        .collect();
+    let seen = sightings::of_share(db, state.share(), &releases).await?;
+    Ok(fix.standing(crash.release, crash.at, &seen))
 }
 
 fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Option<Advice> {
@@ -99,7 +99,9 @@ fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Opt
             module: None,
         })
     };
-    let fixed = if state.fixed_in.is_empty() {
+    let fixed = if state.is_fixed_in_next_release {
+        "Fixed in the next release".to_owned()
+    } else if state.fixed_in.is_empty() {
         "Marked as fixed".to_owned()
     } else {
         format!("Fixed in {}", state.fixed_in.join(", "))
@@ -112,7 +114,7 @@ fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Opt
         Standing::Fixed { upgrade_to } if state.status == Status::Resolved => advice(
             AdviceKind::Upgrade,
             format!("Fixed in {upgrade_to}, upgrade."),
-            Some(upgrade_to.clone()),
+            (!state.is_fixed_in_next_release).then(|| upgrade_to.clone()),
         ),
         Standing::Regression if came_after => advice(
             AdviceKind::Regression,
@@ -134,16 +136,13 @@ fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Opt
     }
 }
 
-fn dependency_advice(fix: &DependencyFix, crash: &Crash) -> Option<Advice> {
+fn dependency_advice(module: &String, fixed_in: &[String], crash: &Crash) -> Option<Advice> {
     let frame = crash
         .frames
         .iter()
-        .find(|frame| frame.module.as_ref() == Some(&fix.module))?;
-    let (module, versions) = (&fix.module, fix.versions.join(", "));
-    let (kind, text, version) = match release::standing(
-        frame.module_version.as_deref(),
-        &fix.versions,
-    ) {
+        .find(|frame| frame.module.as_ref() == Some(module))?;
+    let versions = fixed_in.join(", ");
+    let (kind, text, version) = match release::standing(frame.module_version.as_deref(), fixed_in) {
         Standing::Fixed { upgrade_to } => (
             AdviceKind::UpgradeDependency,
             format!("Fixed in {module} {upgrade_to}, upgrade that dependency."),
@@ -152,7 +151,7 @@ fn dependency_advice(fix: &DependencyFix, crash: &Crash) -> Option<Advice> {
         Standing::Unknown => (
             AdviceKind::UpgradeDependency,
             format!("Fixed in {module} {versions}. Upgrade that dependency if yours is older."),
-            fix.versions.last().cloned(),
+            fixed_in.last().cloned(),
         ),
         Standing::Regression => (
             AdviceKind::NeedsLook,

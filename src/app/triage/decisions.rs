@@ -3,25 +3,34 @@
 
 use std::collections::BTreeMap;
 
+use super::legacy_merge::StateBeforeMerge;
 use super::record::{Decision, Recorder, Reversal, variants};
-use super::transitions::note_crashes_since_fix;
 use crate::app::ingest::moving::{ids, move_groups};
 use crate::app::{App, Caller, Error, Result};
-use crate::model::{Action, Cluster, EventKind, Group, ProjectId};
+use crate::model::{Action, Cluster, EventKind, Group, ProjectId, ProjectSet};
 use crate::store::Db;
+use crate::store::browse::cluster_facts;
 use crate::store::ingest::groups;
 use crate::store::triage::{separations, states};
 
-/// A project that is in both clusters keeps its status in `into_id`.
+/// Moves the groups of `project`, or of all projects that the caller may triage. Where a project is
+/// in both clusters, the more pressing status stands.
 pub async fn merge(
     app: &App,
     caller: &Caller,
     cluster_id: &str,
     into_id: &str,
+    project: Option<&str>,
 ) -> Result<Decision> {
     let mut db = app.lock.begin().await?;
     let [from, into] = two_clusters(&mut db, caller, cluster_id, into_id).await?;
-    let own = caller.projects_for(Action::Triage);
+    let own = match project {
+        Some(name) => ProjectSet::of([caller
+            .project_named(&mut db, name, Action::Triage)
+            .await?
+            .id]),
+        None => caller.projects_for(Action::Triage),
+    };
     let moved = groups::of_cluster(&mut db, from.id, &own).await?;
     if moved.is_empty() {
         return Err(caller.refusal(
@@ -31,9 +40,6 @@ pub async fn merge(
     let staying = groups::of_cluster(&mut db, into.id, &own).await?;
     let recorder = Recorder::new(caller, EventKind::Merge);
     for (project, moved) in by_project(&moved) {
-        let state = states::get(&mut db, from.id, project)
-            .await?
-            .unwrap_or_default();
         let joined = staying.iter().filter(|group| group.project_id == project);
         let pinned: Vec<_> = moved
             .iter()
@@ -42,23 +48,30 @@ pub async fn merge(
             .map(|group| group.id)
             .collect();
         groups::set_pinned(&mut db, &pinned, true).await?;
-        let joined_state = states::get(&mut db, into.id, project).await?;
+        let name = cluster_facts::headings(&mut db, &[moved[0].id])
+            .await?
+            .pop()
+            .map(|heading| heading.name());
         move_groups(&mut db, &moved, into.id).await?;
-        if let Some(joined_state) = &joined_state {
-            note_crashes_since_fix(&mut db, joined_state).await?;
-        }
-        let state_now = states::get(&mut db, into.id, project).await?;
-        let text = format!("Merged in {} from another cluster.", variants(moved.len()));
+        let (count, name) = (variants(moved.len()), name.unwrap_or_default());
         let reversal = Reversal::Merge {
             groups: ids(&moved),
             pinned,
-            state,
-            joined_state: joined_state
-                .filter(|before| Some(before) != state_now.as_ref())
-                .map(Box::new),
+            state: StateBeforeMerge::in_cluster(from.id),
         };
+        let text = format!("Merged in {count} from another cluster: {name}.");
         recorder
             .record(&mut db, project, [into.id, from.id], &text, reversal)
+            .await?;
+        let text = format!("Merged {count} into another cluster.");
+        recorder
+            .record(
+                &mut db,
+                project,
+                [from.id, into.id],
+                &text,
+                Reversal::Mirror,
+            )
             .await?;
     }
     db.commit().await?;
@@ -113,7 +126,7 @@ pub async fn not_same(
     Ok(recorder.finish(cluster))
 }
 
-async fn two_clusters(
+pub(super) async fn two_clusters(
     db: &mut Db,
     caller: &Caller,
     one: &str,

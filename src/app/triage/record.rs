@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::legacy_merge::StateBeforeMerge;
 use crate::app::{Caller, Result};
-use crate::model::{Cluster, ClusterId, EventKind, GroupId, ProjectId, State, new_public_id};
+use crate::model::{Cluster, ClusterId, EventKind, GroupId, ProjectId, new_public_id};
 use crate::store::Locked;
 use crate::store::triage::events::{self, NewEvent};
 
@@ -27,10 +28,8 @@ pub(super) enum Reversal {
         groups: Vec<GroupId>,
         /// The groups that the merge pinned.
         pinned: Vec<GroupId>,
-        /// The project's state in the cluster that it left.
-        state: State,
-        /// Its state in the cluster that it joined, where the merge changed that.
-        joined_state: Option<Box<State>>,
+        /// The cluster that they left.
+        state: StateBeforeMerge,
     },
     Split {
         group: GroupId,
@@ -77,6 +76,7 @@ impl<'a> Recorder<'a> {
             kind: self.kind,
             text,
             other_cluster_id: Some(other),
+            finding_about: None,
             reversal: Some(serde_json::to_value(reversal).map_err(anyhow::Error::from)?),
         };
         Ok(events::record(db, &event).await?)

@@ -7,14 +7,12 @@ use utoipa::ToSchema;
 use super::record::{Decision, Recorder, Reversal, variants};
 use crate::app::ingest::moving::{ids, move_crashes, move_groups};
 use crate::app::ingest::search::profile_of;
-use crate::app::issues::quotations::recount;
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
-use crate::model::{Action, ClusterId, EventKind, Group, ProjectSet, Share, Site, State};
+use crate::model::{Action, ClusterId, EventKind, Group, ProjectSet, Share, Site};
 use crate::store::ingest::crashes;
 use crate::store::ingest::groups::{self, NewGroup, Sample};
-use crate::store::issues::issue_texts;
-use crate::store::triage::{clusters, separations, states};
+use crate::store::triage::{clusters, separations};
 use crate::store::{Db, Locked, projects, to_json};
 
 #[derive(Serialize, ToSchema)]
@@ -68,10 +66,6 @@ pub async fn split(
             )
         }
     };
-    // In a cluster of its own, a crash no longer quotes another.
-    for issue in issue_texts::quoting(&mut db, split_off).await? {
-        recount(&mut db, issue).await?;
-    }
     let recorder = Recorder::new(caller, EventKind::Split);
     let rest = groups::of_cluster(&mut db, from, &ProjectSet::ALL).await?;
     separations::add(&mut db, &recorder.id, &[split_off], &ids(&rest)).await?;
@@ -84,7 +78,7 @@ pub async fn split(
             reversal,
         )
         .await?;
-    if rest.iter().any(|group| group.project_id == project) {
+    if !rest.is_empty() {
         let text = format!("Split {what} off into another cluster.");
         recorder
             .record(
@@ -179,6 +173,7 @@ async fn split_site(
         site: Some(site),
         pinned: true,
         first_seen: Utc::now(),
+        origin: Some(main.id),
         sample: Sample {
             json,
             keys: profile_of(&project, &seen).keys(),
@@ -186,17 +181,6 @@ async fn split_site(
         },
     };
     let group = groups::create(db, &new).await?;
-    let state = states::get(db, main.cluster_id, project.id)
-        .await?
-        .unwrap_or_default();
-    states::save(
-        db,
-        &State {
-            cluster_id: cluster,
-            ..state
-        },
-    )
-    .await?;
     move_crashes(db, &moved, main.id, group.id).await?;
     Ok(group)
 }

@@ -1,19 +1,17 @@
 //! Triage of a cluster, project by project: status, assignee, fixes and notes.
 
-use chrono::Utc;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::transitions::{record, set_status};
+use super::decider::Decider;
+use super::notes::add_note;
 use crate::app::{App, Caller, Error, Result, validate};
-use crate::formats::redact::redact_in_place_with;
-use crate::model::{Action, ClusterId, EventKind, ProjectSet, State, Status};
+use crate::model::{Action, ClusterId, Decided, ProjectSet, State, Status};
 use crate::store::access::users;
 use crate::store::triage::states;
 use crate::store::{Locked, projects};
 
 const MOST_CLUSTERS: usize = 500;
-const LONGEST_NOTE: usize = 10_000;
 
 /// A part that is left out stays as it is.
 #[derive(Default, Clone, Deserialize, ToSchema)]
@@ -22,9 +20,16 @@ pub struct StateChange {
     /// A project's name. Without it, each project in the cluster that the caller may triage.
     pub project: Option<String>,
     pub status: Option<Status>,
-    /// With the status `resolved`: the releases that have the fix, one for each release line.
+    /// With the status `resolved`: the releases that have the fix, one for each release line. A
+    /// name that is no version, such as a commit, is ordered by when it was first seen.
     #[serde(default)]
     pub fixed_in: Vec<String>,
+    /// With the status `resolved`: every release that is first seen from now on has the fix.
+    #[serde(default)]
+    pub fixed_in_next_release: bool,
+    /// Refuses to give `fixed_in` to several projects, whose versions have nothing in common.
+    #[serde(skip)]
+    pub is_for_one_project: bool,
     /// A user's name, or empty for nobody.
     pub assignee: Option<String>,
     pub dependency_fix: Option<NewDependencyFix>,
@@ -53,11 +58,28 @@ pub async fn change_states(
             "Choose 1 to {MOST_CLUSTERS} clusters."
         )));
     }
+    let names_fix = !change.fixed_in.is_empty() || change.fixed_in_next_release;
+    if names_fix && change.status != Some(Status::Resolved) {
+        return Err(Error::invalid(
+            "Fix versions go only with the status `resolved`.",
+        ));
+    }
+    if !change.fixed_in.is_empty() && change.fixed_in_next_release {
+        return Err(Error::invalid(
+            "Give the releases with the fix, or choose the next release, but not both.",
+        ));
+    }
     let mut db = app.lock.begin().await?;
+    let decider = Decider::now(caller.name());
     for id in clusters {
         let cluster = caller.cluster(&mut db, id).await?;
         let states =
             states_to_change(&mut db, caller, cluster.id, change.project.as_deref()).await?;
+        if change.is_for_one_project && !change.fixed_in.is_empty() && states.len() > 1 {
+            return Err(Error::invalid(
+                "Several projects have this crash. Say whose version has the fix: a project's, or a dependency's.",
+            ));
+        }
         let mut private = projects::list(
             &mut db,
             &ProjectSet::of(states.iter().map(|state| state.project_id)),
@@ -72,8 +94,8 @@ pub async fn change_states(
             apply(
                 app,
                 &mut db,
-                caller,
-                state,
+                &decider,
+                &state,
                 &StateChange {
                     note,
                     ..change.clone()
@@ -110,57 +132,56 @@ async fn states_to_change(
 async fn apply(
     app: &App,
     db: &mut Locked,
-    caller: &Caller,
-    mut state: State,
+    decider: &Decider<'_>,
+    state: &State,
     change: &StateChange,
 ) -> Result<()> {
-    if !change.fixed_in.is_empty() && change.status != Some(Status::Resolved) {
-        return Err(Error::invalid(
-            "Fix versions go only with the status `resolved`.",
-        ));
+    if let Some(fix) = &change.dependency_fix {
+        record_dependency_fix(db, decider, state, fix).await?;
     }
     if let Some(status) = change.status {
-        set_status(
-            db,
-            &mut state,
-            status,
-            validate::versions(&change.fixed_in)?,
-            caller.name(),
-            Utc::now(),
-        )
-        .await?;
+        let fixed_in = validate::releases(&change.fixed_in)?;
+        decider
+            .set_status(db, state, status, fixed_in, change.fixed_in_next_release)
+            .await?;
     }
     if let Some(name) = &change.assignee {
-        assign(db, &mut state, name.trim(), caller.name()).await?;
-    }
-    if let Some(fix) = &change.dependency_fix {
-        let module = validate::line("module", &fix.module, 300)?;
-        state.fixed_module_in = validate::versions(&fix.versions)?;
-        let text = match state.fixed_module_in.join(", ").as_str() {
-            "" => format!("Withdrew the fix in {module}."),
-            versions => format!("Recorded a fix in {module} {versions}."),
-        };
-        state.fixed_module = (!state.fixed_module_in.is_empty()).then_some(module);
-        states::save(db, &state).await?;
-        record(db, &state, caller.name(), EventKind::DependencyFix, &text).await?;
+        assign(db, decider, state, name.trim()).await?;
     }
     if let Some(note) = &change.note {
-        let mut note = note.trim().replace("\r\n", "\n");
-        if !(1..=LONGEST_NOTE).contains(&note.chars().count()) {
-            return Err(Error::invalid(format!(
-                "A note has 1 to {LONGEST_NOTE} characters."
-            )));
-        }
-        let project = projects::by_id(db, state.project_id)
-            .await?
-            .ok_or(Error::NotFound("project"))?;
-        redact_in_place_with(&mut note, &*app.intake.patterns.of(&project)?);
-        record(db, &state, caller.name(), EventKind::Note, &note).await?;
+        add_note(app, db, decider, state.share(), note).await?;
     }
     Ok(())
 }
 
-async fn assign(db: &mut Locked, state: &mut State, name: &str, actor: &str) -> Result<()> {
+async fn record_dependency_fix(
+    db: &mut Locked,
+    decider: &Decider<'_>,
+    state: &State,
+    fix: &NewDependencyFix,
+) -> Result<()> {
+    let module = validate::line("module", &fix.module, 300)?;
+    let versions = validate::versions(&fix.versions)?;
+    let is_recorded = state
+        .dependency_fixes
+        .iter()
+        .any(|own| own.module == module);
+    let text = match versions.join(", ").as_str() {
+        "" if !is_recorded => return Ok(()),
+        "" => format!("Withdrew the fix in {module}."),
+        listed => format!("Recorded a fix in {module} {listed}."),
+    };
+    Ok(decider
+        .decide(
+            db,
+            state.share(),
+            &Decided::DependencyFix { module, versions },
+            &text,
+        )
+        .await?)
+}
+
+async fn assign(db: &mut Locked, decider: &Decider<'_>, state: &State, name: &str) -> Result<()> {
     let mut assignee = None;
     if !name.is_empty() {
         let members = projects::members(db, state.project_id).await?;
@@ -172,14 +193,14 @@ async fn assign(db: &mut Locked, state: &mut State, name: &str, actor: &str) -> 
                 Error::invalid(format!("The project has no member called {name}."))
             })?);
     }
-    let assignee_id = assignee.as_ref().map(|user| user.id);
-    if state.assignee_id != assignee_id {
-        state.assignee_id = assignee_id;
-        states::save(db, state).await?;
+    let id = assignee.as_ref().map(|user| user.id);
+    if state.assignee_id != id {
         let text = assignee.map_or("Unassigned.".to_owned(), |user| {
             format!("Assigned to {}.", user.name)
         });
-        record(db, state, actor, EventKind::Assignment, &text).await?;
+        decider
+            .decide(db, state.share(), &Decided::Assignment(id), &text)
+            .await?;
     }
     Ok(())
 }

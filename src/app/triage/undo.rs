@@ -5,11 +5,14 @@ use crate::app::ingest::moving::{move_crashes, move_groups};
 use crate::app::ingest::search::Search;
 use crate::app::regroup::review::review;
 use crate::app::{App, Caller, Error, Result};
-use crate::model::{Action, ClusterId, EventKind, Group, GroupId, ProjectSet, new_public_id};
+use crate::model::{
+    Action, ClusterId, EventKind, Group, GroupId, ProjectSet, Share, new_public_id,
+};
 use crate::store::Locked;
 use crate::store::ingest::{crashes, groups};
 use crate::store::triage::events::{self, Event, NewEvent};
-use crate::store::triage::{clusters, separations, states};
+use crate::store::triage::settle::settle;
+use crate::store::triage::{clusters, decisions, separations, states};
 
 /// Undoes the decision in those of its projects that the caller may triage.
 pub async fn undo(app: &App, caller: &Caller, event_id: &str) -> Result<Decision> {
@@ -32,17 +35,28 @@ pub async fn undo(app: &App, caller: &Caller, event_id: &str) -> Result<Decision
         let Some(cluster) = reverse(&mut db, part, reversal).await? else {
             continue;
         };
-        let event = NewEvent {
-            public_id: &undo_id,
-            cluster_id: cluster,
-            project_id: part.project_id,
-            actor: caller.name(),
-            kind: EventKind::Undo,
-            text: &format!("Undid: {}", part.text),
-            other_cluster_id: None,
-            reversal: None,
-        };
-        events::record(&mut db, &event).await?;
+        let other = [Some(part.cluster_id), part.other_cluster_id]
+            .into_iter()
+            .flatten()
+            .find(|&it| it != cluster);
+        let sides = [(Some(cluster), other), (other, Some(cluster))];
+        for (here, there) in sides
+            .into_iter()
+            .filter_map(|(here, there)| Some((here?, there)))
+        {
+            let event = NewEvent {
+                public_id: &undo_id,
+                cluster_id: here,
+                project_id: part.project_id,
+                actor: caller.name(),
+                kind: EventKind::Undo,
+                text: &format!("Undid: {}", part.text),
+                other_cluster_id: there,
+                reversal: None,
+                finding_about: None,
+            };
+            events::record(&mut db, &event).await?;
+        }
         landed_in = Some(cluster);
     }
     let cluster = landed_in
@@ -70,16 +84,16 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
             groups,
             pinned,
             state,
-            joined_state,
         } => {
             let moved = still_there(db, event, &groups).await?;
             move_groups(db, &moved, state.cluster_id).await?;
-            states::save(db, &state).await?;
-            if let Some(joined_state) = &joined_state {
-                states::save(db, joined_state).await?;
-            }
             groups::set_pinned(db, &pinned, false).await?;
-            state.cluster_id
+            let share = Share {
+                cluster_id: state.cluster_id,
+                project_id: event.project_id,
+            };
+            state.restore(db, share, event.at).await?;
+            share.cluster_id
         }
         Reversal::Split {
             group,
@@ -113,6 +127,16 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
                 .collect();
             separations::remove(db, &event.public_id, event.project_id).await?;
             groups::copy_decisions(db, site.id, main.id).await?;
+            // The site's group is about to go, and must not take a more pressing status with it.
+            let here = states::get(db, site.cluster_id, site.project_id)
+                .await?
+                .unwrap_or_default();
+            let there = states::get(db, main.cluster_id, main.project_id)
+                .await?
+                .unwrap_or_default();
+            if here.status.urgency() < there.status.urgency() {
+                decisions::copy_log(db, site.id, main.id, main.share()).await?;
+            }
             move_crashes(db, &moved, site.id, main.id).await?;
             main.cluster_id
         }
@@ -122,6 +146,7 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
 /// Groups that came to `merged` only for their likeness to those now back in `restored` would
 /// bridge the two again.
 async fn review_latecomers(db: &mut Locked, merged: ClusterId, restored: ClusterId) -> Result<()> {
+    settle(db).await?;
     let oldest_restored = groups::oldest_of_cluster(db, restored, &ProjectSet::ALL, 1)
         .await?
         .pop()

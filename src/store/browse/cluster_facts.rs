@@ -20,6 +20,7 @@ pub struct ShareFacts {
     pub last_seen: DateTime<Utc>,
     pub status: Status,
     pub fixed_in: Vec<String>,
+    pub is_fixed_in_next_release: bool,
     pub needs_look: bool,
     pub assignee: Option<String>,
 }
@@ -30,7 +31,7 @@ pub async fn shares(
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<ShareFacts>> {
     sqlx::query_as!(ShareFacts, "SELECT cluster_id, project_id, name AS project_name, lead_group_id, crash_count, first_seen, last_seen,
-             status, fixed_in, needs_look,
+             status, fixed_in, is_fixed_in_next_release, needs_look,
              CASE WHEN assignee_id IS NOT NULL THEN (SELECT name FROM users WHERE id = assignee_id) END AS assignee
          FROM cluster_projects JOIN projects ON projects.id = project_id + 0
          WHERE cluster_id = ANY ($1) AND passes(project_id, $2)", clusters as _, projects.listed() as _)
@@ -48,6 +49,19 @@ pub struct Heading {
     pub culprit_file: Option<String>,
     pub culprit_module: Option<String>,
     pub culprit_in_dependency: bool,
+}
+
+impl Heading {
+    /// Such as "Nil dereference in cart.(*Cart).Total".
+    pub fn name(&self) -> String {
+        let function = self
+            .culprit_function
+            .as_deref()
+            .and_then(|name| name.rsplit('/').next());
+        let place =
+            function.map(|name| format!(" in {}", name.chars().take(100).collect::<String>()));
+        self.class.title().to_owned() + &place.unwrap_or_default()
+    }
 }
 
 pub async fn headings(db: &mut Db, groups: &[GroupId]) -> sqlx::Result<Vec<Heading>> {
@@ -145,10 +159,37 @@ pub async fn latest_crash(db: &mut Db, group: GroupId) -> sqlx::Result<Option<La
     .await
 }
 
-/// The names of the members of any of `projects`.
-pub async fn member_names(db: &mut Db, projects: &[ProjectId]) -> sqlx::Result<Vec<String>> {
-    sqlx::query_scalar!("SELECT name FROM users WHERE id IN (SELECT user_id FROM memberships WHERE project_id = ANY ($1))
-         ORDER BY lower(name) LIMIT 500", projects as _)
+/// The members of each of `projects`, by name.
+pub async fn member_names(
+    db: &mut Db,
+    projects: &[ProjectId],
+) -> sqlx::Result<Vec<(ProjectId, String)>> {
+    sqlx::query!(
+        "SELECT project_id, name FROM memberships JOIN users ON id = user_id WHERE project_id = ANY ($1)
+         ORDER BY lower(name) LIMIT 2000",
+        projects as _
+    )
+    .map(|row| (row.project_id, row.name))
     .fetch_all(db)
     .await
+}
+
+/// The heading of each cluster that has a group in `projects`.
+pub async fn cluster_headings(
+    db: &mut Db,
+    clusters: &[ClusterId],
+    projects: &ProjectSet,
+) -> sqlx::Result<Vec<Heading>> {
+    if clusters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let leads = sqlx::query_scalar!(
+        r#"SELECT min(lead_group_id) AS "lead!: GroupId" FROM cluster_projects
+           WHERE cluster_id = ANY ($1) AND passes(project_id, $2) GROUP BY cluster_id"#,
+        clusters as _,
+        projects.listed() as _
+    )
+    .fetch_all(&mut *db)
+    .await?;
+    headings(db, &leads).await
 }

@@ -1,61 +1,21 @@
 //! The count tables. Every change to them is a list of [`Delta`]s, which `crashes` and `groups`
 //! apply in the transaction that changes the crashes.
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, Utc};
 
-use crate::model::{ClusterId, GroupId, Share};
+use super::delta::Delta;
+use super::releases;
+use crate::model::{ClusterId, Share};
 use crate::store::{Locked, column};
 
-/// Crashes of one group and day that begin to count, or cease to.
-#[derive(Clone)]
-pub(super) struct Delta {
-    pub group_id: GroupId,
-    /// The cluster that they count in, if that is not the one that the group is in now.
-    pub former_cluster_id: Option<ClusterId>,
-    /// Negative for crashes that cease to count.
-    pub crashes: i64,
-    pub day: NaiveDate,
-    pub earliest: DateTime<Utc>,
-    pub latest: DateTime<Utc>,
-    pub release: Option<String>,
-    pub module_version: Option<String>,
-    pub go_version: Option<String>,
-}
-
-/// What the counts know of one crash.
-#[derive(Clone)]
-pub(super) struct Countable {
-    pub group_id: Option<GroupId>,
-    pub counted: bool,
-    pub occurred_at: DateTime<Utc>,
-    pub release: Option<String>,
-    pub module_version: Option<String>,
-    pub go_version: Option<String>,
-}
-
-impl Countable {
-    /// None for a crash that has no group, or only quotes another.
-    pub fn times(self, crashes: i64) -> Option<Delta> {
-        Some(Delta {
-            group_id: self.group_id.filter(|_| self.counted)?,
-            former_cluster_id: None,
-            crashes,
-            day: self.occurred_at.date_naive(),
-            earliest: self.occurred_at,
-            latest: self.occurred_at,
-            release: self.release,
-            module_version: self.module_version,
-            go_version: self.go_version,
-        })
-    }
-}
-
-/// A share whose first and last moments may need more than adding to.
+/// A share that needs more than adding to: for its first and last moments, or for its status.
 struct Unsettled {
     share: Share,
     /// The span of the crashes that it lost.
     lost_from: Option<DateTime<Utc>>,
     lost_to: Option<DateTime<Utc>>,
+    /// It is shared, and had no crash before.
+    was_empty: bool,
 }
 
 /// Call it once the crashes and groups themselves have changed, and before a group is deleted.
@@ -63,15 +23,19 @@ pub(super) async fn apply(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()>
     if deltas.is_empty() {
         return Ok(());
     }
-    let unsettled = add(db, deltas).await?;
+    let mut unsettled = add(db, deltas).await?;
+    db.unsettled.extend(unsettled.iter().map(|it| it.share));
+    unsettled.retain(|it| it.lost_from.is_some() || it.was_empty);
     if deltas.iter().any(|delta| delta.crashes < 0) {
         delete_zeros(db, deltas).await?;
         narrow_dates(db, &unsettled).await?;
     }
+    releases::note(db, deltas).await?;
     add_up(db, &column(&unsettled, |it| it.share.cluster_id)).await
 }
 
-/// Adds to every table. Gives the shares that lost crashes, and shared ones that had none.
+/// Adds to every table. Gives the shares that lost crashes or have a fix, and shared ones that had
+/// no crash.
 async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> {
     sqlx::query!(
         r#"WITH delta AS (
@@ -109,7 +73,10 @@ async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> 
                    first_seen = CASE WHEN crash_count = 0 THEN won_from ELSE least(first_seen, won_from) END,
                    last_seen = CASE WHEN crash_count = 0 THEN won_to ELSE greatest(last_seen, won_to) END
                FROM by_share d WHERE p.cluster_id = d.cluster_id AND p.project_id = d.project_id
-               RETURNING p.cluster_id, p.project_id, p.shared, p.crash_count = d.crashes AS was_empty,
+               RETURNING p.cluster_id, p.project_id, p.shared, p.shared AND p.crash_count = d.crashes AS was_empty,
+                   p.resolved_at IS NOT NULL OR EXISTS (
+                       SELECT FROM cluster_projects WHERE cluster_id = p.cluster_id AND dependency_fixes <> '[]'
+                   ) AS has_fix,
                    d.crashes, d.trend, won_from, won_to, lost_from, lost_to
            ), shared_totals AS (
                UPDATE shared_clusters k SET crash_count = crash_count + d.crashes, spread = spread + d.crashes,
@@ -122,8 +89,8 @@ async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> 
                ) AS d WHERE k.cluster_id = d.cluster_id
            )
            SELECT cluster_id AS "cluster_id!: ClusterId", project_id AS "project_id!: crate::model::ProjectId",
-               lost_from, lost_to
-           FROM shares WHERE lost_from IS NOT NULL OR (was_empty AND shared)"#,
+               lost_from, lost_to, was_empty AS "was_empty!"
+           FROM shares WHERE lost_from IS NOT NULL OR was_empty OR has_fix"#,
         column(deltas, |delta| delta.group_id) as _,
         column(deltas, |delta| delta.former_cluster_id) as _,
         &column(deltas, |delta| delta.crashes),
@@ -138,6 +105,7 @@ async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> 
         share: Share { cluster_id: row.cluster_id, project_id: row.project_id },
         lost_from: row.lost_from,
         lost_to: row.lost_to,
+ was_empty: row.was_empty,
     })
     .fetch_all(&mut **db)
     .await
@@ -226,6 +194,7 @@ pub(super) async fn settle_shares(db: &mut Locked, shares: &[Share]) -> sqlx::Re
     .fetch_all(&mut **db)
     .await?;
     add_up(db, &clusters).await?;
+    db.unsettled.extend(shares);
     Ok(emptied)
 }
 

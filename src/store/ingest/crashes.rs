@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use chrono::{DateTime, Utc};
 
-use super::counts::{self, Countable};
+use super::counts;
+use super::delta::Countable;
 use super::stacks::{self, Packed};
 use crate::crash::{Crash, ReleaseOrigin};
 use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId};
@@ -298,6 +299,57 @@ pub async fn tally_recent_locations(
             row.crashes,
         )
     })
+    .fetch_all(db)
+    .await
+}
+
+/// Gives stored crashes the release and the versions of `columns`.
+pub async fn set_versions(
+    db: &mut Locked,
+    crashes: &[CrashId],
+    columns: &CrashColumns,
+) -> sqlx::Result<()> {
+    let before = sqlx::query_as!(
+        Countable,
+        "UPDATE crashes c SET release = $2, release_origin = $3, module_version = $4 FROM crashes old
+         WHERE c.id = ANY ($1) AND old.id = c.id
+           AND (c.release, c.release_origin, c.module_version) IS DISTINCT FROM ($2, $3, $4)
+         RETURNING old.group_id, old.counted, old.occurred_at, old.release, old.module_version, old.go_version",
+        crashes as _,
+        columns.location.release,
+        columns.release_origin.map(<&str>::from),
+        columns.module_version
+    )
+    .fetch_all(&mut **db)
+    .await?;
+    let both_sides = |before: Countable| {
+        let after = Countable {
+            release: columns.location.release.clone(),
+            module_version: columns.module_version.clone(),
+            ..before.clone()
+        };
+        [before.times(-1), after.times(1)]
+    };
+    let deltas: Vec<_> = before.into_iter().flat_map(both_sides).flatten().collect();
+    counts::apply(db, &deltas).await
+}
+
+/// A group's crashes in sets that have one stack and one release, and so the same versions: the
+/// ids, one of the crashes, and the release if the submitter gave it.
+pub async fn alike_in_group(
+    db: &mut Db,
+    group: GroupId,
+) -> sqlx::Result<Vec<(Vec<CrashId>, Crash, Option<String>)>> {
+    sqlx::query!(
+        r#"SELECT ids AS "ids!: Vec<CrashId>", CASE WHEN release_origin = 'submitter' THEN release END AS submitted,
+               (SELECT detail FROM crashes WHERE id = ids[1]) AS "detail!",
+               (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+           FROM (
+               SELECT array_agg(id) AS ids, stack_hash, release, release_origin FROM crashes WHERE group_id = $1 GROUP BY 2, 3, 4
+           ) AS alike"#,
+        group.0
+    )
+    .try_map(|row| Ok((row.ids, stacks::unpack(&row.detail, &row.frames)?, row.submitted)))
     .fetch_all(db)
     .await
 }

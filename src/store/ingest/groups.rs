@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 
-use super::counts::{self, Delta};
-use super::search_words;
+use super::delta::Delta;
+use super::{counts, search_words};
 use crate::crash::{Crash, Role};
 use crate::model::{ClusterId, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id};
 use crate::store::{Db, Locked, column, from_json};
@@ -19,7 +19,7 @@ macro_rules! select_groups {
             r#"SELECT g.id, g.public_id, g.project_id, g.cluster_id, g.fingerprint, g.site, g.pinned,
                    (SELECT public_id FROM clusters WHERE id = g.cluster_id) AS "cluster_public_id!",
                    EXISTS (SELECT FROM cluster_projects WHERE cluster_id = g.cluster_id
-                       AND (status IN ('resolved', 'regressed') OR fixed_module IS NOT NULL)) AS "has_fix!"
+                       AND (resolved_at IS NOT NULL OR dependency_fixes <> '[]')) AS "has_fix!"
                FROM groups g "# + $rest,
             $($argument)*
         )
@@ -193,6 +193,8 @@ pub struct NewGroup<'a> {
     pub pinned: bool,
     pub first_seen: DateTime<Utc>,
     pub sample: Sample<'a>,
+    /// The group whose log of decisions it starts with. Without one, the oldest of its share.
+    pub origin: Option<GroupId>,
 }
 
 /// Also gives the project a share of the cluster, if it has none.
@@ -207,11 +209,15 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
                RETURNING id
            ), indexed AS (
                INSERT INTO group_keys (key, project_id, group_id) SELECT unnest($15::bigint[]), $2, id FROM created
+           ), decided AS (
+               INSERT INTO group_decisions SELECT created.id, decision_id FROM created, group_decisions
+               WHERE group_id = coalesce($17, (SELECT lead_group_id FROM cluster_projects WHERE cluster_id = $3 AND project_id = $2))
+               RETURNING group_id
            ), returned AS (
                DELETE FROM cluster_moves WHERE from_cluster_id = $3 AND project_id = $2
            ), joined AS (
-               INSERT INTO cluster_projects (cluster_id, project_id, lead_group_id, first_seen, last_seen)
-               SELECT $3, $2, id, $16, $16 FROM created ON CONFLICT DO NOTHING RETURNING cluster_id
+               INSERT INTO cluster_projects (cluster_id, project_id, lead_group_id, first_seen, last_seen, is_decided)
+               SELECT $3, $2, id, $16, $16, EXISTS (SELECT FROM decided) FROM created ON CONFLICT DO NOTHING RETURNING cluster_id
            )
            SELECT id, EXISTS (SELECT FROM joined JOIN cluster_projects USING (cluster_id)) AS "joins_other_projects!"
            FROM created"#,
@@ -231,19 +237,27 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
         &search_words::of_crash(sample.seen),
         &sample.keys,
         group.first_seen,
+ group.origin as _,
     )
     .fetch_one(&mut **db)
     .await?;
+    if group.origin.is_some() {
+        db.unsettled.insert(*share);
+    }
     if created.joins_other_projects {
         counts::add_up(db, &[share.cluster_id]).await?;
     }
     by_id(db, created.id).await?.ok_or(sqlx::Error::RowNotFound)
 }
 
-/// Writes only what differs.
-pub async fn set_sample(db: &mut Locked, group: GroupId, sample: &Sample<'_>) -> sqlx::Result<()> {
+/// Writes only what differs. True if the culprit is in another module than before.
+pub async fn set_sample(
+    db: &mut Locked,
+    group: GroupId,
+    sample: &Sample<'_>,
+) -> sqlx::Result<bool> {
     let heading = Heading::of(sample.seen);
-    sqlx::query!(
+    let before = sqlx::query!(
         "WITH shown AS (
              UPDATE groups SET sample = $2, message = $3, culprit_function = $4, culprit_file = $5,
                  culprit_module = $6, culprit_in_dependency = $7, search = array_to_tsvector($8::text[])
@@ -252,9 +266,11 @@ pub async fn set_sample(db: &mut Locked, group: GroupId, sample: &Sample<'_>) ->
                    IS DISTINCT FROM ($2, $3, $4, $5, $6, $7, array_to_tsvector($8::text[]))
          ), stale AS (
              DELETE FROM group_keys WHERE group_id = $1 AND key <> ALL ($9)
+         ), indexed AS (
+             INSERT INTO group_keys (key, project_id, group_id)
+         SELECT unnest($9::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING
          )
-         INSERT INTO group_keys (key, project_id, group_id)
-         SELECT unnest($9::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING",
+         SELECT cluster_id, project_id, culprit_module, culprit_in_dependency FROM groups WHERE id = $1",
         group.0,
         sample.json,
         heading.message,
@@ -265,9 +281,16 @@ pub async fn set_sample(db: &mut Locked, group: GroupId, sample: &Sample<'_>) ->
         &search_words::of_crash(sample.seen),
         &sample.keys,
     )
-    .execute(&mut **db)
-    .await?;
-    Ok(())
+    .fetch_one(&mut **db).await?;
+    if (&before.culprit_module, before.culprit_in_dependency)
+        != (&heading.module, heading.is_in_dependency)
+    {
+        db.unsettled.insert(Share {
+            cluster_id: before.cluster_id,
+            project_id: before.project_id,
+        });
+    }
+    Ok(before.culprit_module != heading.module)
 }
 
 /// Moves groups, with their counts, to a cluster in which their projects have shares already.

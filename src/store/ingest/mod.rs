@@ -3,7 +3,9 @@
 pub mod candidates;
 pub mod counts;
 pub mod crashes;
+mod delta;
 pub mod groups;
+mod releases;
 pub mod reports;
 pub mod search_words;
 pub mod stacks;

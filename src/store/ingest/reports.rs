@@ -178,6 +178,17 @@ pub async fn set_reading(
     Ok(())
 }
 
+pub async fn set_release(db: &mut Locked, id: ReportId, release: Option<&str>) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE reports SET release = $2 WHERE id = $1",
+        id.0,
+        release
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
 /// Stores a report that was redacted again. A text that retention has dropped stays dropped.
 pub async fn set_redacted(
     db: &mut Locked,

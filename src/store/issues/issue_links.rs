@@ -13,6 +13,7 @@ macro_rules! select_linked {
             LinkedIssue,
             r#"SELECT t.public_id AS tracker, coalesce(t.remote_name, t.repository) AS "repository!", i.number, i.title,
                    i.url, i.state, i.fix_version, i.created_at, i.closed_at, i.is_confidential, i.tracker_id,
+                   i.id,
                    l.cluster_id AS "cluster_id!", p.is_public AS is_in_public_project,
                    bool_or(l.occurred_at IS NULL) AS "is_linked_by_hand!",
                    bool_or(coalesce(l.occurred_at <= i.closed_at, true)) AS "was_there_at_closing!"

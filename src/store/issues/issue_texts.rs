@@ -116,12 +116,13 @@ pub async fn issue_of_report(db: &mut Db, report: ReportId) -> sqlx::Result<Opti
     .await
 }
 
-/// The issues with a crash in `group` that counts as a quotation.
-pub async fn quoting(db: &mut Db, group: GroupId) -> sqlx::Result<Vec<IssueId>> {
+/// The issues with more than one report, and a crash in one of `groups`.
+pub async fn with_crashes_in(db: &mut Db, groups: &[GroupId]) -> sqlx::Result<Vec<IssueId>> {
     sqlx::query_scalar!(
-        "SELECT DISTINCT t.issue_id FROM crashes c JOIN issue_texts t USING (report_id)
-         WHERE c.group_id = $1 AND NOT c.counted",
-        group.0
+        "SELECT DISTINCT t.issue_id FROM groups g JOIN crashes c ON c.group_id = g.id JOIN issue_texts t USING (report_id)
+         WHERE g.id = ANY ($1) AND EXISTS (SELECT FROM trackers WHERE project_id = g.project_id)
+           AND EXISTS (SELECT FROM issue_texts WHERE issue_id = t.issue_id AND report_id <> t.report_id)",
+        groups as _
     )
     .fetch_all(db)
     .await

@@ -9,7 +9,7 @@ use super::{Db, Locked, Pool};
 use crate::model::{GroupId, ReportId};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 16] = [
+const COPIED_TABLES: [&str; 19] = [
     "clusters",
     "groups",
     "group_keys",
@@ -20,6 +20,9 @@ const COPIED_TABLES: [&str; 16] = [
     "cluster_moves",
     "events",
     "separations",
+    "decisions",
+    "group_decisions",
+    "project_releases",
     "issue_links",
     "group_days",
     "group_versions",

@@ -58,16 +58,17 @@ pub async fn projects(db: &mut Db, cluster: ClusterId) -> sqlx::Result<Vec<(Proj
     .await
 }
 
-/// Gives a project an empty share of `to`, triaged as `from` is, unless it has a share there.
+/// Gives a project an empty share of `to`, unless it has one. Until it is settled, it stands
+/// as `from` does.
 pub async fn copy_share(db: &mut Locked, from: Share, to: ClusterId) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH returned AS (DELETE FROM cluster_moves WHERE from_cluster_id = $3 AND project_id = $2)
-         INSERT INTO cluster_projects (cluster_id, project_id, lead_group_id, first_seen, last_seen, status,
-             status_changed_at, resolved_at, fixed_in, needs_look, assignee_id, fixed_module, fixed_module_in)
-         SELECT $3, project_id, lead_group_id, first_seen, last_seen, status,
-             status_changed_at, resolved_at, fixed_in, needs_look, assignee_id, fixed_module, fixed_module_in
+         INSERT INTO cluster_projects AS t (cluster_id, project_id, lead_group_id, first_seen, last_seen, is_decided, status,
+             status_changed_at, resolved_at, fixed_in, is_fixed_in_next_release, came_back_in, needs_look, assignee_id)
+         SELECT $3, project_id, lead_group_id, first_seen, last_seen, is_decided, status,
+             status_changed_at, resolved_at, fixed_in, is_fixed_in_next_release, came_back_in, needs_look, assignee_id
          FROM cluster_projects WHERE cluster_id = $1 AND project_id = $2
-         ON CONFLICT DO NOTHING",
+         ON CONFLICT (cluster_id, project_id) DO UPDATE SET is_decided = true WHERE excluded.is_decided AND NOT t.is_decided",
         from.cluster_id.0,
         from.project_id.0,
         to.0
@@ -115,7 +116,7 @@ pub async fn decisions(
         r#"SELECT k.id AS "cluster!: ClusterId",
                EXISTS (SELECT FROM groups WHERE cluster_id = k.id AND pinned)
                OR EXISTS (SELECT FROM cluster_projects WHERE cluster_id = k.id
-                   AND (status <> 'open' OR assignee_id IS NOT NULL OR fixed_module IS NOT NULL)) AS "is_worked_on!",
+                   AND (status <> 'open' OR assignee_id IS NOT NULL OR dependency_fixes <> '[]')) AS "is_worked_on!",
                ARRAY(
                    SELECT DISTINCT there.cluster_id
                    FROM (SELECT DISTINCT decision, side FROM separations WHERE cluster_id = k.id) AS here
@@ -124,8 +125,8 @@ pub async fn decisions(
                EXISTS (
                    SELECT FROM cluster_projects here, cluster_projects there
                    WHERE (here.cluster_id, here.project_id) = ($2, $3) AND (there.cluster_id, there.project_id) = (k.id, $3)
-                     AND (here.status, here.fixed_in, here.assignee_id, here.fixed_module)
-                         IS DISTINCT FROM (there.status, there.fixed_in, there.assignee_id, there.fixed_module)
+                     AND (here.status, here.fixed_in, here.assignee_id, here.dependency_fixes)
+                         IS DISTINCT FROM (there.status, there.fixed_in, there.assignee_id, there.dependency_fixes)
                ) AS "is_triaged_differently!"
            FROM unnest($1::bigint[]) AS k (id)"#,
         clusters as _,

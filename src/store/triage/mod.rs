@@ -1,6 +1,9 @@
 //! Clusters, and what people decide about them.
 
 pub mod clusters;
+pub mod decisions;
 pub mod events;
 pub mod separations;
+pub mod settle;
+pub mod sightings;
 pub mod states;

@@ -1,16 +1,15 @@
-//! Each project's triage state in a cluster.
+//! Each project's state in a cluster, as it was last worked out.
 
-use chrono::{DateTime, Utc};
-
-use crate::model::{ClusterId, ProjectId, ProjectSet, State, UserId};
+use crate::model::{ClusterId, DependencyFix, ProjectId, ProjectSet, Share, State, UserId};
 use crate::store::{Db, Locked};
 
 macro_rules! select_states {
     ($rest:literal, $($argument:tt)*) => {
         sqlx::query_as!(
             State,
-            "SELECT cluster_id, project_id, status, status_changed_at, resolved_at, fixed_in, needs_look,
-                 assignee_id, fixed_module, fixed_module_in FROM cluster_projects " + $rest,
+            "SELECT cluster_id, project_id, is_decided, status, status_changed_at, resolved_at, fixed_in,
+                 is_fixed_in_next_release, came_back_in, needs_look, assignee_id, dependency_fixes
+             FROM cluster_projects " + $rest,
             $($argument)*
         )
     };
@@ -44,23 +43,70 @@ pub async fn get(
     .await
 }
 
+/// A share's state, if it still exists, and the fixes in dependencies that other projects recorded.
+pub(super) async fn with_others_fixes(
+    db: &mut Db,
+    share: Share,
+) -> sqlx::Result<(Option<State>, Vec<DependencyFix>)> {
+    let found = select_states!(
+        "WHERE cluster_id = $1 AND (project_id = $2 OR dependency_fixes <> '[]')",
+        share.cluster_id.0,
+        share.project_id.0
+    );
+    let (mut own, others): (Vec<_>, Vec<_>) = found
+        .fetch_all(db)
+        .await?
+        .into_iter()
+        .partition(|state| state.share() == share);
+    Ok((
+        own.pop(),
+        others
+            .into_iter()
+            .flat_map(|state| state.dependency_fixes.0)
+            .collect(),
+    ))
+}
+
+pub(super) async fn shares_of(db: &mut Db, cluster: ClusterId) -> sqlx::Result<Vec<Share>> {
+    Ok(of_cluster(db, cluster, &ProjectSet::ALL)
+        .await?
+        .iter()
+        .map(State::share)
+        .collect())
+}
+
+pub(super) async fn projects_needing_look(
+    db: &mut Db,
+    cluster: ClusterId,
+) -> sqlx::Result<Vec<Share>> {
+    sqlx::query_as!(
+        Share,
+        "SELECT cluster_id, project_id FROM cluster_projects WHERE cluster_id = $1 AND needs_look",
+        cluster.0
+    )
+    .fetch_all(db)
+    .await
+}
+
 /// An assignee whose account is gone becomes nobody.
-pub async fn save(db: &mut Locked, state: &State) -> sqlx::Result<()> {
+pub(super) async fn save(db: &mut Locked, state: &State) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE cluster_projects SET status = $3, status_changed_at = $4, fixed_in = $5, needs_look = $6,
-             assignee_id = (SELECT id FROM users WHERE id = $7), fixed_module = $8, fixed_module_in = $9,
-             resolved_at = $10
+        "UPDATE cluster_projects SET is_decided = $3, status = $4, status_changed_at = $5, resolved_at = $6,
+             fixed_in = $7, is_fixed_in_next_release = $8, came_back_in = $9, needs_look = $10,
+             assignee_id = (SELECT id FROM users WHERE id = $11), dependency_fixes = $12
          WHERE cluster_id = $1 AND project_id = $2",
         state.cluster_id.0,
         state.project_id.0,
+        state.is_decided,
         state.status as _,
         state.status_changed_at,
+        state.resolved_at,
         &state.fixed_in,
+        state.is_fixed_in_next_release,
+        state.came_back_in,
         state.needs_look,
         state.assignee_id as _,
-        state.fixed_module,
-        &state.fixed_module_in,
-        state.resolved_at
+        &state.dependency_fixes as _
     )
     .execute(&mut **db)
     .await?;
@@ -85,63 +131,36 @@ pub async fn unassign(db: &mut Db, user: UserId, projects: &ProjectSet) -> sqlx:
         .execute(&mut *db)
         .await?;
     }
+    let decided = sqlx::query_scalar!(
+        "SELECT id FROM decisions WHERE assignee_id = $1 AND in_set(project_id, $2)",
+        user.0,
+        projects.listed() as _
+    );
+    for decision in decided.fetch_all(&mut *db).await? {
+        sqlx::query!(
+            "UPDATE decisions SET assignee_id = NULL WHERE id = $1",
+            decision.0
+        )
+        .execute(&mut *db)
+        .await?;
+    }
     Ok(())
 }
 
-/// A dependency's versions that fix a cluster.
-#[derive(Debug, Clone)]
-pub struct DependencyFix {
-    pub module: String,
-    pub versions: Vec<String>,
-}
-
-/// Recording such a fix publishes it to the whole cluster, so no project filters these. Show one
-/// only beside a stack that itself names the module.
-pub async fn dependency_fixes(db: &mut Db, cluster: ClusterId) -> sqlx::Result<Vec<DependencyFix>> {
-    sqlx::query_as!(
-        DependencyFix,
-        r#"SELECT fixed_module AS "module!", array_agg(DISTINCT version) AS "versions!"
-           FROM cluster_projects, unnest(fixed_module_in) AS version
-           WHERE cluster_id = $1 AND fixed_module IS NOT NULL GROUP BY 1 ORDER BY 1"#,
+/// Each module with a fix, and its fixed versions. Recording such a fix publishes it to the whole
+/// cluster, so no project filters these. Show one only beside a stack that itself names the module.
+pub async fn dependency_fixes(
+    db: &mut Db,
+    cluster: ClusterId,
+) -> sqlx::Result<Vec<(String, Vec<String>)>> {
+    sqlx::query!(
+        r#"SELECT fix ->> 'module' AS "module!", array_agg(DISTINCT version) AS "versions!"
+           FROM cluster_projects, jsonb_array_elements(dependency_fixes) AS fix,
+               jsonb_array_elements_text(fix -> 'versions') AS version
+           WHERE cluster_id = $1 AND dependency_fixes <> '[]' GROUP BY 1 ORDER BY 1"#,
         cluster.0
     )
-    .fetch_all(db)
-    .await
-}
-
-/// The releases of a project that had a cluster's crashes before `moment`.
-pub async fn releases_before(
-    db: &mut Db,
-    state: &State,
-    moment: DateTime<Utc>,
-) -> sqlx::Result<Vec<String>> {
-    sqlx::query_scalar!(
-        "SELECT DISTINCT v.release FROM groups g JOIN group_versions v ON v.group_id = g.id
-         WHERE g.cluster_id = $1 AND g.project_id = $2 AND v.release <> ''
-           AND EXISTS (SELECT FROM crashes WHERE group_id = g.id AND release = v.release AND occurred_at <= $3)",
-        state.cluster_id.0,
-        state.project_id.0,
-        moment
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// A project's first crash in a cluster from each release after `moment`, oldest first.
-pub async fn releases_after(
-    db: &mut Db,
-    state: &State,
-    moment: DateTime<Utc>,
-) -> sqlx::Result<Vec<(Option<String>, DateTime<Utc>)>> {
-    sqlx::query!(
-        r#"SELECT c.release, min(c.occurred_at) AS "occurred_at!" FROM groups g JOIN crashes c ON c.group_id = g.id
-           WHERE g.cluster_id = $1 AND g.project_id = $2 AND c.counted AND c.occurred_at > $3
-           GROUP BY c.release ORDER BY 2"#,
-        state.cluster_id.0,
-        state.project_id.0,
-        moment
-    )
-    .map(|row| (row.release, row.occurred_at))
+    .map(|row| (row.module, row.versions))
     .fetch_all(db)
     .await
 }

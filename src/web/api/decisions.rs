@@ -1,7 +1,8 @@
-//! Merging, splitting, "not the same", and undoing them.
+//! Merging, splitting, "not the same", and undoing them; deleting a note; correcting a release.
 
 use axum::Json;
 use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -20,12 +21,16 @@ pub fn routes() -> OpenApiRouter<WebApp> {
         .routes(routes!(list_sites))
         .routes(routes!(split_group))
         .routes(routes!(undo_event))
+        .routes(routes!(delete_note))
+        .routes(routes!(set_release))
 }
 
 #[derive(Deserialize, ToSchema)]
 struct Merge {
     /// The id of the cluster that stays.
     into: String,
+    /// A project's name, to move only its groups.
+    project: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -48,7 +53,8 @@ struct Sites {
 
 /// Merge a cluster into another
 ///
-/// Moves the groups that the caller may triage.
+/// Moves the groups that the caller may triage. Where a project is in both clusters, the more
+/// pressing status stands.
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/merge", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "Merged", body = Decision)))]
 async fn merge_cluster(
@@ -57,7 +63,7 @@ async fn merge_cluster(
     Path(id): Path<String>,
     Json(merge): Json<Merge>,
 ) -> Result<Json<Decision>> {
-    triage::merge(&app, &caller, &id, &merge.into)
+    triage::merge(&app, &caller, &id, &merge.into, merge.project.as_deref())
         .await
         .map(Json)
 }
@@ -114,4 +120,38 @@ async fn undo_event(
     Path(id): Path<String>,
 ) -> Result<Json<Decision>> {
     triage::undo(&app, &caller, &id).await.map(Json)
+}
+
+/// Delete a note
+///
+/// A triager deletes their own notes, and an owner anyone's.
+#[utoipa::path(delete, path = "/api/v1/notes/{id}", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 204, description = "Deleted")))]
+async fn delete_note(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<StatusCode> {
+    triage::delete_note(&app, &caller, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewRelease {
+    /// Empty for the one that the text itself shows, if any.
+    release: String,
+}
+
+/// Set or correct the release that a report is from
+#[utoipa::path(put, path = "/api/v1/reports/{id}/release", tag = "decisions", params(("id" = String, Path)),
+    responses((status = 204, description = "Changed")))]
+async fn set_release(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Json(new): Json<NewRelease>,
+) -> Result<StatusCode> {
+    triage::set_release(&app, &caller, &id, &new.release).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -12,6 +12,7 @@ use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
 use crate::app::browse::cluster_view::{ClusterView, Variant};
 use crate::app::browse::query::ClusterQuery;
+use crate::app::triage::merge_preview::MergePreview;
 use crate::app::triage::split::SiteCount;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
 use crate::app::{Caller, Error, Result, browse, ingest, triage};
@@ -25,24 +26,47 @@ pub struct StateForm {
     project: String,
     status: Option<Status>,
     fixed_in: String,
+    /// Whose version is meant: `project:NAME` or `module:PATH`.
+    whose: String,
+    next_release: Option<String>,
     assignee: Option<String>,
+    /// A project and a user, as a JSON array.
+    assignment: Option<String>,
     module: Option<String>,
     module_fixed_in: String,
     note: Option<String>,
 }
 
 impl From<StateForm> for StateChange {
-    fn from(form: StateForm) -> Self {
+    fn from(mut form: StateForm) -> Self {
+        let is_resolving = form.status == Some(Status::Resolved);
+        match form.whose.split_once(':') {
+            Some(("project", name)) => form.project = name.to_owned(),
+            Some(("module", path)) if is_resolving && !form.fixed_in.trim().is_empty() => {
+                form.module = Some(path.to_owned());
+                form.module_fixed_in = std::mem::take(&mut form.fixed_in);
+            }
+            _ => {}
+        }
+        if let Some((project, user)) = form
+            .assignment
+            .and_then(|pair| serde_json::from_str(&pair).ok())
+        {
+            (form.project, form.assignee) = (project, Some(user));
+        }
         let versions = |list: &str| {
             let versions = list.split([',', ' ']).filter(|it| !it.is_empty());
             versions.map(str::to_owned).collect()
         };
         Self {
             project: Some(form.project).filter(|name| !name.is_empty()),
-            fixed_in: match form.status {
-                Some(Status::Resolved) => versions(&form.fixed_in),
-                _ => Vec::new(),
+            fixed_in: if is_resolving {
+                versions(&form.fixed_in)
+            } else {
+                Vec::new()
             },
+            fixed_in_next_release: is_resolving && form.next_release.is_some(),
+            is_for_one_project: true,
             status: form.status,
             assignee: form.assignee,
             dependency_fix: form.module.map(|module| NewDependencyFix {
@@ -83,7 +107,9 @@ pub async fn bulk(
         ..StateForm::default()
     };
     match values("action").next().unwrap_or_default().as_str() {
-        "merge" => return merge_all(&app, &caller, &clusters).await,
+        "merge" => {
+            return merge_all(&app, &caller, &clusters, query.only_project().as_deref()).await;
+        }
         "take" => form.assignee = Some(caller.name().to_owned()),
         status => {
             let unknown = |_| Error::invalid("Choose what to do with the clusters.");
@@ -95,7 +121,12 @@ pub async fn bulk(
 }
 
 /// Into the largest. Each merge is a decision of its own, with its own undo.
-async fn merge_all(app: &WebApp, caller: &Caller, ids: &[String]) -> Result<Redirect> {
+async fn merge_all(
+    app: &WebApp,
+    caller: &Caller,
+    ids: &[String],
+    project: Option<&str>,
+) -> Result<Redirect> {
     let most = super::respond::PAGE_SIZE as usize;
     let mut clusters = browse::summaries_of(app, caller, &ids[..ids.len().min(most)]).await?;
     clusters.sort_by_key(|cluster| cluster.crash_count);
@@ -105,7 +136,7 @@ async fn merge_all(app: &WebApp, caller: &Caller, ids: &[String]) -> Result<Redi
         )));
     };
     for cluster in clusters {
-        triage::merge(app, caller, &cluster.id, &largest.id).await?;
+        triage::merge(app, caller, &cluster.id, &largest.id, project).await?;
     }
     Ok(to_cluster(&largest.id))
 }
@@ -115,13 +146,32 @@ pub struct Other {
     other: String,
 }
 
+#[derive(Template)]
+#[template(path = "merge.html")]
+struct MergePage {
+    layout: Layout,
+    preview: MergePreview,
+}
+
+pub async fn merge_form(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Query(query): Query<Other>,
+) -> Result<Response> {
+    render(&MergePage {
+        layout: Layout::new(&caller).within("clusters"),
+        preview: triage::preview_merge(&app, &caller, &id, &query.other).await?,
+    })
+}
+
 pub async fn merge(
     State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
     Form(form): Form<Other>,
 ) -> Result<Redirect> {
-    let decision = triage::merge(&app, &caller, &id, &form.other).await?;
+    let decision = triage::merge(&app, &caller, &id, &form.other, None).await?;
     Ok(to_cluster(&decision.cluster_id))
 }
 
@@ -136,7 +186,7 @@ pub async fn not_same(
 }
 
 #[derive(Deserialize)]
-pub struct Undo {
+pub struct Entry {
     event: String,
 }
 
@@ -144,10 +194,35 @@ pub async fn undo(
     State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
-    Form(form): Form<Undo>,
+    Form(form): Form<Entry>,
 ) -> Result<Redirect> {
     triage::undo(&app, &caller, &form.event).await?;
     Ok(to_cluster(&id))
+}
+
+pub async fn delete_note(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<Entry>,
+) -> Result<Redirect> {
+    triage::delete_note(&app, &caller, &form.event).await?;
+    Ok(to_cluster(&id))
+}
+
+#[derive(Deserialize)]
+pub struct ReleaseForm {
+    release: String,
+}
+
+pub async fn set_release(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+    Form(form): Form<ReleaseForm>,
+) -> Result<Redirect> {
+    triage::set_release(&app, &caller, &id, &form.release).await?;
+    Ok(Redirect::to(&format!("/reports/{id}")))
 }
 
 #[derive(Template)]

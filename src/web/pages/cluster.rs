@@ -40,7 +40,8 @@ struct ClusterPage<'a> {
     cluster: &'a ClusterSummary,
     /// The projects in which the caller may triage it.
     own: Vec<&'a ProjectState>,
-    assignees: Vec<String>,
+    /// For each of those, whom it can be assigned to.
+    assignees: Vec<(String, Vec<String>)>,
     issues: ClusterIssues,
     markdown: String,
 }
@@ -102,9 +103,35 @@ impl ClusterPage<'_> {
         (self.own.iter()).all(|project| project.status == *status && !project.needs_look)
     }
 
-    fn assignee(&self) -> &str {
-        let assignee = self.own.iter().find_map(|it| it.assignee.as_deref());
-        assignee.unwrap_or_default()
+    /// The people who can be assigned in all the caller's projects at once.
+    fn common_assignees(&self) -> Vec<&String> {
+        let first = self
+            .assignees
+            .first()
+            .into_iter()
+            .flat_map(|(_, names)| names);
+        first
+            .filter(|name| self.assignees.iter().all(|(_, names)| names.contains(name)))
+            .collect()
+    }
+
+    fn is_assigned_everywhere(&self, name: &str) -> bool {
+        self.own
+            .iter()
+            .all(|project| project.assignee.as_deref() == Some(name))
+    }
+
+    /// The value of the form's `assignment`.
+    fn assignment(&self, project: &str, user: &str) -> String {
+        crate::store::to_json(&[project, user])
+    }
+
+    /// The dependency that the culprit is in.
+    fn blamed_module(&self) -> Option<&str> {
+        self.cluster
+            .culprit_module
+            .as_deref()
+            .filter(|_| self.cluster.culprit_in_dependency)
     }
 }
 

@@ -35,7 +35,11 @@ pub fn router() -> Router<WebApp> {
         .route("/clusters", get(clusters::list).post(actions::bulk))
         .route("/clusters/{id}", get(cluster::show))
         .route("/clusters/{id}/state", post(actions::change_state))
-        .route("/clusters/{id}/merge", post(actions::merge))
+        .route(
+            "/clusters/{id}/merge",
+            get(actions::merge_form).post(actions::merge),
+        )
+        .route("/clusters/{id}/delete-note", post(actions::delete_note))
         .route("/clusters/{id}/not-same", post(actions::not_same))
         .route("/clusters/{id}/undo", post(actions::undo))
         .route("/compare", get(cluster::compare))
@@ -46,6 +50,7 @@ pub fn router() -> Router<WebApp> {
         .route("/reports", get(reports::list))
         .route("/reports/{id}", get(reports::show))
         .route("/reports/{id}/raw", get(reports::raw))
+        .route("/reports/{id}/release", post(actions::set_release))
         .route("/reports/{id}/delete", post(actions::delete_report))
         .merge(settings::router())
         .merge(cluster_issues::router())

@@ -1,0 +1,45 @@
+//! A share's crashes by release, as a status needs them.
+
+use crate::model::{Share, Sighting, Sightings};
+use crate::store::Db;
+
+/// `other_releases` are those whose first sight in the project is wanted besides, such as fixes.
+pub async fn of_share(
+    db: &mut Db,
+    share: Share,
+    other_releases: &[&str],
+) -> sqlx::Result<Sightings> {
+    let all = sqlx::query_as!(
+        Sighting,
+        r#"SELECT nullif(release, '') AS release, module, nullif(module_version, '') AS module_version,
+               min(first) AS "first!", max(last) AS "last!"
+           FROM (
+               SELECT DISTINCT g.id, CASE WHEN culprit_in_dependency THEN culprit_module END AS module, release, module_version
+               FROM groups g JOIN group_versions ON group_id = g.id WHERE cluster_id = $1 AND project_id = $2
+           ) AS v, LATERAL (
+               SELECT min(occurred_at) AS first, max(occurred_at) AS last FROM crashes
+               WHERE group_id = v.id AND counted
+                 AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
+           ) AS seen WHERE first IS NOT NULL GROUP BY 1, 2, 3"#,
+        share.cluster_id.0,
+        share.project_id.0
+    )
+    .fetch_all(&mut *db)
+    .await?;
+    let own = all
+        .iter()
+        .filter_map(|sighting| sighting.release.as_deref());
+    let releases: Vec<_> = own.chain(other_releases.iter().copied()).collect();
+    let first_seen = sqlx::query!(
+        "SELECT release, first_seen FROM project_releases WHERE project_id = $1 AND release = ANY ($2)",
+        share.project_id.0,
+        &releases as _
+    )
+    .map(|row| (row.release, row.first_seen))
+    .fetch_all(db)
+    .await?;
+    Ok(Sightings {
+        all,
+        first_seen: first_seen.into_iter().collect(),
+    })
+}
