@@ -87,6 +87,15 @@ pub struct ReportView {
     pub reservation: Reservation,
 }
 
+impl ReportView {
+    /// The release of its crashes, unless they differ.
+    pub fn common_release(&self) -> Option<&str> {
+        let mut releases = self.crashes.iter().map(|it| it.matched.release.as_deref());
+        let first = releases.next()?;
+        first.filter(|_| releases.all(|release| release == first))
+    }
+}
+
 /// A stored crash, before anything is worked out for a reader.
 struct Stored {
     seen: Crash,

@@ -15,9 +15,10 @@ use crate::app::browse::query::ClusterQuery;
 use crate::app::triage::merge_preview::MergePreview;
 use crate::app::triage::split::SiteCount;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
-use crate::app::{Caller, Error, Result, browse, ingest, triage};
+use crate::app::{Caller, Error, InField, Result, browse, ingest, triage};
 use crate::model::Status;
 use crate::store::to_json;
+use crate::web::forms::Fields;
 use crate::web::state::WebApp;
 
 #[derive(Default, Deserialize)]
@@ -82,10 +83,18 @@ pub async fn change_state(
     State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
-    Form(form): Form<StateForm>,
+    fields: Fields,
+    Form(mut form): Form<StateForm>,
 ) -> Result<Redirect> {
+    form.assignment.take_if(|_| !fields.is_edited("assignment"));
     let clusters = std::slice::from_ref(&id);
-    (triage::change_states(&app, &caller, clusters, &form.into())).await?;
+    let changed = triage::change_states(&app, &caller, clusters, &form.into()).await;
+    // Each of the forms that come here has one of these.
+    let mut texts = ["fixed_in", "module_fixed_in", "note", "assignment"].into_iter();
+    match texts.find(|name| fields.get(name).is_some()) {
+        Some(name) => changed.in_field(name)?,
+        None => changed?,
+    }
     Ok(to_cluster(&id))
 }
 
@@ -219,9 +228,12 @@ pub async fn set_release(
     State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
+    fields: Fields,
     Form(form): Form<ReleaseForm>,
 ) -> Result<Redirect> {
-    triage::set_release(&app, &caller, &id, &form.release).await?;
+    if fields.is_edited("release") {
+        triage::set_release(&app, &caller, &id, &form.release).await?;
+    }
     Ok(Redirect::to(&format!("/reports/{id}")))
 }
 

@@ -115,10 +115,19 @@ impl ClusterPage<'_> {
             .collect()
     }
 
-    fn is_assigned_everywhere(&self, name: &str) -> bool {
-        self.own
-            .iter()
-            .all(|project| project.assignee.as_deref() == Some(name))
+    /// Empty, which is no option's value, where the projects differ.
+    fn present_assignment(&self) -> String {
+        let mut names = self.own.iter().map(|project| project.assignee.as_deref());
+        let first = names.next().flatten();
+        if names.all(|name| name == first) {
+            self.assignment("", first.unwrap_or_default())
+        } else {
+            String::new()
+        }
+    }
+
+    fn default_whose(&self) -> String {
+        (self.blamed_module()).map_or_else(String::new, |module| format!("module:{module}"))
     }
 
     /// The value of the form's `assignment`.

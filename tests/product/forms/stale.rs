@@ -4,6 +4,8 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{administrator, settings_of};
+use crate::decisions::cluster_of;
+use crate::harness::traces::nil_dereference;
 use crate::harness::{Server, json as json_of, text};
 use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
@@ -119,6 +121,33 @@ async fn old_rules_tracker_and_account_forms_undo_nothing() {
         json!([["*.Die"], ["*.wrap"], "read", 9])
     );
     assert_eq!(root.get_json("/api/v1/account").await["name"], "ada");
+}
+
+#[tokio::test]
+async fn an_old_page_takes_back_no_assignment_and_no_release() {
+    let server = Server::start().await;
+    let report = server.submit("shop", &nil_dereference("total")).await;
+    let ada = server.user("ada", &[("shop", "triager")]).await;
+    let cluster = format!("/clusters/{}", cluster_of(&report));
+    let assign = ada.form(&cluster, "assign").await;
+    let release = ada
+        .form(&format!("/reports/{}", text(&report["id"])), "release")
+        .await;
+    assign
+        .clone()
+        .set("assignment", r#"["","ada"]"#)
+        .press(&ada, "Assign")
+        .await;
+    release
+        .clone()
+        .set("release", "v1.0.0")
+        .press(&ada, "Save")
+        .await;
+
+    assert_eq!(assign.press(&ada, "Assign").await.status, 303);
+    assert_eq!(release.press(&ada, "Save").await.status, 303);
+    ada.page(&cluster).await.assert_says(200, "assigned to ada");
+    assert_eq!(ada.crash_now(&report).await["release"], "v1.0.0");
 }
 
 #[tokio::test]

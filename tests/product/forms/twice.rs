@@ -118,7 +118,13 @@ impl Tour {
             .await;
         self.press(cluster, "status", "Ignore", &[]).await;
         self.press(cluster, "status", "Reopen", &[]).await;
-        self.press(cluster, "assign", "Assign", &[]).await;
+        self.press(
+            cluster,
+            "assign",
+            "Assign",
+            &[("assignment", r#"["","root"]"#)],
+        )
+        .await;
         self.press(cluster, "not_same", "Not the same", &[]).await;
         self.press(cluster, "undo", "Undo", &[]).await;
         self.press(
@@ -150,6 +156,15 @@ impl Tour {
         let fix = [("module_fixed_in", "v1.0.1")];
         self.press(&format!("/clusters/{id}"), "dependency_fix", "Record", &fix)
             .await;
+        let another = server.submit("shop", &nil_dereference("ship")).await;
+        self.press(
+            "/clusters",
+            "bulk",
+            "Merge",
+            &[("cluster", cluster_of(&another)), ("cluster", id)],
+        )
+        .await;
+        let id = &text(&server.admin().crash_now(&another).await["cluster_id"]).to_owned();
         for label in ["Assign to me", "Resolve", "Reopen", "Ignore", "Reopen"] {
             self.press("/clusters", "bulk", label, &[("cluster", id)])
                 .await;

@@ -156,7 +156,12 @@ impl Form {
             self.html.contains(&format!(r#"name="{name}""#)),
             "no field {name} in {self:#?}"
         );
-        self = self.untick(name);
+        let is_checkbox = self
+            .html
+            .contains(&format!(r#"type="checkbox" name="{name}""#));
+        if !is_checkbox {
+            self = self.untick(name);
+        }
         self.fields.push((name.to_owned(), value.to_owned()));
         self
     }
