@@ -183,7 +183,7 @@ pub async fn members(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<Member
     .await
 }
 
-/// A former owner's open invitations are withdrawn.
+/// A former owner's open invitations are withdrawn, unless they are an administrator.
 pub async fn set_member(
     db: &mut Db,
     project: ProjectId,
@@ -193,6 +193,7 @@ pub async fn set_member(
     sqlx::query!(
         "WITH withdrawn AS (
              DELETE FROM entry_links WHERE project_id = $1 AND created_by = $2 AND $3 <> 'owner'
+                 AND NOT (SELECT is_admin FROM users WHERE id = $2)
          )
          INSERT INTO memberships (project_id, user_id, role) VALUES ($1, $2, $3)
          ON CONFLICT (user_id, project_id) DO UPDATE SET role = excluded.role",
@@ -205,11 +206,12 @@ pub async fn set_member(
     Ok(())
 }
 
-/// Also withdraws the user's open invitations in the project.
+/// Also withdraws the user's open invitations in the project, unless they are an administrator.
 pub async fn remove_member(db: &mut Db, project: ProjectId, user: UserId) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH withdrawn AS (
              DELETE FROM entry_links WHERE project_id = $1 AND created_by = $2
+                 AND NOT (SELECT is_admin FROM users WHERE id = $2)
          )
          DELETE FROM memberships WHERE project_id = $1 AND user_id = $2",
         project.0,
