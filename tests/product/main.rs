@@ -23,5 +23,6 @@ mod reports;
 mod secrets;
 mod snapshots;
 mod stalls;
+mod status;
 mod submit;
 mod trackers;

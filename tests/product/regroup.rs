@@ -1,24 +1,18 @@
 //! Upgrades and `panicle regroup`. Older rules are imitated by rewriting what today's stored.
 
 use serde_json::json;
-use sqlx::AssertSqlSafe;
 
 use crate::decisions::{cluster_of, merge, split, undo};
 use crate::harness::counts::{assert_counts_equal_a_recount, count};
+use crate::harness::sql::{OLDER_RULES, Sql};
 use crate::harness::traces::{index_fault, library_fault, nil_dereference, nil_dereference_via};
 use crate::harness::{Server, eventually, run};
 
-const OLDER_RULES: &str = r#"
-    UPDATE groups SET fingerprint = 'v0-' || md5(fingerprint);
-    UPDATE crashes SET detail = replace(detail, '"fingerprint":"v', '"fingerprint":"old')"#;
 const FORGET_DECISIONS: &str =
     "UPDATE groups SET pinned = false; DELETE FROM separations; DELETE FROM events";
 
 async fn rewrite(server: &Server, sql: &str) {
-    sqlx::raw_sql(AssertSqlSafe(sql.to_owned()))
-        .execute(&server.pool().await)
-        .await
-        .unwrap();
+    Sql::connect(&server.database_url).await.execute(sql).await;
 }
 
 async fn regroup(server: &Server, flags: &[&str]) -> String {
@@ -74,7 +68,19 @@ async fn regrouping_keeps_clusters_statuses_and_decisions() {
     }
     split(&admin, &reports[1], json!({}), 200).await;
     let merged = merge(&admin, cluster_of(&reports[2]), cluster_of(&reports[3])).await;
-    rewrite(&server, "UPDATE cluster_projects SET status = 'ignored'").await;
+    let mut clusters = Vec::new();
+    for report in &reports {
+        clusters.push(admin.crash_now(report).await["cluster_id"].take());
+    }
+    let ignore = json!({"clusters": clusters, "change": {"status": "ignored"}});
+    let request = admin.request(reqwest::Method::PATCH, "/api/v1/clusters");
+    request
+        .json(&ignore)
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
     let crashes = async || {
         futures_util::future::join_all(reports.iter().map(|report| admin.crash_now(report))).await
     };

@@ -45,7 +45,10 @@ async fn a_repeat_sees_what_changed_while_it_waited_for_the_lock() {
     submit(&server, "first").await;
     let mut fixing = server.pool().await.begin().await.unwrap();
     let fix = "SELECT pg_advisory_xact_lock(31632402164771941);
-        UPDATE cluster_projects SET status = 'resolved', resolved_at = now(), fixed_in = '{v2.0.0}'";
+        INSERT INTO decisions (project_id, at, kind, status, versions)
+        SELECT id, now() - interval '1 hour', 'status', 'resolved', '{v2.0.0}' FROM projects;
+        INSERT INTO group_decisions SELECT g.id, d.id FROM groups g, decisions d;
+        UPDATE cluster_projects SET is_decided = true, status = 'resolved', resolved_at = now(), fixed_in = '{v2.0.0}'";
     sqlx::raw_sql(fix).execute(&mut *fixing).await.unwrap();
 
     tokio::join!(submit(&server, "second"), async {

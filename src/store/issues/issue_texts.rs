@@ -80,7 +80,6 @@ pub async fn reported_comments(
 pub struct IssueCrash {
     pub id: CrashId,
     pub report_id: ReportId,
-    pub group_id: Option<GroupId>,
     pub cluster_id: Option<ClusterId>,
     pub counted: bool,
     pub release: Option<String>,
@@ -98,7 +97,7 @@ impl IssueCrash {
 
 /// In the order in which the issue shows them.
 pub async fn crashes(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<IssueCrash>> {
-    sqlx::query_as!(IssueCrash, r#"SELECT c.id, c.report_id, c.group_id, g.cluster_id AS "cluster_id?", c.counted, c.release, c.occurred_at,
+    sqlx::query_as!(IssueCrash, r#"SELECT c.id, c.report_id, g.cluster_id AS "cluster_id?", c.counted, c.release, c.occurred_at,
              c.detail, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
          FROM issue_texts t JOIN crashes c USING (report_id) LEFT JOIN groups g ON g.id = c.group_id
          WHERE t.issue_id = $1 ORDER BY t.comment_id <> 0, c.occurred_at, t.comment_id, c.position"#, issue.0)

@@ -225,7 +225,7 @@ impl Fixture {
                 }
                 id
             }
-            "cluster" | "other_cluster" | "group" | "report" | "event" => {
+            "cluster" | "other_cluster" | "group" | "report" | "event" | "note" => {
                 return self.make_clusters(&unique, values).await;
             }
             other => panic!("nothing is called <{other}>"),
@@ -259,7 +259,12 @@ impl Fixture {
             .admin()
             .post(&path, json!({"other": other_cluster}), 200)
             .await;
+        let path = format!("/api/v1/clusters/{}", text(&crash["cluster_id"]));
+        let note = json!({"note": "vault"});
+        server.admin().send(Method::PATCH, &path, note, 200).await;
+        let view = server.get_json(&path).await;
         for (name, value) in [
+            ("note", &view["history"][0]["id"]),
             ("report", &report["id"]),
             ("cluster", &crash["cluster_id"]),
             ("group", &crash["group_id"]),

@@ -55,6 +55,9 @@ pub async fn assert_counts_equal_a_recount(server: &Server) {
             spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen)
         FROM cluster_projects GROUP BY 1 HAVING count(*) > 1";
     assert_same_rows(server, "TABLE shared_clusters", added_up).await;
+    let first_seen = "SELECT project_id, release, min(occurred_at) FROM crashes
+        JOIN groups g ON g.id = group_id WHERE counted AND release IS NOT NULL GROUP BY 1, 2";
+    assert_same_rows(server, "TABLE project_releases", first_seen).await;
     let used_stacks = "SELECT stack_hash FROM crashes";
     assert_same_rows(server, "SELECT hash FROM stacks", used_stacks).await;
     let half_stored = "SELECT FROM reports r

@@ -43,7 +43,8 @@ async fn assert_is_whole(installation: &Installation) {
     assert_counts_equal_a_recount(&server).await;
 }
 
-/// Compares with the dump as it was made, in the columns that it has.
+/// Compares with the dump as it was made, in the columns that it has. A dependency's fix has moved to
+/// another table, and is compared in the answers.
 async fn assert_has_every_row(installation: &Installation) {
     let mut released = Sql::connect(&Installation::from_dump().await.database_url).await;
     let mut upgraded = Sql::connect(&installation.database_url).await;
@@ -51,7 +52,8 @@ async fn assert_has_every_row(installation: &Installation) {
         SELECT format('SELECT ROW(%s)::text FROM %I ORDER BY 1',
             string_agg(quote_ident(column_name), ', '), table_name)
         FROM information_schema.columns JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
-        WHERE table_schema = 'public' AND table_name <> '_sqlx_migrations' GROUP BY table_name";
+        WHERE table_schema = 'public' AND table_name <> '_sqlx_migrations'
+          AND column_name NOT IN ('fixed_module', 'fixed_module_in') GROUP BY table_name";
     let queries = released.texts(queries).await;
     assert_eq!(queries.len(), 30);
     for query in queries {

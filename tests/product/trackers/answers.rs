@@ -221,6 +221,18 @@ async fn an_issue_is_filed_once_with_its_text_made_harmless() {
 }
 
 #[tokio::test]
+async fn unlinking_a_closed_issue_takes_back_what_it_decided() {
+    let rig = Rig::with_history(Flavour::Github, "dry_run").await;
+    let stored = rig.submit("Remove", "v1.0.0").await;
+    rig.world().open("Something else.").close("completed");
+    let link = cluster_path(&stored, &format!("/issues/{}/2", rig.field("id")));
+    rig.act(Method::PUT, &link, json!({})).await;
+    assert_eq!(rig.status("Remove").await, "resolved");
+    rig.act(Method::DELETE, &link, json!({})).await;
+    assert_eq!(rig.status("Remove").await, "open");
+}
+
+#[tokio::test]
 async fn an_existing_issue_is_linked_and_unlinked() {
     let rig = Rig::with_history(Flavour::Github, "dry_run").await;
     let stored = rig.submit("Remove", "v1.0.0").await;

@@ -133,10 +133,10 @@ async fn a_deletion_removes_the_report_for_good() {
 #[tokio::test]
 async fn an_edit_keeps_the_status_and_the_reports_address() {
     let rig = Rig::with_history(Flavour::Github, "read").await;
-    sqlx::query("UPDATE cluster_projects SET status = 'ignored'")
-        .execute(&rig.pool)
-        .await
-        .unwrap();
+    let cluster = &rig.server.get_json("/api/v1/clusters").await["clusters"][0]["id"];
+    let path = format!("/api/v1/clusters/{}", cluster.as_str().unwrap());
+    rig.act(reqwest::Method::PATCH, &path, json!({"status": "ignored"}))
+        .await;
     let id: String = sqlx::query_scalar("SELECT public_id FROM reports")
         .fetch_one(&rig.pool)
         .await
