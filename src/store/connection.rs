@@ -65,6 +65,7 @@ impl Pool {
     }
 
     /// For queries whose best plan depends on their arguments, such as one project or all.
+    /// Otherwise PostgreSQL may keep one plan for all arguments, which reads every project's rows.
     pub(super) async fn begin_planning_each_time(&self) -> sqlx::Result<Db> {
         let mut db = self.acquire().await?;
         db.begin(SqlStr::from_static(

@@ -22,8 +22,9 @@ use crate::model::new_public_id;
 const CRASHES_KEY: i64 = 31_632_402_164_771_941;
 const ACCOUNTS_KEY: i64 = CRASHES_KEY + 1;
 
-/// Work under the lock only looks rows up by index, and planning that each time would cost more
-/// than doing it. A plan that is kept must not be a scan chosen while the tables were small.
+/// Work under the lock only looks rows up by index, so each statement is planned once and its plan
+/// is kept. That plan may be made while the tables are small, when a scan, a hash join or a merge
+/// join looks cheapest. Each of those would go on to read a whole table, however large it grew.
 const PLAN_ONCE: &str = "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off; \
     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
 

@@ -2,7 +2,8 @@
 //!
 //! A function that answers a caller takes the `ProjectSet` that the caller may see. One that
 //! changes crashes, groups, clusters or their triage takes [`Locked`]. `sqlx.toml` gives columns
-//! their Rust types.
+//! their Rust types. A planner hint, such as `+ 0` or `OFFSET 0`, has its reason beside it and a
+//! case in `plans`.
 
 pub mod access;
 pub mod alerts;
@@ -13,6 +14,8 @@ pub mod ingest;
 pub mod issues;
 pub mod jobs;
 mod lock;
+#[cfg(test)]
+mod plans;
 pub mod projects;
 pub mod regroup;
 pub mod triage;

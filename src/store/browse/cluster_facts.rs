@@ -29,6 +29,7 @@ pub async fn shares(
     clusters: &[ClusterId],
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<ShareFacts>> {
+    // `+ 0` keeps the planner from starting at the projects and looking up every cluster in each.
     sqlx::query_as!(ShareFacts, "SELECT cluster_id, project_id, name AS project_name, lead_group_id, crash_count, first_seen, last_seen,
              status, fixed_in, needs_look,
              CASE WHEN assignee_id IS NOT NULL THEN (SELECT name FROM users WHERE id = assignee_id) END AS assignee
@@ -87,6 +88,7 @@ pub async fn versions(
     cluster: ClusterId,
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<Versions>> {
+    // `OFFSET 0` makes this look up each group's versions. A join may read those of all groups.
     sqlx::query_as!(Versions, r#"SELECT g.project_id, v.release, CASE WHEN g.culprit_in_dependency THEN g.culprit_module END AS module,
              v.module_version, v.go_version, sum(v.crash_count)::bigint AS "crash_count!"
          FROM groups g, LATERAL (SELECT * FROM group_versions WHERE group_id = g.id OFFSET 0) AS v

@@ -85,7 +85,6 @@ pub async fn find(db: &mut Db, search: Search<'_>) -> sqlx::Result<Vec<Found>> {
         ")) AS found (cluster_id, place, tie) ORDER BY place DESC, tie DESC LIMIT {}",
         search.limit
     ));
-    // Not kept, so that it is planned for these very projects and values.
     sql.build_query_as().persistent(false).fetch_all(db).await
 }
 
@@ -143,7 +142,8 @@ impl Search<'_> {
         self.page(sql, candidates, column);
     }
 
-    /// The offsets make the planner look up a few rows, and not walk all to meet them.
+    /// The offsets make the planner fetch the few candidates and sort them. It would otherwise walk
+    /// the whole table in the page's order, hoping to meet them early.
     fn rows_of(&self, sql: &mut Sql, table: &str, candidates: &Candidates) {
         match candidates {
             Candidates::Listed(clusters) => sql
@@ -186,7 +186,8 @@ impl Search<'_> {
                 .push(")");
         }
         within(sql, "project_id", self.scope);
-        // The offset keeps the conditions outside, where they are tried only until a page is full.
+        // `OFFSET 0` keeps the caller's conditions out of this subquery, so that they are tried on
+        // the sorted clusters, and only until a page is full.
         sql.push(format_args!(
             " GROUP BY 1 ORDER BY {} DESC, lead_group_id DESC OFFSET 0)",
             self.sort.column()
@@ -209,9 +210,14 @@ impl Search<'_> {
             self.end_position(sql, after);
         }
         if matches!(candidates, Candidates::All) && self.groups().has_conditions() {
-            sql.push(" AND EXISTS (SELECT FROM groups g WHERE g.cluster_id = p.cluster_id");
+            // `OFFSET 0` makes this go by cluster. Through the index on a condition, it would read
+            // all of a project's or a module's groups for each cluster.
+            sql.push(
+                " AND EXISTS (SELECT FROM (SELECT * FROM groups WHERE cluster_id = p.cluster_id OFFSET 0) AS g
+                      WHERE true",
+            );
             self.groups().push_conditions(sql);
-            sql.push(" OFFSET 0)");
+            sql.push(")");
         }
         sql.push(format_args!(
             " ORDER BY p.{column} DESC, p.lead_group_id DESC LIMIT {}",
@@ -223,7 +229,7 @@ impl Search<'_> {
     fn end_position(&self, sql: &mut Sql, after: &Position) {
         sql.push(", coalesce((SELECT id FROM groups WHERE public_id = ")
             .push_bind(&after.id);
-        within(sql, "project_id + 0", self.scope);
+        within(sql, "project_id", self.scope);
         sql.push(format_args!("), {}))", i64::MAX));
     }
 

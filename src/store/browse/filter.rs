@@ -1,5 +1,8 @@
 //! What a search asks for. Each search's SQL is put together from it at run time, so the searches
 //! are the only queries of panicle's tables that the compiler does not check.
+//!
+//! They run with `persistent(false)`, so that each is planned for its own projects and words. A
+//! kept plan serves all arguments alike, and one made while a table was small reads all of it.
 
 use chrono::{DateTime, NaiveDate, Utc};
 use sqlx::{Postgres, QueryBuilder};

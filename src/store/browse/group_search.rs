@@ -41,6 +41,7 @@ impl GroupSearch<'_> {
         }
         let mut sql = Sql::new("SELECT g.cluster_id FROM ");
         if is_small {
+            // `OFFSET 0` makes this read the scope's few groups, and not all with a common word.
             sql.push("(SELECT * FROM groups WHERE true");
             within(&mut sql, "project_id", self.scope);
             sql.push(" OFFSET 0)");
@@ -85,6 +86,7 @@ impl GroupSearch<'_> {
                      SELECT id FROM groups WHERE true"
             ));
             within(&mut sql, "project_id", self.scope);
+            // `OFFSET 0` tests the conditions on the sample alone. Their indexes cover all groups.
             sql.push(format_args!(
                 " ORDER BY id {order} LIMIT {SAMPLED_GROUPS})) OFFSET 0) AS g WHERE true"
             ));

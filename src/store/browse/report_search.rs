@@ -86,6 +86,7 @@ impl Search<'_> {
         }
         sql.push(") AS latest FROM (SELECT id FROM ");
         if is_common {
+            // `OFFSET 0` makes this walk from the newest group, and not collect every match first.
             sql.push("(SELECT * FROM groups WHERE true");
             within(sql, "project_id", self.scope);
             sql.push(" ORDER BY id DESC OFFSET 0)");
@@ -97,6 +98,7 @@ impl Search<'_> {
         match self.cluster {
             Some(cluster) => sql.push(" AND cluster_id = ").push_bind(cluster),
             None if is_common => sql.push(format_args!(" ORDER BY id DESC LIMIT {MOST_GROUPS}")),
+            // `+ 0` rules out that walk, which for a word that is not common may pass every group.
             None => sql.push(format_args!(" ORDER BY id + 0 DESC LIMIT {MOST_GROUPS}")),
         };
         // One more, since the last page may have had all the reports of the first place.
@@ -109,16 +111,19 @@ impl Search<'_> {
     fn through_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
         sql.push("(SELECT report_id FROM (SELECT DISTINCT c.* FROM (");
         self.leading_groups(sql, groups, is_common);
+        // `+ 0` and `OFFSET 0` make the test for an earlier crash go by report. By group, it would
+        // read all of a crash loop.
         sql.push(
             ") AS g, LATERAL (SELECT occurred_at, report_id FROM crashes own WHERE group_id = g.id
                  AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
-                                 AND group_id + 0 = own.group_id AND id + 0 < own.id OFFSET 0)",
+                                 AND group_id + 0 = own.group_id AND id < own.id OFFSET 0)",
         );
         if let Some((moment, _)) = self.after {
             sql.push(" AND occurred_at <= ").push_bind(moment);
         }
         self.after_position(sql, "occurred_at, report_id");
-        // A limit that it cannot read makes the planner walk the index, as a large group needs.
+        // The subquery hides the limit from the planner, which then walks the index by time. With a
+        // limit above the size of an average group, it would read and sort all of a large one.
         sql.push(format_args!(
             " ORDER BY occurred_at DESC FETCH FIRST (SELECT {0}) ROWS WITH TIES) AS c
              ORDER BY occurred_at DESC, report_id DESC LIMIT {0}) AS latest)",
@@ -150,7 +155,7 @@ impl Search<'_> {
                 .push_bind(moment)
                 .push(", coalesce((SELECT id FROM reports WHERE public_id = ")
                 .push_bind(report);
-            within(sql, "project_id + 0", self.scope);
+            within(sql, "project_id", self.scope);
             sql.push(format_args!("), {}))", i64::MAX));
         }
     }

@@ -44,6 +44,8 @@ pub async fn dependencies_among(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<DependencyTotals>> {
+    // The offsets make both lookups go by cluster, and not through all the rows of `projects`. The
+    // first one also lets the walk through a large cluster stop at its first library group.
     sqlx::query_as!(DependencyTotals, r#"SELECT module AS "module!", count(DISTINCT cluster_id) AS "cluster_count!",
              count(DISTINCT project_id) AS "project_count!", sum(crash_count)::bigint AS "crash_count!"
          FROM unnest($1::bigint[]) AS k (cluster_id), LATERAL (
@@ -71,6 +73,7 @@ pub async fn dependencies(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<Dependency>> {
+    // `NOT MATERIALIZED` lets `reach` read the index `groups_in_dependencies` in order, with no sort.
     sqlx::query!(r#"WITH blamed AS NOT MATERIALIZED (
              SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
              WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $1)

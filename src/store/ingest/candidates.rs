@@ -13,14 +13,15 @@ pub async fn with_keys(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<(i64, GroupId)>> {
+    // `group_id <> 0` admits the index `group_keys_by_age` to the first half alone.
     sqlx::query!(
         r#"SELECT wanted.key AS "key!", hit.group_id AS "group_id!: GroupId"
            FROM unnest($1::bigint[]) AS wanted (key), LATERAL (
-               (SELECT group_id FROM group_keys WHERE key = wanted.key AND passes(project_id, $3)
+               (SELECT group_id FROM group_keys WHERE key = wanted.key AND group_id <> 0 AND passes(project_id, $3)
                 ORDER BY group_id DESC LIMIT $4)
                UNION
-               (SELECT group_id FROM group_keys WHERE key = wanted.key AND project_id BETWEEN $2 AND $2
-                AND in_set($2, $3) ORDER BY project_id DESC, group_id DESC LIMIT $4)
+               (SELECT group_id FROM group_keys WHERE key = wanted.key AND project_id = $2 AND in_set($2, $3)
+                ORDER BY group_id DESC LIMIT $4)
            ) AS hit"#,
         keys,
         own.0,
@@ -47,6 +48,7 @@ pub async fn with_oldest_members(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<CandidateRow>> {
+    // The zeros select the index `groups_by_age`, which has each cluster's oldest groups first.
     sqlx::query_as!(
         CandidateRow,
         "SELECT id, project_id, cluster_id, fingerprint, site FROM groups g WHERE id = ANY ($1::bigint[] || ARRAY(

@@ -146,10 +146,10 @@ async fn add(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<Vec<Unsettled>> 
 async fn delete_zeros(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH touched AS (
-             SELECT DISTINCT group_id, day, project_id, class
+             SELECT DISTINCT day, project_id, class
              FROM unnest($1::bigint[], $2::date[]) AS d (group_id, day) JOIN groups g ON g.id = group_id
          ), days AS (
-             DELETE FROM group_days WHERE crash_count = 0 AND (group_id, day) IN (SELECT group_id, day FROM touched)
+             DELETE FROM group_days WHERE crash_count = 0 AND group_id = ANY ($1) AND day = ANY ($2)
          ), versions AS (
              DELETE FROM group_versions WHERE crash_count = 0 AND group_id = ANY ($1)
          ), classes AS (
@@ -165,28 +165,37 @@ async fn delete_zeros(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> {
     Ok(())
 }
 
-/// Finding a share's first or last crash again reads all its groups. So that is done only if the
-/// very moment was lost, and not for a project that is being deleted, which loses it at every step.
+/// Finds a share's first or last crash again if that very moment was lost. If no group still has a
+/// crash at that moment, this reads the groups of the share's first or last day. It skips a project
+/// that is being deleted, which loses its first crash at every step.
 async fn narrow_dates(db: &mut Locked, shares: &[Unsettled]) -> sqlx::Result<()> {
+    // `day > '-infinity'` implies the condition of the index `group_days_by_cluster`.
     sqlx::query!(
         "UPDATE cluster_projects p SET (first_seen, last_seen, trend, trend_day) = (
              SELECT first, last, CASE WHEN is_recent THEN p.trend ELSE 0 END, CASE WHEN is_recent THEN p.trend_day END
              FROM (SELECT
-                 coalesce(CASE WHEN lost_from <= p.first_seen AND NOT EXISTS (
-                     SELECT FROM groups g JOIN crashes c ON c.group_id = g.id AND c.occurred_at = p.first_seen
-                     WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id AND c.counted
-                 ) THEN (
-                     SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = g.id AND counted))
-                     FROM groups g WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id
-                 ) END, p.first_seen) AS first,
-                 coalesce(CASE WHEN lost_to >= p.last_seen AND (
-                     SELECT g.id FROM groups g JOIN crashes c ON c.group_id = g.id AND c.occurred_at = p.last_seen
-                     WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id AND c.counted
-                     ORDER BY g.id DESC LIMIT 1
-                 ) IS NULL THEN (
-                     SELECT max((SELECT max(occurred_at) FROM crashes WHERE group_id = g.id AND counted))
-                     FROM groups g WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id
-                 ) END, p.last_seen) AS last
+                 coalesce(CASE WHEN lost_from <= p.first_seen THEN coalesce((
+                     SELECT p.first_seen FROM group_days d
+                     WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id, utc_day(p.first_seen))
+                       AND (SELECT min(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) = p.first_seen
+                     ORDER BY group_id LIMIT 1
+                 ), (
+                     SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted))
+                     FROM group_days d WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id,
+                         (SELECT min(day) FROM group_days
+                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'))
+                 )) END, p.first_seen) AS first,
+                 coalesce(CASE WHEN lost_to >= p.last_seen THEN coalesce((
+                     SELECT p.last_seen FROM group_days d
+                     WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id, utc_day(p.last_seen))
+                       AND (SELECT max(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) = p.last_seen
+                     ORDER BY group_id DESC LIMIT 1
+                 ), (
+                     SELECT max((SELECT max(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted))
+                     FROM group_days d WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id,
+                         (SELECT max(day) FROM group_days
+                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'))
+                 )) END, p.last_seen) AS last
              ) AS seen, LATERAL (SELECT p.crash_count > 0 AND trend_weight(utc_day(last)) IS NOT NULL) AS t (is_recent)
          )
          FROM unnest($1::bigint[], $2::bigint[], $3::timestamptz[], $4::timestamptz[])
@@ -208,10 +217,15 @@ async fn narrow_dates(db: &mut Locked, shares: &[Unsettled]) -> sqlx::Result<()>
 /// that have no group left, which it returns.
 pub(super) async fn settle_shares(db: &mut Locked, shares: &[Share]) -> sqlx::Result<Vec<Share>> {
     let clusters = column(shares, |share| share.cluster_id);
+    // Only the index by cluster can serve `>=` in this order. With `=` and `min(id)`, the planner
+    // may walk all the project's groups until it meets one of the cluster.
     let emptied = sqlx::query_as!(
         Share,
         "WITH share AS (
-             SELECT *, (SELECT min(id) FROM groups WHERE cluster_id = s.cluster_id AND project_id = s.project_id) AS lead
+             SELECT *, (
+                 SELECT CASE WHEN (cluster_id, project_id) = (s.cluster_id, s.project_id) THEN id END FROM groups
+                 WHERE (cluster_id, project_id) >= (s.cluster_id, s.project_id) ORDER BY cluster_id, project_id, id LIMIT 1
+             ) AS lead
              FROM unnest($1::bigint[], $2::bigint[]) AS s (cluster_id, project_id)
          ), led AS (
              UPDATE cluster_projects p SET lead_group_id = lead FROM share s
@@ -261,19 +275,21 @@ pub(super) async fn add_up(db: &mut Locked, clusters: &[ClusterId]) -> sqlx::Res
 }
 
 /// Brings up to `limit` trends from an earlier day up to date, in clusters from `first` on. Gives
-/// the last of those clusters.
+/// the cluster to go on from, if there is one.
 pub async fn advance_trends(
     db: &mut Locked,
     first: ClusterId,
     limit: i64,
 ) -> sqlx::Result<Option<ClusterId>> {
+    // Few trends may be due, so one step looks at only so many clusters.
+    let end = first.0 + limit * 10;
     let clusters = sqlx::query_scalar!(
         "WITH due AS (
              SELECT cluster_id, project_id, (
                  SELECT sum(crash_count * trend_weight(day)) FROM group_days
                  WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > utc_day(now()) - 14
              ) AS trend
-             FROM cluster_projects p WHERE cluster_id >= $1 AND trend_day < utc_day(now())
+             FROM cluster_projects p WHERE cluster_id >= $1 AND cluster_id < $3 AND trend_day < utc_day(now())
              ORDER BY cluster_id LIMIT $2
          )
          UPDATE cluster_projects p SET trend = coalesce(t.trend, 0),
@@ -281,10 +297,19 @@ pub async fn advance_trends(
          FROM due t WHERE (p.cluster_id, p.project_id) = (t.cluster_id, t.project_id)
          RETURNING p.cluster_id",
         first.0,
-        limit
+        limit,
+        end
     )
     .fetch_all(&mut **db)
     .await?;
     add_up(db, &clusters).await?;
-    Ok(clusters.into_iter().max())
+    if clusters.len() as i64 == limit {
+        return Ok(clusters.into_iter().max());
+    }
+    sqlx::query_scalar!(
+        "SELECT cluster_id FROM cluster_projects WHERE cluster_id >= $1 ORDER BY cluster_id LIMIT 1",
+        end
+    )
+    .fetch_optional(&mut **db)
+    .await
 }

@@ -11,7 +11,8 @@ use crate::crash::{Crash, Role};
 use crate::model::{ClusterId, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id};
 use crate::store::{Db, Locked, column, from_json};
 
-/// Selects whole [`Group`]s from `groups g`.
+/// Selects whole [`Group`]s from `groups g`. `OFFSET 0` keeps `has_fix` a lookup for one cluster,
+/// where the planner may otherwise collect all clusters with a fix beforehand.
 macro_rules! select_groups {
     ($rest:literal, $($argument:tt)*) => {
         sqlx::query_as!(
@@ -19,7 +20,7 @@ macro_rules! select_groups {
             r#"SELECT g.id, g.public_id, g.project_id, g.cluster_id, g.fingerprint, g.site, g.pinned,
                    (SELECT public_id FROM clusters WHERE id = g.cluster_id) AS "cluster_public_id!",
                    EXISTS (SELECT FROM cluster_projects WHERE cluster_id = g.cluster_id
-                       AND (status IN ('resolved', 'regressed') OR fixed_module IS NOT NULL)) AS "has_fix!"
+                       AND (status IN ('resolved', 'regressed') OR fixed_module IS NOT NULL) OFFSET 0) AS "has_fix!"
                FROM groups g "# + $rest,
             $($argument)*
         )
@@ -56,6 +57,7 @@ pub async fn with_fingerprints(
     db: &mut Db,
     wanted: &[(ProjectId, &str)],
 ) -> sqlx::Result<Vec<Group>> {
+    // `+ 0` rules out the index by project, through which this would read all the project's groups.
     select_groups!(
         "JOIN unnest($1::bigint[], $2::text[]) AS wanted (project, fingerprint)
          ON g.fingerprint = wanted.fingerprint AND g.project_id + 0 = wanted.project",
@@ -96,6 +98,7 @@ pub async fn oldest_of_cluster(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<Group>> {
+    // The zeros select the index `groups_by_age`, which has each cluster's oldest groups first.
     select_groups!(
         "WHERE g.cluster_id + 0 = $1 AND passes(g.project_id, $2) ORDER BY g.id + 0 LIMIT $3",
         cluster.0,

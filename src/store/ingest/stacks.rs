@@ -54,6 +54,7 @@ pub(super) async fn insert(db: &mut Locked, crashes: &[&Packed]) -> sqlx::Result
 }
 
 pub(super) async fn delete_if_unused(db: &mut Locked, hashes: &[Vec<u8>]) -> sqlx::Result<()> {
+    // `OFFSET 0` makes the test stop at a stack's first crash. A join may collect all of them.
     sqlx::query!(
         "DELETE FROM stacks WHERE hash = ANY ($1)
          AND NOT EXISTS (SELECT FROM crashes WHERE stack_hash = hash OFFSET 0)",

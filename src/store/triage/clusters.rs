@@ -110,22 +110,44 @@ pub async fn decisions(
     if clusters.is_empty() {
         return Ok(Vec::new());
     }
+    // Each `OFFSET 0` keeps its test a lookup for one cluster. Without it, the planner may collect
+    // all pinned groups, all triaged shares or all the project's shares beforehand.
+    //
+    // A side of a separation has a row for each of its groups. So `here` and `there` jump through
+    // the indexes from one distinct value to the next, where `DISTINCT` would read every row. The
+    // zeros select the index `separations_by_cluster`.
     sqlx::query_as!(
         Decisions,
         r#"SELECT k.id AS "cluster!: ClusterId",
-               EXISTS (SELECT FROM groups WHERE cluster_id = k.id AND pinned)
+               EXISTS (SELECT FROM groups WHERE cluster_id = k.id AND pinned OFFSET 0)
                OR EXISTS (SELECT FROM cluster_projects WHERE cluster_id = k.id
-                   AND (status <> 'open' OR assignee_id IS NOT NULL OR fixed_module IS NOT NULL)) AS "is_worked_on!",
+                   AND (status <> 'open' OR assignee_id IS NOT NULL OR fixed_module IS NOT NULL) OFFSET 0) AS "is_worked_on!",
                ARRAY(
-                   SELECT DISTINCT there.cluster_id
-                   FROM (SELECT DISTINCT decision, side FROM separations WHERE cluster_id = k.id) AS here
-                   JOIN separations there ON there.decision = here.decision AND there.side <> here.side
+                   WITH RECURSIVE here (decision, side) AS (
+                       SELECT '' COLLATE "C", false
+                       UNION ALL
+                       SELECT next.decision, next.side FROM here, LATERAL (
+                           SELECT cluster_id, decision, side FROM separations
+                           WHERE (cluster_id + 0, decision, side) > (k.id, here.decision, here.side)
+                           ORDER BY cluster_id + 0, decision, side LIMIT 1
+                       ) AS next WHERE next.cluster_id = k.id
+                   ), there (decision, side, cluster_id) AS (
+                       SELECT decision, NOT side, 0::bigint FROM here
+                       UNION ALL
+                       SELECT next.* FROM there, LATERAL (
+                           SELECT decision, side, cluster_id FROM separations
+                           WHERE (decision, side) = (there.decision, there.side) AND cluster_id > there.cluster_id
+                           ORDER BY cluster_id LIMIT 1
+                       ) AS next
+                   )
+                   SELECT DISTINCT cluster_id FROM there WHERE cluster_id > 0
                ) AS "kept_apart_from!: Vec<ClusterId>",
                EXISTS (
                    SELECT FROM cluster_projects here, cluster_projects there
                    WHERE (here.cluster_id, here.project_id) = ($2, $3) AND (there.cluster_id, there.project_id) = (k.id, $3)
                      AND (here.status, here.fixed_in, here.assignee_id, here.fixed_module)
                          IS DISTINCT FROM (there.status, there.fixed_in, there.assignee_id, there.fixed_module)
+                   OFFSET 0
                ) AS "is_triaged_differently!"
            FROM unnest($1::bigint[]) AS k (id)"#,
         clusters as _,

@@ -107,8 +107,9 @@ pub async fn mark_undone(db: &mut Locked, id: EventId) -> sqlx::Result<()> {
 
 /// Deletes a project's notes and history in a cluster that it has no crash in any more.
 pub async fn delete_of_share(db: &mut Locked, share: Share) -> sqlx::Result<()> {
+    // An array, since a join with the lineage may start from all the project's events.
     sqlx::query!(
-        "DELETE FROM events WHERE project_id = $2 AND cluster_id IN (SELECT cluster_lineage($1, $2))",
+        "DELETE FROM events WHERE project_id = $2 AND cluster_id = ANY (ARRAY(SELECT cluster_lineage($1, $2)))",
         share.cluster_id.0,
         share.project_id.0
     )

@@ -42,9 +42,10 @@ pub async fn kept_apart_from(
     cluster: ClusterId,
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<ClusterId>> {
+    // `+ 0` selects the index `separations_by_cluster`.
     sqlx::query_scalar!(
         "SELECT DISTINCT there.cluster_id
-         FROM (SELECT DISTINCT decision, side FROM separations WHERE cluster_id = $1 AND in_set(project_id, $2)) AS here
+         FROM (SELECT DISTINCT decision, side FROM separations WHERE cluster_id + 0 = $1 AND in_set(project_id, $2)) AS here
          JOIN separations there ON there.decision = here.decision AND there.side <> here.side
          WHERE in_set(there.project_id, $2)",
         cluster.0,
