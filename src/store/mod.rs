@@ -2,8 +2,8 @@
 //!
 //! A function that answers a caller takes the `ProjectSet` that the caller may see. One that
 //! changes crashes, groups, clusters or their triage takes [`Locked`]. `sqlx.toml` gives columns
-//! their Rust types. A planner hint, such as `+ 0` or `OFFSET 0`, has its reason beside it and a
-//! case in `plans`.
+//! their Rust types. A planner hint, such as `+ 0` or `OFFSET 0`, has its reason beside it.
+//! `plans` tests what the queries read.
 
 pub mod access;
 pub mod alerts;

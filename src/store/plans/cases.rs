@@ -60,6 +60,7 @@ pub async fn writers(meter: &mut Meter) {
         "move a group", 1400: move_out(db, GroupId(16));
         "move the newest group", 3900: move_out(db, GroupId(19_996));
         "move the huge group", 6100: move_out(db, HUGE_GROUP);
+        "cascade to a group's days", 15: find_days_as_a_cascade_does(db);
         "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
         "delete a group's last report", 1100: delete_report(db, ReportId(16), &[GroupId(16)]);
@@ -145,6 +146,7 @@ pub async fn readers(meter: &mut Meter) {
     let new = &ProjectSet::of([ProjectId(51)]);
     let new_page = &[27_003, 29_003, 29_500].map(ClusterId);
     cases! { meter.reading, |db|
+        "list reports of a crash loop, with statistics", 2700: list_reports(db, ALL, "loop", None, None);
         "show history", 170: events::of_cluster(db, LATE_CLUSTER, huge);
         "list clusters that are open", 9900: list_clusters(db, most, open(), None);
         "list clusters of most projects", 9800: list_clusters(db, most, words(""), None);
@@ -218,6 +220,18 @@ async fn move_out(db: &mut Locked, group: GroupId) -> sqlx::Result<Vec<Share>> {
     );
     clusters::copy_share(db, HUGE_SHARE, cluster.id).await?;
     groups::move_to(db, &moved, cluster.id).await
+}
+
+/// In a whole move, the pages of the wrong index would be lost among the other reads.
+async fn find_days_as_a_cascade_does(db: &mut Locked) -> sqlx::Result<NaiveDate> {
+    sqlx::query_scalar(
+        "SELECT day FROM group_days WHERE cluster_id = $1 AND project_id = $2 AND group_id = $3",
+    )
+    .bind(HUGE_CLUSTER)
+    .bind(HUGE_PROJECT)
+    .bind(GroupId(19_996))
+    .fetch_one(&mut **db)
+    .await
 }
 
 async fn delete_report(db: &mut Locked, report: ReportId, emptied: &[GroupId]) -> sqlx::Result<()> {

@@ -114,8 +114,8 @@ pub async fn decisions(
     // all pinned groups, all triaged shares or all the project's shares beforehand.
     //
     // A side of a separation has a row for each of its groups. So `here` and `there` jump through
-    // the indexes from one distinct value to the next, where `DISTINCT` would read every row. The
-    // zeros select the index `separations_by_cluster`.
+    // the indexes from one distinct value to the next, where `DISTINCT` would read every row. `here`
+    // starts before the first decision. The zeros select the index `separations_by_cluster`.
     sqlx::query_as!(
         Decisions,
         r#"SELECT k.id AS "cluster!: ClusterId",
