@@ -50,7 +50,7 @@ pub async fn insert_before_lock(db: &mut Db, row: ReportRow<'_>) -> sqlx::Result
 pub async fn claim_key(db: &mut Locked, report: ReportId, key: &str) -> sqlx::Result<bool> {
     let claimed = sqlx::query!(
         "UPDATE reports r SET idempotency_key = $2
-         WHERE id = $1 AND NOT EXISTS (SELECT FROM reports WHERE project_id = r.project_id AND idempotency_key = $2)",
+         WHERE id = $1 AND NOT EXISTS (SELECT FROM reports WHERE project_id = r.project_id AND idempotency_key = $2 OFFSET 0)",
         report.0,
         key
     )
