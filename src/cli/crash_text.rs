@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::crash::{Crash, Frame, Reading, Role};
+use crate::go::import_path::readable;
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -214,7 +215,7 @@ fn name(frame: &Frame) -> String {
     frame
         .function
         .as_deref()
-        .map_or_else(|| place(frame), printable)
+        .map_or_else(|| place(frame), |function| printable(&readable(function)))
 }
 
 /// The file with its last folder, and the line.

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::trace::Certainty;
 use super::{Crash, Frame, Role};
 use crate::go::Class;
+use crate::go::name::composed;
 
 /// Earlier crashes with the same first frame that a new one is compared with in full. Exact
 /// copies are found however many there are.
@@ -87,7 +88,8 @@ fn sites(crash: &Crash) -> Vec<CallSite> {
         .chain(below.iter().filter(is_shown))
         .map(site)
         .collect();
-    if shown.is_empty() {
+    // What a stack that was cut among helpers shows, its fuller copy leaves out.
+    if shown.is_empty() && crash.culprit.is_some() {
         below.iter().map(site).collect()
     } else {
         shown
@@ -96,6 +98,7 @@ fn sites(crash: &Crash) -> Vec<CallSite> {
 
 /// A message's first line without the numbers and spacing that differ between runs.
 fn stable_words(message: &str) -> String {
+    let message = composed(message);
     let line = message
         .lines()
         .next()
@@ -134,6 +137,8 @@ impl Entry {
             .filter(|site| site.function.is_some() && site.line.is_some())
             .count();
         (
+            // A message alone never displaces a stack.
+            !self.crash.frames.is_empty(),
             self.certainty == Certainty::Firm,
             named,
             self.sites.len(),
@@ -146,7 +151,7 @@ impl Entry {
 
     fn absorb(&mut self, mut copy: Self) {
         let counted = |entry: &Self| {
-            if entry.certainty == Certainty::Firm {
+            if entry.certainty != Certainty::Quoted {
                 entry.crash.copies
             } else {
                 0
@@ -155,6 +160,12 @@ impl Entry {
         let copies = counted(self).saturating_add(counted(&copy)).max(1);
         if copy.fullness() > self.fullness() {
             std::mem::swap(self, &mut copy);
+        }
+        if copy.certainty == Certainty::Doubtful
+            && self.certainty == Certainty::Quoted
+            && self.sites.is_empty()
+        {
+            self.certainty = Certainty::Doubtful;
         }
         self.first_line = self.first_line.min(copy.first_line);
         self.crash.copies = copies;
@@ -275,7 +286,7 @@ impl DistinctCrashes {
             by_message.insert((entry.crash.class, entry.message.clone()), at);
         }
         bare.sort_by_key(|entry| entry.certainty == Certainty::Quoted);
-        for entry in bare {
+        for mut entry in bare {
             let is_quoted = entry.certainty == Certainty::Quoted;
             let repeats = |other: &Entry| {
                 let is_in_chain = || {
@@ -296,9 +307,17 @@ impl DistinctCrashes {
             let lacks_message = |other: &Entry| {
                 other.message.is_none() && other.first_line.abs_diff(entry.first_line) < 400
             };
-            let is_alone = kept.len() == 1 && entry.message.is_some();
+            // A message with frames of its own is not the one that another stack lacks.
+            let is_alone =
+                kept.len() == 1 && entry.message.is_some() && entry.crash.frames.is_empty();
             match same.or_else(|| kept.iter().take(MOST_CANDIDATES).position(repeats)) {
-                Some(at) => kept[at].absorb(entry),
+                Some(at) => {
+                    // A title that shares some words with a message is no copy of it.
+                    if same.is_none() && entry.certainty == Certainty::Doubtful {
+                        entry.certainty = Certainty::Quoted;
+                    }
+                    kept[at].absorb(entry);
+                }
                 // The message was printed after its stack, or only in the title.
                 None if is_alone
                     && lacks_message(&kept[0])
@@ -308,7 +327,7 @@ impl DistinctCrashes {
                     kept[0].absorb(entry);
                     kept[0].crash.copies = copies;
                 }
-                None if is_quoted && has_firm => {}
+                None if entry.certainty != Certainty::Firm && has_firm => {}
                 None => kept.push(entry),
             }
         }

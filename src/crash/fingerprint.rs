@@ -5,10 +5,10 @@ use ring::digest::{Context, SHA256};
 use super::Crash;
 use super::message::Gist;
 use super::outline::{Outline, Step};
-use crate::go::name::file_name;
+use crate::go::name::{composed, file_name};
 
 /// Starts every fingerprint. Raise it whenever a rule changes any fingerprint.
-pub const RULES_VERSION: &str = "v1";
+pub const RULES_VERSION: &str = "v2";
 
 /// Hashes what identifies a crash. Its roles and culprit must be known, and its secrets removed.
 pub fn fingerprint(crash: &Crash) -> String {
@@ -31,7 +31,7 @@ pub fn fingerprint_with_message(crash: &Crash, redacted_message: Option<&str>) -
         outline.callee.as_slice()
     };
     let mut stacks = [
-        stack_text(&outline.calls),
+        stack_text(&outline.calls) + &nameless_callers(crash),
         stack_text(&outline.other_access),
     ];
     stacks.sort();
@@ -44,7 +44,7 @@ pub fn fingerprint_with_message(crash: &Crash, redacted_message: Option<&str>) -
         &stacks[0],
         &stacks[1],
     ] {
-        hash.update(part.as_bytes());
+        hash.update(composed(part).as_bytes());
         hash.update(b"\0");
     }
     format!(
@@ -58,6 +58,22 @@ pub fn fingerprint_with_message(crash: &Crash, redacted_message: Option<&str>) -
 fn stack_text(calls: &[Step<'_>]) -> String {
     let file = calls.first().and_then(|call| call.frame.file.as_deref());
     names(calls) + file_name(file.unwrap_or_default())
+}
+
+/// Where a layout prints no names, only the callers' files can tell two crashes in one file apart.
+fn nameless_callers(crash: &Crash) -> String {
+    let Some(culprit) = crash
+        .culprit_index
+        .filter(|&at| crash.frames[at].function.is_none())
+    else {
+        return String::new();
+    };
+    let mut files: Vec<_> = (crash.frames[culprit..].iter())
+        .filter(|frame| frame.role.is_program())
+        .filter_map(|frame| frame.file.as_deref().map(file_name))
+        .collect();
+    files.dedup();
+    files.iter().flat_map(|file| ["\n", file]).collect()
 }
 
 fn names(steps: &[Step<'_>]) -> String {

@@ -59,7 +59,8 @@ fn frame_of(call: Call) -> Frame {
     }
 }
 
-fn crash_of(trace: Trace) -> Crash {
+/// The crash that one trace is, blamed by the built-in rules.
+pub fn crash_of(trace: Trace) -> Crash {
     let bucket = |(count, stack): (u32, Stack)| GoroutineBucket {
         count,
         state: stack.state,
@@ -77,6 +78,7 @@ fn crash_of(trace: Trace) -> Crash {
         signal: trace.signal,
         message_parts: trace.parts,
         cut: trace.stack.cut,
+        goroutine_state: Some(trace.stack.state).filter(|state| !state.is_empty()),
         created_by: trace.stack.created_by.map(frame_of),
         other_access: trace.other_access.into_iter().map(frame_of).collect(),
         goroutines: trace.others.into_iter().map(bucket).collect(),

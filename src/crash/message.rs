@@ -2,6 +2,7 @@
 
 use super::Crash;
 use crate::go::Class;
+use crate::go::name::composed;
 
 /// Stands for one or more values in a template.
 pub const VALUE: &str = "…";
@@ -83,6 +84,7 @@ impl Template {
     /// Reads the first line, and the second too after a mere heading. Further lines tend to be
     /// dumps of data.
     fn of(message: &str) -> Self {
+        let message = composed(message);
         let message = message.trim_start_matches("runtime error: ");
         // Go 1.21 gave `panic(nil)` a message.
         let message = if message.starts_with("panic called with nil argument") {

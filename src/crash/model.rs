@@ -22,9 +22,9 @@ pub struct Reading {
 pub struct Crash {
     pub class: Class,
     pub message: Option<String>,
-    /// The crashing goroutine's calls, innermost first.
+    /// The crashing goroutine's calls, innermost first. In a dump, those of a stuck goroutine.
     pub frames: Vec<Frame>,
-    /// The frame to blame.
+    /// The frame to blame. Null with no stack, and where the stack was cut above that frame.
     pub culprit: Option<Frame>,
     /// The culprit's place in `frames`.
     pub culprit_index: Option<usize>,
@@ -41,6 +41,8 @@ pub struct Crash {
     pub message_parts: MessageParts,
     /// Whether frames are known to be missing.
     pub cut: bool,
+    /// The state of the goroutine in `frames`, such as `running` or `chan send`.
+    pub goroutine_state: Option<String>,
     /// The `go` statement that started the goroutine.
     pub created_by: Option<Frame>,
     /// In a data race, the stack of the earlier access.
@@ -89,6 +91,13 @@ pub enum Role {
     Own,
     /// A recover handler, or a helper that only raises the panic.
     Handler,
+}
+
+impl Role {
+    /// Whether this is the program's or a dependency's code, and not a helper or Go's own.
+    pub fn is_program(self) -> bool {
+        matches!(self, Self::Own | Self::Dependency)
+    }
 }
 
 /// Goroutines in one state with one stack.

@@ -69,6 +69,11 @@ impl<'crash> Outline<'crash> {
         let Some(culprit) = crash.culprit.as_ref().filter(is_blamed) else {
             let in_runtime = window(crash.origin_index).filter(|(_, frame)| !raises_panic(frame));
             outline.calls = distinct(in_runtime.map(|(index, frame)| (Some(index), frame)));
+            // Of a stack that was cut among helpers, the outermost is all that is known.
+            outline.callee = window(crash.origin_index)
+                .filter(|(_, frame)| frame.role == Role::Handler)
+                .last()
+                .map(|(index, frame)| Step::new(Some(index), frame));
             return outline;
         };
         let Some(culprit_index) = crash.culprit_index else {
@@ -112,10 +117,7 @@ fn is_program_code(frame: &Frame) -> bool {
         .file
         .as_deref()
         .is_some_and(|file| file.ends_with("_cgo_gotypes.go"));
-    matches!(frame.role, Role::Own | Role::Dependency)
-        && frame.function.is_some()
-        && !is_generated(frame)
-        && !is_glue
+    frame.role.is_program() && frame.function.is_some() && !is_generated(frame) && !is_glue
 }
 
 /// Whether the compiler wrote this function. Which of these show depends on the Go version.

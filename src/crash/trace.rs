@@ -28,6 +28,9 @@ pub enum Certainty {
     /// The program printed it.
     #[default]
     Firm,
+    /// A message with no stack that may as well be a title. It counts as a copy of a crash with
+    /// the same message, and as a crash only in a text with no stack.
+    Doubtful,
     /// A message in prose, or frames from the middle of a dump: most often a quotation.
     Quoted,
 }

@@ -1,5 +1,7 @@
 //! Import paths: vendoring, major versions and repositories.
 
+use std::borrow::Cow;
+
 /// Hosts whose modules are `host/owner/name`. On others they are `host/name`.
 const FORGES: [&str; 9] = [
     "github.com",
@@ -77,29 +79,40 @@ pub fn split_name(function: &str) -> Option<(&str, &str)> {
 }
 
 /// An import path without vendor prefix and major version.
+///
+/// A version is dropped only where a module's path ends, as far as the import path alone tells.
+/// Further down, `api/v2` and `api/v3` are packages that exist side by side.
 pub fn plain_package(path: &str) -> String {
-    let path = without_vendor(path);
-    let mut plain = String::with_capacity(path.len());
-    for (place, element) in path.split('/').enumerate() {
-        // Further down, `v1` and `v2` are packages that exist side by side.
-        if (1..=3).contains(&place) && is_major_version(element) && element != "v1" {
-            continue;
-        }
-        let element = split_at_last(element, "%2e")
-            .or_else(|| element.rsplit_once('.'))
-            .filter(|(_, version)| is_major_version(version))
-            .map_or(element, |(stem, _)| stem);
-        if place > 0 {
-            plain.push('/');
-        }
-        plain.push_str(element);
+    let path = readable(without_vendor(path));
+    let repository = repository_of(&path);
+    let below = &path[repository.len()..];
+    if let Some(name) = repository.strip_prefix("gopkg.in/")
+        && let Some((name, version)) = name.rsplit_once('.')
+        && is_major_version(version)
+    {
+        // `gopkg.in/owner/name.v4` is a redirect to that repository on GitHub.
+        let host = if name.contains('/') {
+            "github.com"
+        } else {
+            "gopkg.in"
+        };
+        return format!("{host}/{name}{below}");
     }
-    // `gopkg.in/owner/name.v4` is a redirect to that repository on GitHub.
-    let names_owner = path.split('/').nth(1) == plain.split('/').nth(1);
-    match plain.strip_prefix("gopkg.in/") {
-        Some(repository) if names_owner && repository.contains('/') => {
-            format!("github.com/{repository}")
+    let is_suffix = |element: &str| is_major_version(element) && !matches!(element, "v0" | "v1");
+    match (repository.split_once('/'), below.split('/').nth(1)) {
+        (Some((host, version)), _) if is_suffix(version) => format!("{host}{below}"),
+        (_, Some(version)) if is_suffix(version) => {
+            format!("{repository}{}", &below[version.len() + 1..])
         }
-        _ => plain,
+        _ => path.into_owned(),
+    }
+}
+
+/// A name or import path as its source spells it: `yaml.v3` where the linker writes `yaml%2ev3`.
+pub fn readable(printed: &str) -> Cow<'_, str> {
+    if printed.contains('%') {
+        printed.replace("%2e", ".").into()
+    } else {
+        printed.into()
     }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::import_path::{plain_package, split_name};
 
 /// Longer names are cut, so that the work on one frame is bounded.
@@ -25,6 +27,7 @@ impl Name {
     pub fn parse(printed: &str) -> Self {
         let printed =
             without_type_arguments(&printed[..printed.floor_char_boundary(MAX_NAME_BYTES)]);
+        let printed = composed(&printed);
         let (package, symbol) = split_name(&printed).unwrap_or(("", &printed));
         let mut name = Self {
             package: plain_package(package),
@@ -117,6 +120,35 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
+/// Text in Unicode's composed form (NFC). macOS and some editors take `ö` apart into two characters.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfc().collect::<String>().into()
+    }
+}
+
+/// The words of an identifier, in lower case: `parseHTTPHeader_v2` is `parse http header v2`.
+pub fn words(identifier: &str) -> String {
+    let mut words = String::with_capacity(identifier.len() + 4);
+    let mut letters = identifier.chars().peekable();
+    let mut previous = ' ';
+    while let Some(letter) = letters.next() {
+        if letter.is_alphanumeric() {
+            let ends_acronym = letters.peek().is_some_and(|next| next.is_lowercase());
+            let starts_word = !previous.is_alphanumeric()
+                || letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym);
+            if starts_word && !words.is_empty() {
+                words.push(' ');
+            }
+            words.extend(letter.to_lowercase());
+        }
+        previous = letter;
+    }
+    words
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -170,6 +202,9 @@ mod tests {
                 "b.io/lib.(*Set[...]).Add",
                 "b.io/lib.(*Set[go.shape.[]c.io/x.T]).Add",
             ),
+            ("shop/v2/api.Run", "shop/api.Run"),
+            ("k8s.io/klog/v2.Run", "k8s.io/klog.Run"),
+            ("b.io/lib.Gro\u{308}sse", "b.io/lib.Gr\u{f6}sse"),
             ("b.io/lib.(*T).Run-fm", "b.io/lib.T.Run"),
             ("b.io/lib.glob..func1", "b.io/lib.init.func1"),
             ("b.io/lib.init.0", "b.io/lib.init.3"),
@@ -181,6 +216,23 @@ mod tests {
         ] {
             assert_eq!(Name::parse(one), Name::parse(other), "{one}");
         }
+    }
+
+    #[test]
+    fn versions_of_a_package_that_exist_side_by_side_stay_apart() {
+        for package in [
+            "shop/api/",
+            "shop.example/shop/api/",
+            "github.com/acme/shop/api/",
+            "shop/codec%2e",
+        ] {
+            let name = |version: &str| Name::parse(&format!("{package}{version}.Run"));
+            assert_ne!(name("v2"), name("v3"), "{package}");
+        }
+        assert_eq!(
+            Name::parse("shop/codec%2ev2.Run").to_string(),
+            "codec.v2.Run"
+        );
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! The package, module and module version that a function's name and file show.
 
 use super::import_path::{
-    folder, is_major_version, is_on_forge, repository_of, split_at_last, split_name, without_vendor,
+    folder, is_major_version, is_on_forge, readable, repository_of, split_at_last, split_name,
+    without_vendor,
 };
 use super::standard_library::{is_standard, is_standard_package, standard_package_of};
 
@@ -66,12 +67,7 @@ fn package_in_name(function: &str, file: Option<&str>) -> Option<String> {
     {
         return None;
     }
-    let package = without_vendor(package);
-    Some(if package.contains('%') {
-        package.replace("%2e", ".")
-    } else {
-        package.to_owned()
-    })
+    Some(readable(without_vendor(package)).into_owned())
 }
 
 /// The import path that a file's folder spells, where it does.

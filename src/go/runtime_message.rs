@@ -168,7 +168,13 @@ pub fn find(line: &str) -> Option<usize> {
             .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
         builder.build(words).expect("a small set of words")
     });
-    prefixed.or_else(|| ANYWHERE.find(line).map(|found| found.start()))
+    prefixed
+        .or_else(|| ANYWHERE.find(line).map(|found| found.start()))
+        .or_else(|| {
+            // Any program may say "index out of range", but only the runtime adds these numbers.
+            let at = line.find("index out of range [")?;
+            at_start(&line[at..])?.parts.index.map(|_| at)
+        })
 }
 
 /// Reads ` [5] with length 3` or ` [:5] with capacity 3`, and gives what follows.

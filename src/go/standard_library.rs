@@ -24,7 +24,37 @@ pub fn standard_package_of(file: &str) -> Option<&str> {
     let is_own_internal = package.starts_with("internal/")
         && below_root.is_none()
         && !package.starts_with("internal/runtime/");
-    (is_standard_package(package) && !is_own_internal).then_some(package)
+    let root = &folder[..folder.len() - package.len()];
+    (is_standard_package(package) && !is_own_internal || is_newer_package(root, package))
+        .then_some(package)
+}
+
+/// Whether a package that the list lacks is one of a later Go, by the folder `root` that it is in.
+///
+/// People do keep their own code in a GOROOT that they can write to, such as `/usr/local/go`. There
+/// only a package below a standard one counts, as it does under `-trimpath`, where `root` is empty.
+fn is_newer_package(root: &str, package: &str) -> bool {
+    let top = package.split('/').next().unwrap_or(package);
+    if top.contains('.') || matches!(top, "" | "cmd" | "vendor") {
+        return false;
+    }
+    let is_managed = root.ends_with("/libexec/src/")
+        || root.ends_with("GOROOT/")
+        || root.ends_with("/src/")
+            && [
+                "golang.org/toolchain@",
+                "/hostedtoolcache/go/",
+                "/nix/store/",
+                "/usr/lib/go",
+                "/snap/go/",
+            ]
+            .iter()
+            .any(|mark| {
+                root.contains(mark) && (root.contains("1.") || root.ends_with("/share/go/src/"))
+            });
+    let is_usual =
+        root.is_empty() || root.ends_with("/local/go/src/") || root.ends_with("/Go/src/");
+    is_managed || is_usual && STANDARD_LIBRARY.contains(top)
 }
 
 pub fn is_standard_package(package: &str) -> bool {
@@ -52,6 +82,7 @@ pub fn is_standard(function: Option<&str>, file: Option<&str>, package: Option<&
             };
             package == "runtime" || in_standard_folder() || file.is_none_or(in_like_folder)
         }
+        Some(package) if file.and_then(standard_package_of) == Some(package) => true,
         // A closure of the standard library takes the name of the function that it was inlined into.
         Some(package) => {
             is_closure(function)

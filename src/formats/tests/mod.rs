@@ -1,9 +1,12 @@
 //! Tests of reading, from text to crashes.
 
 mod facts;
+mod faults;
 mod forms;
 mod limits;
+mod neighbours;
 mod properties;
+mod reread;
 mod wrappers;
 
 use super::read;

@@ -77,7 +77,7 @@ fn frame() -> impl Strategy<Value = String> {
 }
 
 /// A clean trace, and how many frames its crash has.
-fn trace() -> impl Strategy<Value = (String, usize)> {
+pub fn trace() -> impl Strategy<Value = (String, usize)> {
     let other = "created by main.main in goroutine 1\n\t/src/main.go:8 +0x25\n\ngoroutine 1 [select, 2 minutes]:\nmain.main()\n\t/src/main.go:9 +0x25\n";
     (
         heading(),
@@ -134,8 +134,18 @@ fn encode(text: &str, encoding: u8) -> Vec<u8> {
     }
 }
 
+/// The same cases on every run. `PROPTEST_CASES` asks for more.
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig {
+        cases: ProptestConfig::default().cases.max(400),
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: ProptestConfig::default().cases.max(400), rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn lossless_wrappers_change_nothing(

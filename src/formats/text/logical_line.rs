@@ -11,6 +11,8 @@ pub struct Line<'a> {
     pub source: SourceRange,
     /// How many records lie around it.
     pub nesting: usize,
+    /// Numbers the fields that each hold a whole stack, which no frame outside it can join. 0 in others.
+    pub field: u32,
     pub repaired: bool,
     /// Whether it is the end of a string that a wrap may have cut.
     pub is_unfinished: bool,

@@ -1,7 +1,5 @@
 //! What a logger puts around each line, learnt from where a trace's own landmarks start and end.
 
-use super::search::clip;
-
 const LONGEST: usize = 512;
 
 /// The text before and after one landmark. It matches other lines that differ only in digits
@@ -34,6 +32,17 @@ impl Margin {
     /// Where the line's own text starts, if it has this prefix.
     pub fn body_start(&self, line: &str) -> Option<usize> {
         matched_length(self.prefix.chars(), line.chars())
+    }
+
+    /// Whether `prefix` is this margin's, but for its spacing.
+    pub fn has_prefix(&self, prefix: &str) -> bool {
+        self.body_start(prefix)
+            .is_some_and(|end| prefix[end..].trim().is_empty())
+    }
+
+    /// Whether two margins have one prefix, but for its digits and spacing.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.has_prefix(&other.prefix)
     }
 
     /// The line without this suffix, if it has it.
@@ -83,56 +92,10 @@ fn matched_length(
     Some(length)
 }
 
-/// Adds the part of a prefix that names a line's writer, such as a container or a process:
-/// its words, without times, counters and the ids of records.
-pub fn push_writer(key: &mut String, prefix: &str) {
-    let words =
-        clip(prefix, LONGEST).split(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
-    for word in words {
-        let is_time = word
-            .as_bytes()
-            .windows(3)
-            .any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
-        let is_id = word.len() >= 12
-            && word
-                .bytes()
-                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-            && word.contains('-');
-        if !is_time && !is_id && word.contains(char::is_alphabetic) {
-            key.push_str(word);
-            key.push(' ');
-        }
-    }
-}
-
-/// Whether the words before a message are a person's sentence and not a logger's prefix.
-pub fn is_prose(prefix: &str) -> bool {
-    let is_word = |word: &str| {
-        let word = word.trim_matches([':', ',', '"', '`', '\'', '(']);
-        !word.is_empty()
-            && word
-                .chars()
-                .enumerate()
-                .all(|(at, c)| c.is_lowercase() || c == '\'' || (at == 0 && c.is_uppercase()))
-    };
-    let words = prefix
-        .split(' ')
-        .rev()
-        .skip_while(|word| !word.contains(char::is_alphanumeric));
-    let run = words.take(3).take_while(|word| is_word(word)).count();
-    let ends_in_word = prefix
-        .strip_suffix(' ')
-        .is_some_and(|before| before.ends_with(char::is_lowercase));
-    let is_long = prefix
-        .split_whitespace()
-        .rev()
-        .take(5)
-        .filter(|word| word.split('-').all(is_word))
-        .count()
-        == 5;
-    is_long
-        || run == 3
-        || (run == 2
-            && !prefix.ends_with('\t')
-            && (ends_in_word || prefix.ends_with(['"', '`', '\''])))
+/// The width of the white space that ends a prefix.
+pub fn indentation(prefix: &str) -> usize {
+    (prefix.chars().rev())
+        .take_while(|c| c.is_whitespace())
+        .map(|c| if c == '\t' { 4 } else { 1 })
+        .sum()
 }

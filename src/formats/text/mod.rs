@@ -10,6 +10,8 @@ mod logical_line;
 mod margin;
 mod not_crashes;
 mod order;
+mod powershell;
+mod prose;
 mod quoted;
 mod scan;
 mod search;

@@ -6,16 +6,16 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Match, MatchKind};
 
 use super::logical_line::Line;
 use super::order::Reorderer;
+use super::powershell;
 use super::source_lines::SourceRange;
 use super::unwrap::{self, Unwrapper};
 use crate::crash::trace::Trace;
 
 /// Words of which every crash has at least one near its start.
-const LANDMARKS: [&str; 16] = [
+const LANDMARKS: [&str; 17] = [
     "panic",
     "Panic",
     "PANIC",
-    "fatal error",
     "goroutine",
     "+0x",
     "DATA RACE",
@@ -28,6 +28,8 @@ const LANDMARKS: [&str; 16] = [
     "runtime error",
     "crashed with",
     "stackTrace",
+    "crash/crash",
+    "fatal error",
 ];
 /// Lines that are read before a landmark, and after the last line of use.
 const LOOK_BACK: usize = 40;
@@ -55,6 +57,8 @@ pub struct Scanner {
     budget: u32,
     /// The last lines of the last piece, in case the next has a landmark near its start.
     unread: String,
+    /// The width at which PowerShell wrapped the lines at hand.
+    console_width: Option<usize>,
 }
 
 impl Scanner {
@@ -95,6 +99,7 @@ impl Scanner {
                 .saturating_add(u32::try_from(skipped).unwrap_or(u32::MAX));
             self.last_filled = self.number;
             unread.clear();
+            self.console_width = None;
         }
         if landmark.is_none() {
             // A huge line with no landmark is no part of a trace, but it must still be counted.
@@ -130,9 +135,13 @@ impl Scanner {
             first: self.number,
             last: self.number,
         };
-        let mut is_used = self.reorderer.take_plain(line, source);
+        let mut is_used = self.console_width.is_none() && self.reorderer.take_plain(line, source);
         if !is_used {
-            let rejoined = unwrap::rejoin(text);
+            self.console_width = powershell::console_width(text).or(self.console_width);
+            let rejoined = match self.console_width {
+                Some(width) => unwrap::join_lines(text, powershell::wrapped_lines(text, width)),
+                None => unwrap::rejoin(text),
+            };
             if let Some(rejoined) = &rejoined {
                 self.number = self.number.saturating_add(rejoined.lines - 1);
                 (source.last, rest) = (self.number, &text[rejoined.length..]);

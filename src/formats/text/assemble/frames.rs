@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::crash::trace::{Call, Stack};
 use crate::formats::text::line::Name;
+use crate::formats::text::source_lines::LineSet;
 use crate::go::runtime_frames::starts_panic;
 
 /// Go prints 100 frames at most; other layouts have no limit.
@@ -150,6 +151,21 @@ impl Frames {
             .any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
     }
 
+    /// Whether it starts with the runtime giving up, as the stack of a fatal error does.
+    pub fn shows_throw(&self) -> bool {
+        matches!(
+            self.functions().next(),
+            Some("runtime.throw" | "runtime.fatal")
+        )
+    }
+
+    pub fn is_in_test(&self) -> bool {
+        (self.slots.iter()).any(|slot| {
+            self.get(&slot.file)
+                .is_some_and(|file| file.ends_with("_test.go"))
+        })
+    }
+
     /// Whether something ran on top of a panic, as a recover handler does.
     pub fn shows_handler(&self) -> bool {
         self.slots
@@ -195,13 +211,14 @@ impl Frames {
 #[derive(Debug, Default)]
 pub struct Buckets {
     index: HashMap<Vec<u8>, usize>,
-    buckets: Vec<(u32, Frames)>,
+    /// Each with the lines of its first goroutine.
+    buckets: Vec<(u32, Frames, LineSet)>,
     key: Vec<u8>,
     pub total: u32,
 }
 
 impl Buckets {
-    pub fn add(&mut self, frames: &Frames, count: u32) {
+    pub fn add(&mut self, frames: &Frames, count: u32, lines: &LineSet) {
         self.total = self.total.saturating_add(count);
         self.key.clear();
         self.key.extend_from_slice(frames.text.as_bytes());
@@ -215,22 +232,23 @@ impl Buckets {
             self.buckets[at].0 = self.buckets[at].0.saturating_add(count);
         } else if self.buckets.len() < MOST_DISTINCT {
             self.index.insert(self.key.clone(), self.buckets.len());
-            self.buckets.push((count, frames.clone()));
+            self.buckets.push((count, frames.clone(), lines.clone()));
         }
     }
 
-    pub fn into_most_common(mut self) -> Vec<(u32, Stack)> {
+    /// The stacks that a crash keeps, and the lines of one goroutine with each.
+    pub fn into_most_common(mut self) -> (Vec<(u32, Stack)>, Vec<LineSet>) {
         self.buckets
-            .sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+            .sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
         let kept = self
             .buckets
-            .iter()
+            .into_iter()
             .take(KEPT_BUCKETS)
-            .map(|(count, frames)| {
+            .map(|(count, frames, lines)| {
                 let mut stack = frames.to_stack();
                 stack.calls.truncate(KEPT_BUCKET_FRAMES);
-                (*count, stack)
+                ((count, stack), lines)
             });
-        kept.collect()
+        kept.unzip()
     }
 }

@@ -7,12 +7,12 @@ mod message;
 mod open_stack;
 mod open_trace;
 mod wording;
+mod writer;
 
 use lane::Lane;
 
 use super::line::{LocationStyle, MessageKind, Token, TokenMatch};
 use super::logical_line::Line;
-use super::margin;
 use super::source_lines::SourceRange;
 use crate::crash::trace::Trace;
 
@@ -25,7 +25,10 @@ const STEADY: u32 = 2;
 pub struct Assembler {
     /// The most recently used last.
     lanes: Vec<Lane>,
+    /// The writer of the line at hand.
     writer: String,
+    /// Whether a code fence is open.
+    is_in_fence: bool,
     pub traces: Vec<Trace>,
 }
 
@@ -55,21 +58,29 @@ impl Assembler {
 
     /// Takes any line, and says whether it may belong to a crash.
     pub fn take(&mut self, line: &Line, found: &TokenMatch) -> bool {
+        let is_in_fence = self.is_in_fence;
+        if memchr::memchr(b'`', line.text.as_bytes()).is_some() {
+            self.is_in_fence ^= line.text.matches("```").count() % 2 == 1;
+        }
         let at = match &found.token {
             Token::Text | Token::Fence | Token::Elided => self.lane_of_text(line),
             Token::Location(location) if location.style == LocationStyle::Trailed => {
                 self.lane_of_text(line)
             }
             Token::Message(message_line) if message_line.kind > MessageKind::Race => {
-                self.lane_of_text(line)
+                Some(self.lane_of_logged_message(line, found))
             }
-            _ => self.lane_of_landmark(line, found),
+            _ => Some(self.lane_of_landmark(line, found)),
+        };
+        let Some(at) = at else {
+            return false;
         };
         let is_foreign = found.token == Token::Text && self.lanes[at].awaits_stack() && {
             self.name_writer(line, line.text.len());
             !self.writer.starts_with(&self.lanes[at].writer)
         };
         let lane = &mut self.lanes[at];
+        lane.is_in_fence = is_in_fence;
         let is_used = lane.take(line, found, is_foreign);
         self.traces.append(&mut lane.traces);
         if is_used {
@@ -80,22 +91,58 @@ impl Assembler {
 
     fn name_writer(&mut self, line: &Line, prefix_end: usize) {
         self.writer.clear();
-        margin::push_writer(&mut self.writer, line.context);
-        margin::push_writer(&mut self.writer, &line.text[..prefix_end]);
+        writer::push_words(&mut self.writer, line.context);
+        writer::push_words(&mut self.writer, &line.text[..prefix_end]);
     }
 
-    fn lane_of_text(&mut self, line: &Line) -> usize {
-        if self.lanes.len() > 1 {
-            self.name_writer(line, line.text.len());
-            let writes =
-                |lane: &Lane| !lane.writer.is_empty() && self.writer.starts_with(&lane.writer);
-            if let Some(at) = self.lanes.iter().rposition(writes) {
-                return at;
-            }
-        } else if self.lanes.is_empty() {
-            self.lanes.push(Lane::default());
+    fn add_lane(&mut self) -> usize {
+        if self.lanes.len() == MOST_LANES {
+            let mut oldest = self.lanes.remove(0);
+            oldest.finish();
+            self.traces.append(&mut oldest.traces);
         }
+        self.lanes.push(Lane::default());
         self.lanes.len() - 1
+    }
+
+    /// `None` for a line of a writer that has no lane.
+    fn lane_of_text(&mut self, line: &Line) -> Option<usize> {
+        match &self.lanes[..] {
+            [] => return Some(self.add_lane()),
+            [only] if only.writer.is_empty() => return Some(0),
+            _ => self.name_writer(line, line.text.len()),
+        }
+        let writes = |lane: &Lane| !lane.writer.is_empty() && self.writer.starts_with(&lane.writer);
+        let starts_alike =
+            |lane: &Lane| lane.writer.split(' ').next() == self.writer.split(' ').next();
+        let may_write = |lane: &Lane| !writer::surely_differ(&lane.writer, &self.writer);
+        let last = |test: &dyn Fn(&Lane) -> bool| self.lanes.iter().rposition(test);
+        last(&writes)
+            .or_else(|| {
+                last(&|lane| {
+                    lane.has_message()
+                        && !lane.writer.is_empty()
+                        && starts_alike(lane)
+                        && may_write(lane)
+                })
+            })
+            .or_else(|| last(&may_write))
+    }
+
+    /// A handler's message has its logger's words after the prefix that its stack has.
+    fn lane_of_logged_message(&mut self, line: &Line, found: &TokenMatch) -> usize {
+        let at = self.lane_of_text(line).unwrap_or_else(|| self.add_lane());
+        if self.lanes[at].writer.is_empty() && !self.lanes[at].is_busy() {
+            let prefix_end = if found.start == 0 {
+                line.text.len()
+            } else {
+                found.start
+            };
+            self.name_writer(line, prefix_end);
+            self.lanes[at].writer.clone_from(&self.writer);
+            self.lanes[at].agreements = 0;
+        }
+        at
     }
 
     fn lane_of_landmark(&mut self, line: &Line, found: &TokenMatch) -> usize {
@@ -107,7 +154,7 @@ impl Assembler {
                 && !self.lanes[at].awaits_stack()
                 && self.lanes[at + 1..]
                     .iter()
-                    .any(|lane| lane.awaits_stack() && !are_rivals(&lane.writer, writer));
+                    .any(|lane| lane.awaits_stack() && !writer::may_differ(&lane.writer, writer));
             if !is_overtaken {
                 self.lanes[at].agreements = self.lanes[at].agreements.saturating_add(1);
                 return at;
@@ -117,7 +164,9 @@ impl Assembler {
         let is_opening = matches!(found.token, Token::Header(_) | Token::Signal(_));
         let is_taken = |lane: &Lane| {
             let is_busy = lane.awaits_stack() || lane.is_in_stack();
-            are_rivals(&lane.writer, writer) && (lane.agreements >= STEADY || is_message && is_busy)
+            writer::surely_differ(&lane.writer, writer)
+                || writer::may_differ(&lane.writer, writer)
+                    && (lane.agreements >= STEADY || is_message && is_busy)
         };
         let likeness = |lane: &Lane| {
             lane.writer
@@ -133,23 +182,15 @@ impl Assembler {
             .filter(|(_, lane)| !is_taken(lane));
         let best = free.max_by_key(|(_, lane)| {
             (
-                is_opening && lane.awaits_stack(),
-                if lane.awaits_stack() {
+                is_opening && lane.has_message(),
+                if lane.has_message() {
                     likeness(lane)
                 } else {
                     0
                 },
             )
         });
-        let at = best.map(|(at, _)| at).unwrap_or_else(|| {
-            if self.lanes.len() == MOST_LANES {
-                let mut oldest = self.lanes.remove(0);
-                oldest.finish();
-                self.traces.append(&mut oldest.traces);
-            }
-            self.lanes.push(Lane::default());
-            self.lanes.len() - 1
-        });
+        let at = best.map(|(at, _)| at).unwrap_or_else(|| self.add_lane());
         let lane = &mut self.lanes[at];
         // A line with no prefix among prefixed ones is the same writer's, wrapped or unstamped.
         if is_opening
@@ -166,20 +207,10 @@ impl Assembler {
 
     /// Ends every crash that is still open.
     pub fn finish(&mut self) {
+        self.is_in_fence = false;
         for mut lane in self.lanes.drain(..) {
             lane.finish();
             self.traces.append(&mut lane.traces);
         }
     }
-}
-
-/// Whether two prefixes have one form and name different writers.
-fn are_rivals(one: &str, other: &str) -> bool {
-    let (short, long) = if one.len() < other.len() {
-        (one, other)
-    } else {
-        (other, one)
-    };
-    let words = |writer: &str| writer.matches(' ').count();
-    !long.starts_with(short) && words(one) == words(other)
 }

@@ -47,18 +47,34 @@ pub struct OpenStack {
     pub has_addresses: bool,
     /// How many goroutines share it, in a profile.
     pub count: u32,
+    /// The indentation of its header, or else of its first name.
+    pub indent: Option<usize>,
+    /// Whether its locations have kept their indentation.
+    pub is_indented: bool,
+    /// Whether a name has had other words before it, which the margin does not explain.
+    pub has_stray_prefix: bool,
+    /// Whether its frames take one line each.
+    pub has_one_line_frames: bool,
+    /// The `Line::field` that holds it.
+    pub field: u32,
+    /// Whether a sentence, or the end of its field, has come since the last frame.
+    pub is_ended: bool,
     /// Whether the last name came after an interruption, and so needs a location to count.
-    is_doubtful: bool,
+    pub is_doubtful: bool,
 }
 
 impl OpenStack {
     pub fn restart(&mut self, kind: StackKind, id: Option<u64>, state: &str) {
         self.frames.restart(state);
         self.lines.clear();
-        (self.kind, self.id, self.layout, self.awaited) =
-            (kind, id, Layout::Undecided, Awaited::Nothing);
-        (self.distance, self.count) = (0, 1);
-        (self.has_offsets, self.has_addresses, self.is_doubtful) = (false, false, false);
+        *self = Self {
+            kind,
+            id,
+            count: 1,
+            frames: std::mem::take(&mut self.frames),
+            lines: std::mem::take(&mut self.lines),
+            ..Self::default()
+        };
     }
 
     pub fn has_header(&self) -> bool {
@@ -71,7 +87,8 @@ impl OpenStack {
 
     /// Whether a frame in `layout` would be this stack's next.
     pub fn continues_with(&self, layout: Layout, after_blank: bool) -> bool {
-        let is_over = self.frames.has_creator()
+        let is_over = self.is_ended
+            || self.frames.has_creator()
             || match self.frames.last_function() {
                 Some("runtime.goexit") => true,
                 Some("main.main") => self.distance > 0 || after_blank,
@@ -82,7 +99,9 @@ impl OpenStack {
             (Layout::Named, Layout::Runtime) if self.has_offsets => MOST_INTERRUPTIONS,
             (Layout::Undecided, _) => 3,
             (Layout::Named, Layout::Named) | (Layout::Located, Layout::Located) => 3,
-            (Layout::Runtime, Layout::Named) if self.frames.is_complete() => return false,
+            (Layout::Runtime, Layout::Named) if self.frames.is_complete() || after_blank => {
+                return false;
+            }
             (Layout::Runtime, Layout::Named) | (Layout::Named, Layout::Runtime) => 1,
             (Layout::Runtime | Layout::Named, _) => {
                 return self.distance <= 1 && self.has_offsets && !is_over;
@@ -165,6 +184,13 @@ impl OpenStack {
         self.is_doubtful = false;
         self.awaited = Awaited::Nothing;
         self.took(source);
+    }
+
+    /// Gives the last name the place that stood beside it.
+    pub fn locate_beside(&mut self, file: &str, line: Option<u32>) {
+        self.frames.locate_last(file, line, false);
+        (self.is_doubtful, self.has_one_line_frames) = (false, true);
+        self.awaited = Awaited::Nothing;
     }
 
     /// Appends the rest of a name that a wrap broke after `created by`.

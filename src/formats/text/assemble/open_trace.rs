@@ -5,12 +5,15 @@ use super::message::PendingMessage;
 use super::open_stack::OpenStack;
 use crate::crash::trace::{Certainty, Stack, Trace};
 use crate::formats::text::line::{MessageKind, StackKind};
-use crate::formats::text::source_lines::LineSet;
+use crate::formats::text::margin::Margin;
+use crate::formats::text::source_lines::{LineSet, SourceRange};
 use crate::go::Class;
 
 #[derive(Debug, Default)]
 pub struct OpenTrace {
     pub message: Option<PendingMessage>,
+    /// The line above the first stack, if it says that all goroutines follow.
+    pub dump_banner: Option<SourceRange>,
     trace: Trace,
     lines: LineSet,
     main: Option<MainStack>,
@@ -83,6 +86,14 @@ impl OpenTrace {
             && self.message.as_ref().is_some_and(PendingMessage::is_firm)
     }
 
+    /// Settles which message belongs to the first stack.
+    pub fn choose_message(&mut self, stack: &OpenStack, margin: &Margin, traces: &mut Vec<Trace>) {
+        if !self.has_main() && !self.has_system() {
+            self.message =
+                (self.message.take()).and_then(|message| message.for_stack(stack, margin, traces));
+        }
+    }
+
     pub fn add(&mut self, stack: &OpenStack) {
         match stack.kind {
             StackKind::System if self.system.is_none() => {
@@ -116,7 +127,7 @@ impl OpenTrace {
                 if self.message.is_none() && !self.has_others() {
                     self.lines.append(&stack.lines);
                 }
-                self.others.add(&stack.frames, stack.count);
+                self.others.add(&stack.frames, stack.count, &stack.lines);
                 self.note_stuck_test(stack);
             }
         }
@@ -159,6 +170,7 @@ impl OpenTrace {
             main,
             system,
             others,
+            dump_banner,
             ..
         } = self;
         let (has_header, shows_panic) = main
@@ -167,15 +179,15 @@ impl OpenTrace {
         let (was_logged, is_race) = main.as_ref().map_or((false, false), |main| {
             (main.was_logged, main.kind == StackKind::Access)
         });
-        match (main, system) {
-            (Some(main), None) => lines.append(&main.lines),
-            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => lines.append(&main.lines),
+        let stack_lines = match (main, system) {
+            (Some(main), None) => main.lines,
+            (Some(main), Some(_)) if !trace.stack.calls.is_empty() => main.lines,
             (_, Some((stack, system_lines))) => {
                 trace.stack = stack;
-                lines.append(&system_lines);
+                system_lines
             }
-            (None, None) => {}
-        }
+            (None, None) => LineSet::default(),
+        };
         let top = trace
             .stack
             .calls
@@ -199,10 +211,20 @@ impl OpenTrace {
                 return message.into_bare_traces(traces);
             }
             None if trace.stack.calls.is_empty() => return,
-            Some(message) => message.describe(&mut trace, &mut lines, has_handler || was_logged),
+            Some(message) => {
+                // The logger goes on to panic, and the runtime's own copy is the better one.
+                if message.kind() == MessageKind::PanicLevel && !shows_panic && !has_header {
+                    trace.certainty = Certainty::Quoted;
+                }
+                message.describe(&mut trace, &mut lines, has_handler || was_logged);
+            }
             None if is_profile => trace.class = Class::GoroutineDump,
             None if is_race => trace.class = Class::DataRace,
             None if shows_panic => {}
+            None if dump_banner.is_some() && others.total > 0 => {
+                trace.class = Class::GoroutineDump;
+                dump_banner.into_iter().for_each(|banner| lines.add(banner));
+            }
             // Someone asked for this stack, and it shows no panic.
             None if was_logged && !may_end_in_handler(&trace.stack) => return,
             None => {
@@ -215,7 +237,16 @@ impl OpenTrace {
             }
         }
         trace.other_count = others.total;
-        trace.others = others.into_most_common();
+        let other_lines;
+        (trace.others, other_lines) = others.into_most_common();
+        let stuck = trace.promote_stuck_goroutine();
+        if let Some(at) = stuck {
+            lines.append(&other_lines[at]);
+        }
+        // Without a message, it may be the first goroutine that shows this to be a dump.
+        if stuck.is_none() || trace.panics.is_empty() {
+            lines.append(&stack_lines);
+        }
         trace.source_lines = lines.into_spans();
         traces.push(trace);
     }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::formats::text::line::{self, MessageKind};
 use crate::formats::text::search::clip;
 use crate::go::Class;
+use crate::go::list_file::entries;
 use crate::go::runtime_message::{self, RuntimeMessage};
 
 /// The message before `[recovered]`, and whether it had that mark.
@@ -13,6 +14,13 @@ pub fn without_recovered(message: &str) -> (&str, bool) {
     marks
         .iter()
         .find_map(|mark| message.rsplit_once(mark))
+        // A logger's fields may follow the mark, but no more of the message.
+        .filter(|(_, after)| {
+            let next = after
+                .strip_prefix(' ')
+                .and_then(|after| after.split(' ').next());
+            !next.is_some_and(|word| !word.is_empty() && word.chars().all(char::is_alphabetic))
+        })
         .map_or((message, false), |(before, _)| (before, true))
 }
 
@@ -96,16 +104,61 @@ pub fn recognise(
         })
 }
 
-/// Drops the end of a code span or fence that was glued to a message.
-pub fn without_closers(text: &str) -> &str {
-    let text = text.trim_end().trim_end_matches("```").trim_end();
+/// Drops the end of what held a message and was glued to it: an XML element, a fence or a code span.
+pub fn without_closers(text: &str, is_in_code: bool) -> &str {
+    let text = text
+        .split_once("]]></")
+        .map_or(text, |(inside, _)| inside)
+        .trim_end();
+    let text = ["</error>", "</failure>", "</system-err>", "</system-out>"]
+        .iter()
+        .find_map(|tag| {
+            text.strip_suffix(tag)
+                .filter(|inside| !inside.contains(&tag[2..]))
+        })
+        .unwrap_or(text);
+    if !is_in_code {
+        return text;
+    }
+    let text = text.trim_end_matches("```").trim_end();
     text.strip_suffix('`')
         .filter(|before| before.matches('`').count() % 2 == 0)
         .unwrap_or(text)
 }
 
-/// Whether a line is another writer's: it has a time, or is a line number or a test's progress.
-pub fn looks_logged(text: &str) -> bool {
+/// Drops a last paragraph that only introduces the stack, such as "The stack is:".
+pub fn without_lead_in(text: &str) -> &str {
+    text.rsplit_once("\n\n")
+        .filter(|(_, last)| last.ends_with(':') && !last.contains('\n'))
+        .map_or(text, |(message, _)| message)
+}
+
+/// One message where two goroutines printed theirs into one line: `panic: panic: AA` or
+/// `panic: Apanic: A`.
+pub fn without_twin(text: &str) -> &str {
+    const OPENING: &str = "panic: ";
+    let Some(both) = text.strip_prefix(OPENING) else {
+        let twins = text.split_once(OPENING);
+        return twins
+            .filter(|(one, other)| one == other)
+            .map_or(text, |(one, _)| one);
+    };
+    let both = both.trim_start_matches(OPENING);
+    let halves = both.split_at_checked(both.len() / 2);
+    match halves.filter(|(one, other)| *one == other.trim_start_matches('\n')) {
+        Some((one, _)) if !one.is_empty() => one,
+        _ if runtime_message::at_start(both)
+            .is_some_and(|known| runtime_message::is_runtime_panic(&known)) =>
+        {
+            both
+        }
+        _ => text,
+    }
+}
+
+/// Whether a line is no part of a message: it has a time, or is a line number, a prompt, or what
+/// a test runner, a build tool or an editor prints.
+pub fn is_console_noise(text: &str) -> bool {
     let start = clip(text, 32).as_bytes();
     let has_time = start.windows(8).any(|time| {
         time.iter().enumerate().all(|(at, byte)| {
@@ -116,17 +169,18 @@ pub fn looks_logged(text: &str) -> bool {
             }
         })
     });
-    let starts = [
-        "{\"",
-        "level=",
-        "exit status ",
-        "=== RUN",
-        "=== CONT",
-        "--- FAIL",
-        "--- PASS",
-    ];
+    let is_prompt = text
+        .split_once(['$', '#', '%'])
+        .is_some_and(|(before, after)| {
+            before.contains('@')
+                && before.contains(['~', ':'])
+                && !before.contains(": ")
+                && (after.is_empty() || after.starts_with(' '))
+        });
     has_time
-        || starts.iter().any(|start| text.starts_with(start))
+        || is_prompt
+        || matches!(text, "FAIL" | "PASS" | "$")
+        || entries(include_str!("console_noise.txt")).any(|start| text.starts_with(start))
         || text.bytes().all(|byte| byte.is_ascii_digit())
 }
 

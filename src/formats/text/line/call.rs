@@ -10,6 +10,7 @@ use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
 use super::token::{Name, Token, TokenMatch};
+use crate::formats::text::prose::is_prose;
 use crate::formats::text::search::{clip, seek};
 use crate::go::runtime_frames::FOREIGN_FUNCTION;
 
@@ -163,15 +164,27 @@ pub fn name_beside(before: &str) -> Option<Name<'_>> {
         .strip_suffix(" at")
         .or_else(|| text.strip_suffix(" in"))
         .unwrap_or(text);
-    let (_, name) = bare_name(text).filter(|_| {
-        text.len() < before.len() && text.ends_with(|c: char| c.is_alphanumeric() || c == ')')
+    let (_, name) = bare_name(text).filter(|(start, _)| {
+        !is_prose(&text[..*start])
+            && text.len() < before.len()
+            && text.ends_with(|c: char| c.is_alphanumeric() || c == ')')
     })?;
-    // Host names and versions have dots too, so a name needs a mark that only Go has.
-    let (package, function) = name.text.rsplit('/').next()?.split_once('.')?;
+    is_surely_go(&name.text).then_some(name)
+}
+
+/// Host names and versions have dots too, so a name needs a mark that only Go has.
+pub fn is_surely_go(name: &str) -> bool {
+    let Some((package, function)) = name
+        .rsplit('/')
+        .next()
+        .and_then(|last| last.split_once('.'))
+    else {
+        return false;
+    };
     let is_go = matches!(package, "main" | "runtime")
         || function.starts_with(|c: char| c == '(' || c.is_uppercase())
-        || name.text.contains('/') && function.starts_with(char::is_alphabetic);
-    (is_go && !name.text.starts_with(|c: char| c.is_ascii_digit())).then_some(name)
+        || name.contains('/') && function.starts_with(char::is_alphabetic);
+    is_go && !name.starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// The name in `<TAB>(*T).Method: source line`, which follows a location in gin's layout.

@@ -8,7 +8,11 @@ use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
 use super::token::{Header, StackKind, Token, TokenMatch};
+use crate::formats::text::prose::is_sentence;
+use crate::formats::text::quoted::string_end;
 use crate::formats::text::search::{clip, seek};
+
+const LONGEST_LABELS: usize = 4096;
 
 /// Parses `goroutine 1 gp=0x1 m=0 [running, 2 minutes]:` at the start of the input.
 pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
@@ -16,8 +20,9 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
         c.is_ascii_alphanumeric() || c == '=' || c == ' '
     });
     let state = take_while_m_n(0, 64, |c| !matches!(c, ',' | ']' | '{' | '"' | '\t'));
+    // Copying often loses the first letter.
     let parsed: IResult<_, _> = (
-        tag("goroutine"),
+        preceded(opt(char('g')), tag("oroutine")),
         space0,
         number,
         scheduling,
@@ -37,6 +42,7 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
     let labels_end = || Some(clip(rest, 1024).find("\"}]")? + 2);
     let close = has_labels.then(labels_end).flatten().or(close);
     let rest = close.map_or("", |at| &rest[at + 1..]);
+    let rest = after_labels(rest).unwrap_or(rest);
     let header = Header {
         kind: if id == 0 {
             StackKind::System
@@ -48,6 +54,31 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
         state: state.trim_end_matches("labels:").trim_end(),
     };
     Some((rest.strip_prefix(':').unwrap_or(rest), header))
+}
+
+/// What follows ` {key: value, key: "quoted value"}`, the labels that Go 1.27 prints after the state.
+fn after_labels(input: &str) -> Option<&str> {
+    let labels = clip(input.strip_prefix(" {").map(|_| input)?, LONGEST_LABELS);
+    let mut at = 0;
+    loop {
+        at += labels.get(at..)?.find(['"', '}'])?;
+        match string_end(labels, at) {
+            Some((end, _)) => at = end,
+            None => return Some(&input[at + 1..]),
+        }
+    }
+}
+
+/// The header at `start`, unless a sentence only quotes it: `goroutine 7 [running] is the one`.
+pub fn header_at(line: &str, start: usize) -> Option<(&str, Header<'_>)> {
+    let (rest, header) = goroutine_header(&line[start..])?;
+    let next = clip(rest, 64)
+        .strip_prefix(' ')
+        .and_then(|rest| rest.split([' ', ',']).next());
+    let goes_on = next.is_some_and(|word| !word.is_empty() && word.chars().all(char::is_lowercase));
+    let has_colon = line[..line.len() - rest.len()].ends_with(':');
+    let is_quoted = goes_on && (!has_colon || is_sentence(clip(rest, 256)));
+    (!is_quoted).then_some((rest, header))
 }
 
 pub fn find(line: &str) -> Option<TokenMatch<'_>> {
@@ -62,9 +93,15 @@ pub fn find(line: &str) -> Option<TokenMatch<'_>> {
         .into_iter()
         .flat_map(|_| line.match_indices("goroutine"))
     {
-        if let Some((rest, header)) = goroutine_header(&line[start..]) {
+        if let Some((rest, header)) = header_at(line, start) {
             return found(start, rest, header);
         }
+    }
+    let unfenced = line.trim_start_matches(['`', ' ']);
+    if unfenced.starts_with("oroutine ")
+        && let Some((rest, header)) = goroutine_header(unfenced)
+    {
+        return found(line.len() - unfenced.len(), rest, header);
     }
     let opening = |kind| Header {
         kind,

@@ -109,6 +109,8 @@ pub enum MessageKind {
     Handler,
     /// Any other line that holds one of the runtime's messages.
     RuntimeMessage,
+    /// A record that was logged at level panic, after which the logger panics.
+    PanicLevel,
     /// A logger's last words: `PANIC: …`, or klog's `F0102 …` above a dump of the goroutines.
     Logged,
     /// The error in a record that also holds a stack.

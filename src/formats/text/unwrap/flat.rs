@@ -8,7 +8,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
     let mut breaks = Vec::new();
     let mut has_header = false;
     for start in starts_of(text, "goroutine ") {
-        let Some((rest, _)) = line::goroutine_header(&text[start..]) else {
+        let Some((rest, _)) = line::header_at(text, start) else {
             continue;
         };
         // Text before the first header is a logger's prefix, unless it is a message or a frame.
@@ -100,10 +100,32 @@ pub fn breaks(text: &str) -> Vec<usize> {
             );
         }
     }
+    breaks.extend(first_frame_after_label(text));
     breaks.retain(|&at| at > 0 && at < text.len());
     breaks.sort_unstable();
     breaks.dedup();
     breaks
+}
+
+/// Where a stack with no header starts on its message's line: `error=boom stack=panic(0x1, 0x2)`.
+fn first_frame_after_label(text: &str) -> Option<usize> {
+    let labels = ["tack=", "race=", "tack: ", "race: "];
+    let start = labels
+        .iter()
+        .find_map(|label| Some(seek(text, label)? + label.len()))?;
+    let frame = line::read(&text[start..]);
+    let is_frame = match &frame.token {
+        line::Token::Call(_) => true,
+        line::Token::Location(location) => location.style <= LocationStyle::Address,
+        _ => false,
+    };
+    (is_frame
+        && frame.start == 0
+        && matches!(
+            line::read(text[..start].trim_end()).token,
+            line::Token::Message(_)
+        ))
+    .then_some(start)
 }
 
 fn starts_of<'a>(text: &'a str, words: &'a str) -> impl Iterator<Item = usize> + 'a {

@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::formats::text::search::clip;
+use crate::go::name::composed;
+
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
@@ -42,6 +45,14 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
 
 static MARKDOWN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([*_\[\](){}<>#+.!`|-])"));
 
+/// A link whose text starts with the letter of an escape: `\[nhost/pkg.F](http://nhost/pkg.F)`.
+static LINK_IN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\\\[([nt](?:[^\[\]\n]|\[\.\.\.\])+)\]\(https?://(?:[^() \n]|\([^() \n]*\))*\)",
+        r"|\\<https?://[^|<> \n]+\|([nt][^<>\n]+)>",
+    ))
+});
+
 /// A line with its markup undone. It may have become several lines.
 pub struct Cleaned<'a> {
     pub text: Cow<'a, str>,
@@ -72,8 +83,81 @@ pub fn without_colours(line: &str) -> Option<String> {
     if !memchr::memchr2_iter(0x1b, b'[', bytes).any(is_code) {
         return None;
     }
-    let plain = COLOUR.replace_all(line, "");
+    // Without its escape character, a code looks like the `[5m]` of a query.
+    let has_reset = line.contains("[0m");
+    let plain = COLOUR.replace_all(line, |found: &Captures| {
+        let code = found.get_match();
+        let is_bracketed = || {
+            clip(&line[code.end()..], 16)
+                .split('[')
+                .next()
+                .is_some_and(|next| next.contains(']'))
+        };
+        let is_text = code.as_str().starts_with('[')
+            && (line[code.end()..].starts_with(']') || !has_reset && is_bracketed());
+        if is_text {
+            code.as_str().to_owned()
+        } else {
+            String::new()
+        }
+    });
     (plain.len() < line.len()).then(|| plain.into_owned())
+}
+
+/// The line without the links that a chat program made of a name and the `\n` before it, if it has any.
+pub fn without_links_in_escapes(line: &str) -> Option<String> {
+    if memchr::memchr(b'\\', line.as_bytes()).is_none() || !line.contains("://") {
+        return None;
+    }
+    let plain = LINK_IN_ESCAPE.replace_all(line, r"\$1$2");
+    (plain.len() < line.len()).then(|| plain.into_owned())
+}
+
+/// Whether a line opens an element of HTML, or of a JUnit report, that holds text.
+pub fn opens_html(line: &str) -> bool {
+    memchr::memchr(b'<', line.as_bytes()).is_some()
+        && [
+            "<pre", "<code", "<p>", "<br", "<failure", "<error", "<system-",
+        ]
+        .iter()
+        .any(|tag| line.contains(tag))
+}
+
+/// Undoes the codes that syslog, terminals and CI systems write for tabs and line breaks. Away from
+/// any frame, those that may be a message's own `#0123` or `^Main` stay.
+fn without_control_codes(line: &str) -> Cow<'_, str> {
+    const CODES: [(&str, &str); 8] = [
+        ("#011", "\t"),
+        ("#012", "\n"),
+        ("#015", ""),
+        ("^I", "\t"),
+        ("^M", ""),
+        ("%0A", "\n"),
+        ("%0D", ""),
+        ("%09", "\t"),
+    ];
+    let has_frame = [".go:", ".s:", "goroutine ", "(0x", "[signal "]
+        .iter()
+        .any(|mark| line.contains(mark));
+    let mut text = Cow::Borrowed(line);
+    for (code, plain) in CODES {
+        let is_damage = |(at, _): (usize, &str)| {
+            let (before, after) = (&text[..at], &text[at + code.len()..]);
+            let is_indentation = plain == "\t"
+                && (before.is_empty() || before.ends_with([' ', '\t']))
+                && !after.starts_with(|c: char| c.is_ascii_digit());
+            has_frame
+                || after.is_empty()
+                || after.starts_with('#')
+                || is_indentation
+                    && (code != "^I" || !line.contains("panic") || after.starts_with("panic"))
+                || code == "#012" && !before.ends_with(' ')
+        };
+        if text.contains(code) && text.match_indices(code).any(is_damage) {
+            text = text.replace(code, plain).into();
+        }
+    }
+    text
 }
 
 pub fn clean(line: &str) -> Cleaned<'_> {
@@ -89,23 +173,11 @@ pub fn clean(line: &str) -> Cleaned<'_> {
                 .collect::<String>()
                 .into()
         });
+        // No Go name has a combining mark, but some systems take letters apart.
+        apply(&mut text, composed);
     }
-    let breaks: &[_] = &[
-        ("#011", "\t"),
-        ("#012", "\n"),
-        ("#015", ""),
-        ("^I", "\t"),
-        ("^M", ""),
-        ("%0A", "\n"),
-        ("%0D", ""),
-        ("%09", "\t"),
-    ];
     if has(&text, b'#') || has(&text, b'^') || has(&text, b'%') {
-        for (code, plain) in breaks {
-            if text.contains(code) {
-                text = text.replace(code, plain).into();
-            }
-        }
+        apply(&mut text, without_control_codes);
     }
     if has(&text, b'<') {
         apply(&mut text, |text| LINE_BREAK.replace_all(text, "\n"));
@@ -125,7 +197,10 @@ pub fn clean(line: &str) -> Cleaned<'_> {
     if has(&text, b'&') && has(&text, b';') {
         apply(&mut text, html_escape::decode_html_entities);
     }
+    // Go's telemetry gives a frame's line only in its link.
+    let has_place_in_link = text.contains("`](") && text.contains(";l=");
     if !is_message
+        && !has_place_in_link
         && (text.contains("://") || text.contains("mailto:"))
         && ["(0x", "({", "()", "(...)", ".go:", "](", "created by "]
             .iter()

@@ -5,11 +5,12 @@
 
 mod flat;
 mod frame_list;
+mod intact;
 mod markup;
 mod record;
 mod rewrap;
 
-pub use rewrap::rejoin;
+pub use rewrap::{join_lines, rejoin};
 
 use super::logical_line::Line;
 use super::quoted::unescape;
@@ -24,6 +25,10 @@ const HUGE: usize = 1024 * 1024;
 pub struct Unwrapper {
     records: [record::LastRecord; DEEPEST],
     frame_list: frame_list::FrameList,
+    /// The last `Line::field` that was given out.
+    fields: u32,
+    /// Whether a line has shown the text to be HTML or XML, whose entities are then no message's own.
+    is_html: bool,
 }
 
 impl Unwrapper {
@@ -59,7 +64,13 @@ impl Unwrapper {
         if depth >= DEEPEST || line.text.is_empty() {
             return emit(&line);
         }
-        if let Some(text) = markup::without_colours(line.text) {
+        if !self.is_html && intact::is_intact_message(line.text) {
+            return emit(&line);
+        }
+        self.is_html = self.is_html || markup::opens_html(line.text);
+        if let Some(text) = markup::without_colours(line.text)
+            .or_else(|| markup::without_links_in_escapes(line.text))
+        {
             return self.peel_lines(depth, &text, line, emit);
         }
         if self.frame_list.take(&line, emit) {
@@ -74,7 +85,8 @@ impl Unwrapper {
                 });
             }
             let context = format!("{} {}", line.context, record.context);
-            for string in &record.strings {
+            for (string, is_whole_stack) in &record.strings {
+                self.fields = self.fields.wrapping_add(u32::from(*is_whole_stack));
                 let is_unfinished = !string.is_closed && string.text.contains('\n');
                 self.peel_lines(
                     depth,
@@ -83,6 +95,11 @@ impl Unwrapper {
                         context: &context,
                         is_unfinished,
                         nesting: line.nesting + 1,
+                        field: if *is_whole_stack {
+                            self.fields
+                        } else {
+                            line.field
+                        },
                         ..line
                     },
                     emit,

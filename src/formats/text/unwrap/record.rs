@@ -17,7 +17,8 @@ pub struct Record<'a> {
     pub fields: Option<String>,
     /// The text before the first of `strings`.
     pub context: &'a str,
-    pub strings: Vec<Quoted<'a>>,
+    /// Each with whether it is a whole stack, as opposed to the next lines of a log.
+    pub strings: Vec<(Quoted<'a>, bool)>,
 }
 
 /// Where the last record held its one line of a trace.
@@ -113,6 +114,11 @@ fn opening(line: &str, open: usize) -> Option<&str> {
     )
 }
 
+/// Whether a key is one such as `stack` or `stacktrace`.
+fn names_stack(key: Option<&str>) -> bool {
+    key.is_some_and(|key| key.contains("tack") || key.contains("race"))
+}
+
 /// A table's cell has no escapes of its own, so any that it shows are left for the next layer.
 fn string_at(line: &str, open: usize, end: usize, is_list: bool) -> Option<Quoted<'_>> {
     let cell = line[open..end]
@@ -141,13 +147,23 @@ impl LastRecord {
         let &(first, _) = spans.first()?;
         let mut strings: Vec<_> = spans
             .iter()
-            .filter_map(|&(open, end)| string_at(line, open, end, is_list))
+            .filter_map(|&(open, end)| {
+                Some((
+                    string_at(line, open, end, is_list)?,
+                    names_stack(opening(line, open)),
+                ))
+            })
             .collect();
-        let is_stack = |string: &Quoted| {
+        let is_stack = |(string, _): &(Quoted, bool)| {
             string.text.trim_end().contains('\n')
                 || !string.is_closed && string.text.starts_with("goroutine ")
         };
-        let holds_stack = strings.iter().any(is_stack);
+        let stacks = strings.iter().filter(|string| is_stack(string)).count();
+        let holds_stack = stacks > 0;
+        for string in &mut strings {
+            string.1 =
+                is_stack(string) && string.0.is_closed && !is_list && (string.1 || stacks > 1);
+        }
 
         self.trust = match (holds_stack, has_landmark) {
             (true, _) => 0,

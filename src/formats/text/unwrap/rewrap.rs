@@ -6,6 +6,7 @@ const NARROWEST: usize = 60;
 /// Lines of one width within which the first escaped line break must come.
 const PROBED_LINES: usize = 8;
 const PROBED_BYTES: usize = 4096;
+const MOST_WORD_WRAPS: usize = 400;
 const LONGEST_JOINED: usize = 1024 * 1024;
 
 /// Several lines of a text as one.
@@ -16,14 +17,68 @@ pub struct Rejoined {
     pub length: usize,
 }
 
+/// The first `lines` lines of `text` as one, if they are several.
+pub fn join_lines(text: &str, lines: u32) -> Option<Rejoined> {
+    (lines > 1).then(|| {
+        let pieces = || text.split_inclusive('\n').take(lines as usize);
+        Rejoined {
+            text: pieces()
+                .map(|piece| piece.trim_end_matches(['\r', '\n']))
+                .collect(),
+            lines,
+            length: pieces().map(str::len).sum(),
+        }
+    })
+}
+
 /// Joins the lines at the start of `text`, if they are one wrapped line.
 pub fn rejoin(text: &str) -> Option<Rejoined> {
+    let probe = &text.as_bytes()[..text.len().min(PROBED_BYTES)];
+    memchr::memchr(b'\\', probe)?;
+    rejoin_by_width(text).or_else(|| rejoin_open_string(text))
+}
+
+/// A record that was wrapped between words, from a line that leaves a string open to the line
+/// that closes it.
+fn rejoin_open_string(text: &str) -> Option<Rejoined> {
+    let quotes = |line: &str| line.matches('"').count() - line.matches("\\\"").count();
+    let mut pieces = text.split_inclusive('\n').take(MOST_WORD_WRAPS);
+    let first = pieces
+        .next()
+        .filter(|first| first.len() < PROBED_BYTES && quotes(first) % 2 == 1)?;
+    let opens_value = first.rsplit_once('"')?.0.ends_with(['=', ':']);
+    if !opens_value {
+        return None;
+    }
+    let mut joined = Rejoined {
+        text: first.trim_end().to_owned(),
+        lines: 1,
+        length: first.len(),
+    };
+    let mut is_escaped = false;
+    for piece in pieces {
+        // A stack with real line breaks has blank and indented lines.
+        if piece.starts_with(char::is_whitespace)
+            || starts_alike(piece, first)
+            || piece.len() >= PROBED_BYTES
+        {
+            break;
+        }
+        joined.text.extend([" ", piece.trim_end()]);
+        (joined.lines, joined.length) = (joined.lines + 1, joined.length + piece.len());
+        is_escaped = is_escaped || piece.contains("\\n") && has_bare_escapes(&joined.text);
+        if quotes(piece) % 2 == 1 || !is_escaped && joined.lines > 3 {
+            break;
+        }
+    }
+    is_escaped.then_some(joined)
+}
+
+fn rejoin_by_width(text: &str) -> Option<Rejoined> {
     let lines = || {
         text.split_inclusive('\n')
             .map(|whole| (whole.trim_end_matches(['\r', '\n']), whole.len()))
     };
-    let probe = &text.as_bytes()[..text.len().min(PROBED_BYTES)];
-    memchr::memchr(b'\\', probe)?;
     let (first, _) = lines()
         .next()
         .filter(|(first, _)| (NARROWEST..LONGEST_JOINED).contains(&first.len()))?;

@@ -1,13 +1,15 @@
 //! What a lane does with each kind of line.
 
+use super::messages::plugin_version;
 use super::state::{Body, Lane};
-use crate::formats::text::assemble::message::{PendingMessage, Surroundings};
+use crate::formats::text::assemble::message::PendingMessage;
 use crate::formats::text::assemble::open_stack::{Awaited, Layout};
 use crate::formats::text::line::{
-    self, Header, LocationStyle, MessageKind, MessageLine, StackKind, Token, TokenMatch,
+    self, Header, LocationStyle, MessageKind, StackKind, Token, TokenMatch,
 };
 use crate::formats::text::logical_line::Line;
-use crate::formats::text::margin::{self, Margin};
+use crate::formats::text::margin::indentation;
+use crate::formats::text::prose::is_prose;
 use crate::formats::text::source_lines::SourceRange;
 
 impl Lane {
@@ -26,6 +28,7 @@ impl Lane {
             .flatten()
         {
             self.header(&header, source);
+            self.stack.indent = Some(0);
         } else if self.after_blank {
             return false;
         } else if self.stack.awaited == Awaited::Location {
@@ -33,6 +36,7 @@ impl Lane {
                 return false;
             };
             self.stack.locate(&location, false, source);
+            self.stack.is_indented = true;
         } else if let Some(name) = line::plain_creator(text).filter(|_| self.is_in_stack()) {
             self.stack.push_name(&name, Layout::Runtime, true, source);
         } else if let Some(name) =
@@ -62,6 +66,15 @@ impl Lane {
             self.blank_lines = Some(source).filter(|_| !is_foreign);
             return false;
         }
+        if found.token == Token::Text
+            && (self.is_open || self.message.is_some())
+            && line::is_memory_dump(text)
+        {
+            return true;
+        }
+        let has_left_field = self.stack.field != 0 && self.stack.field != line.field;
+        self.stack.is_ended |= has_left_field;
+        self.has_next_field = has_left_field && self.stack.lines.first() == line.source.first;
         let line = &Line { source, ..*line };
         if self.after_blank {
             self.lookback.lines = Default::default();
@@ -73,8 +86,12 @@ impl Lane {
             is_foreign,
         };
         let is_used = self.take_source_line(&body, &found.token)
+            || self.take_one_line_frame(&body, &found.token)
             || self.mend_wrap(&body, &found.token)
             || self.take_token(&body, found);
+        if is_used && self.is_open && self.stack.distance == 0 {
+            self.stack.field = line.field;
+        }
         self.after_blank = false;
         self.after_rule = text.trim_start() == "-----";
         is_used
@@ -96,7 +113,7 @@ impl Lane {
         let offset = body.start.unwrap_or(0);
         let is_sure = match &found.token {
             Token::Message(message_line) => message_line.kind <= MessageKind::Race,
-            token => matches!(token, Token::Header(_) | Token::Signal(_)),
+            token => matches!(token, Token::Header(_) | Token::Signal(_) | Token::Fence),
         };
         let overlaps = found.start < offset || found.end > offset + body.text.len();
         let reread = (overlaps && !is_sure).then(|| line::read(body.text));
@@ -115,6 +132,7 @@ impl Lane {
                     self.banner = Some((version, line.source));
                 }
                 self.header(header, line.source);
+                self.stack.indent = Some(indentation(prefix));
             }
             Token::Message(message_line) => self.message_line(message_line, prefix, body),
             Token::Signal(signal) => match &mut self.message {
@@ -125,23 +143,41 @@ impl Lane {
                 _ => self
                     .replace_message(Some(PendingMessage::of_signal(signal.clone(), line.source))),
             },
-            Token::Call(_)
-                if margin::is_prose(unexplained) && !line.text[start..end].contains("0x") =>
+            Token::Call(_) | Token::Creator(_)
+                if is_prose(unexplained) && !line.text[start..end].contains("0x") =>
             {
                 return self.text(body);
             }
-            Token::Call(name) => self.name(name, line, false),
-            Token::Creator(name) => self.name(name, line, true),
+            Token::Call(name) | Token::Creator(name) => {
+                let is_apart = self.after_blank && !self.is_double_spaced;
+                self.name(name, line, matches!(token, Token::Creator(_)));
+                // A call that a later line only quotes has no location below it.
+                let has_prefix = unexplained.contains(char::is_alphanumeric) || line.nesting > 0;
+                let stack = &mut self.stack;
+                stack.is_doubtful |= stack.frames.depth()
+                    > usize::from(!stack.frames.has_creator())
+                    && stack.has_offsets
+                    && (is_apart || has_prefix && !stack.has_stray_prefix);
+                stack.has_stray_prefix |= has_prefix && !stack.is_doubtful;
+                stack.indent = stack.indent.or(Some(indentation(prefix)));
+            }
             Token::Location(location) => {
                 let continues =
                     self.is_in_stack() && self.message.is_none() && self.stack.distance <= 1;
                 if location.style == LocationStyle::Address && !continues {
                     self.learn_margin(prefix, suffix);
                 }
-                return self.location(location, unexplained, line) || self.text(body);
+                let is_frame = self.location(location, unexplained, line);
+                self.stack.is_indented |= is_frame
+                    && !line.repaired
+                    && self
+                        .stack
+                        .indent
+                        .is_some_and(|indent| indentation(prefix) > indent + 1);
+                return is_frame || self.text(body);
             }
             Token::Elided if self.is_open && self.stack.distance <= 1 && self.message.is_none() => {
-                self.stack.frames.cut |= !self.stack.frames.has_creator();
+                self.stack.frames.cut |= !self.stack.frames.is_complete();
                 self.stack.took(line.source);
             }
             Token::Fence => self.fence(),
@@ -159,85 +195,14 @@ impl Lane {
 
     fn fence(&mut self) {
         if let Some(message) = &mut self.message {
-            message.close_message();
+            message.pass_fence();
         }
         if self.stack.frames.depth() > 0 {
             self.close_stack();
         }
         self.lookback.clear();
+        self.after_assertion = false;
         self.stack.pass_line();
-    }
-
-    fn text(&mut self, body: &Body) -> bool {
-        let line = body.line;
-        if let Some(message) = &mut self.message {
-            message.add_text(
-                body.text,
-                line.source,
-                self.after_blank,
-                body.start.is_some() && !body.is_foreign,
-            );
-        }
-        if let Some(version) = body
-            .text
-            .split_once("tack trace from")
-            .and_then(|(_, plugin)| plugin_version(plugin))
-        {
-            self.banner = Some((version, line.source));
-        }
-        self.stack.pass_line();
-        self.lookback.note(body.text, line);
-        false
-    }
-
-    fn message_line(&mut self, message_line: &MessageLine, prefix: &str, body: &Body) {
-        let setting = Surroundings {
-            prefix,
-            source: body.line.source,
-            after_blank: self.after_blank,
-        };
-        if self
-            .message
-            .as_mut()
-            .is_some_and(|message| message.absorb(message_line, &setting))
-        {
-            return;
-        }
-        let is_logged = message_line.kind > MessageKind::Race;
-        let is_in_message = is_logged
-            && self
-                .message
-                .as_ref()
-                .is_some_and(|message| message.is_firm() && message.distance() < 8);
-        // With `GOTRACEBACK=crash`, each thread adds its own stack to the dump.
-        let is_next_thread = self.after_rule
-            && message_line.kind == MessageKind::Signal
-            && self.open_trace.is_some();
-        let repeats_fatal = message_line.kind == MessageKind::Fatal
-            && self.is_open
-            && self.stack.frames.depth() == 0;
-        if is_in_message || is_next_thread || repeats_fatal {
-            self.text(body);
-            return;
-        }
-        let mut message = PendingMessage::new(message_line, &setting);
-        message.plugin_version = plugin_version(prefix);
-        message.follows_stack = self.is_open
-            && self.stack.distance <= 3
-            && message_line.kind <= MessageKind::RuntimeMessage;
-        if body.line.repaired {
-            // In a flattened log, the next line's prefix trails the message.
-            let mut next_prefix = Margin::default();
-            next_prefix.learn("", prefix.trim_end());
-            message.trim(&next_prefix);
-        }
-        if message.is_firm() {
-            self.close_stack();
-            self.margin.learn(prefix, "");
-        }
-        self.stack.pass_line();
-        self.lookback.clear();
-        self.replace_message(Some(message));
     }
 
     fn header(&mut self, header: &Header, source: SourceRange) {
@@ -249,23 +214,11 @@ impl Lane {
 
     /// Ends whatever is open.
     pub fn finish(&mut self) {
+        self.has_next_field = false;
         self.close_stack();
         self.replace_message(None);
         if let Some(open_trace) = self.open_trace.take() {
             open_trace.finish(&mut self.traces);
         }
     }
-}
-
-/// The version in a plugin's file name, such as `terraform-provider-x_v4.33.0_x5`.
-fn plugin_version(text: &str) -> Option<String> {
-    let (_, rest) = ["-provider-", "-plugin-"]
-        .iter()
-        .find_map(|kind| text.split_once(kind))?;
-    let (_, rest) = rest.split(' ').next()?.split_once("_v")?;
-    let version = rest.split(['_', ':', '"']).next()?.trim_end_matches(".exe");
-    let is_version = version.starts_with(|c: char| c.is_ascii_digit())
-        && version.contains('.')
-        && version.len() < 64;
-    is_version.then(|| version.to_owned())
 }

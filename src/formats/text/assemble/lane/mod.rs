@@ -2,6 +2,8 @@
 //! traces.
 
 mod dispatch;
+mod messages;
+mod one_line_frames;
 mod stacks;
 mod state;
 mod wraps;

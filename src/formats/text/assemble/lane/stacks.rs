@@ -7,6 +7,7 @@ use crate::formats::text::assemble::open_stack::{Awaited, Layout, MOST_INTERRUPT
 use crate::formats::text::assemble::open_trace::OpenTrace;
 use crate::formats::text::line::{self, Location, LocationStyle, MessageKind, Name, StackKind};
 use crate::formats::text::logical_line::Line;
+use crate::formats::text::prose::is_prose;
 use crate::formats::text::source_lines::SourceRange;
 
 /// Lines that a plugin's banner may stand above its message.
@@ -21,6 +22,7 @@ impl Lane {
         };
         self.close_stack();
         self.line_above = self.lookback.lines[0].take();
+        self.is_below_assertion = std::mem::take(&mut self.after_assertion) && !self.after_blank;
         self.lookback.clear();
         let is_waiting = kind == StackKind::Goroutine && !state.is_empty() && state != "running";
         let has_open_trace = self.open_trace.is_some();
@@ -89,18 +91,33 @@ impl Lane {
 
     /// Says whether the location is a frame's. `before` is the text before it on its line.
     pub(super) fn location(&mut self, location: &Location, before: &str, line: &Line) -> bool {
-        if self.awaits(location) {
+        // Words before a location, where the frames so far had none, are a remark on it.
+        let is_remark = self.is_open
+            && self.stack.has_offsets
+            && !self.stack.has_stray_prefix
+            && location.style > LocationStyle::Address
+            && before.contains(char::is_alphabetic);
+        if self.awaits(location)
+            && !(self.stack.is_doubtful && (is_remark || location.style == LocationStyle::Trailed))
+        {
             self.is_double_spaced = self.after_blank;
             self.lookback.clear();
             self.stack.locate(location, line.repaired, line.source);
-        } else if location.style == LocationStyle::Trailed {
+        } else if location.style == LocationStyle::Trailed
+            || is_remark && (is_prose(before) || self.stack.distance == 1 && self.message.is_none())
+        {
             return false;
         } else if let Some(name) = line::name_beside(before) {
-            self.push_named(&name, line.source);
+            self.make_room(Layout::Named);
+            self.lookback.clear();
+            self.stack
+                .push_name(&name, Layout::Named, false, line.source);
             self.stack.locate(location, line.repaired, line.source);
         } else if let Some(above) = self.name_above(location, before, line) {
             self.push_name_above(&above);
             self.stack.locate(location, line.repaired, line.source);
+        } else if is_remark && self.message.is_none() {
+            return false;
         } else {
             self.location_alone(location, line);
         }
@@ -147,15 +164,20 @@ impl Lane {
 
     /// Adds a frame whose name had passed for ordinary text.
     pub(super) fn push_name_above(&mut self, above: &BareName) {
+        self.take_back_last_line();
+        self.push_named(&above.name, above.source);
+    }
+
+    /// Undoes the effects of a line that had passed for ordinary text.
+    pub(super) fn take_back_last_line(&mut self) {
         self.stack.distance = self.stack.distance.saturating_sub(1);
         self.lookback.lines[0] = self.lookback.lines[1].take();
         if let Some(message) = &mut self.message {
             message.forget_last_line();
         }
-        self.push_named(&above.name, above.source);
     }
 
-    fn push_named(&mut self, name: &Name, source: SourceRange) {
+    pub(super) fn push_named(&mut self, name: &Name, source: SourceRange) {
         self.after_blank = false;
         self.make_room(Layout::Named);
         self.lookback.clear();
@@ -206,24 +228,39 @@ impl Lane {
             self.stack.locate_chopped(&fragment.text, fragment.source);
         }
         self.stack.drop_doubtful();
+        if let Some(open_trace) = &mut self.open_trace {
+            open_trace.choose_message(&self.stack, &self.margin, &mut self.traces);
+        }
         if !self.is_crash_stack() {
-            if let Some(open_trace) = self
+            if let Some(mut open_trace) = self
                 .open_trace
                 .take_if(|open_trace| !open_trace.has_main() && !open_trace.has_system())
             {
+                // The record's next field may hold the stack that does show the panic.
+                if self.has_next_field && self.message.is_none() {
+                    self.message = open_trace.message.take();
+                }
                 open_trace.finish(&mut self.traces);
             }
             return;
         }
         if self.starts_crash() {
-            let above = self
-                .line_above
-                .take()
-                .filter(|_| self.stack.frames.shows_handler());
+            let frames = &self.stack.frames;
+            if self.is_below_assertion && frames.is_in_test() && !frames.shows_panic() {
+                return;
+            }
+            let banner = (self.line_above.as_ref())
+                .filter(|(text, _)| announces_dump(text))
+                .map(|(_, source)| *source);
+            let was_handled =
+                frames.shows_handler() || self.stack.has_one_line_frames && frames.shows_panic();
+            let above = self.line_above.take().filter(|_| was_handled);
             let message =
                 above.and_then(|(text, source)| PendingMessage::of_line_above(&text, source));
             let version = self.banner.take().map(|(version, _)| version);
-            self.start_trace(OpenTrace::new(message, version));
+            let mut open_trace = OpenTrace::new(message, version);
+            open_trace.dump_banner = banner;
+            self.start_trace(open_trace);
         }
         if let Some(open_trace) = &mut self.open_trace {
             open_trace.add(&self.stack);
@@ -242,7 +279,7 @@ impl Lane {
             || depth > 0
                 && (stack.is_runtime_layout()
                     || message.is_some_and(|message| message.vouches_for(stack)))
-            || depth > 1 && stack.frames.shows_panic()
+            || depth > 1 && (stack.frames.shows_panic() || stack.frames.shows_throw())
     }
 
     /// Whether the stack is a crash with no message, and not one more goroutine of the last.
@@ -267,4 +304,10 @@ impl Lane {
             _ => false,
         }
     }
+}
+
+/// Whether a line is a program's banner such as `=== BEGIN goroutine stack dump ===`.
+fn announces_dump(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    text.contains("goroutine") && text.contains("dump")
 }

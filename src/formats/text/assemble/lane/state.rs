@@ -16,6 +16,8 @@ pub struct Lane {
     /// How many landmarks in a row named that writer.
     pub agreements: u32,
     pub traces: Vec<Trace>,
+    /// Whether the line at hand is inside a code fence.
+    pub is_in_fence: bool,
     pub(super) margin: Margin,
     /// Messages that have no stack yet.
     pub(super) message: Option<PendingMessage>,
@@ -33,6 +35,12 @@ pub struct Lane {
     pub(super) is_double_spaced: bool,
     /// Whether the last line was the `-----` that separates the threads of one dump.
     pub(super) after_rule: bool,
+    /// Whether the lines since the last blank one tell of a test's failed assertion.
+    pub(super) after_assertion: bool,
+    /// Whether the line at hand is in a later field of the record that holds the open stack.
+    pub(super) has_next_field: bool,
+    /// Whether the open stack came right below such lines.
+    pub(super) is_below_assertion: bool,
     /// A plugin's version from a banner, and the banner's line.
     pub(super) banner: Option<(String, SourceRange)>,
 }
@@ -54,6 +62,18 @@ impl Lane {
             .is_some_and(PendingMessage::is_printed)
     }
 
+    /// Whether a message waits that does more than mention a panic.
+    pub fn has_message(&self) -> bool {
+        self.message
+            .as_ref()
+            .is_some_and(|message| !message.is_empty() && message.reaches())
+    }
+
+    /// Whether the runtime is in the middle of printing a crash.
+    pub fn is_busy(&self) -> bool {
+        self.awaits_stack() || self.expects_frame()
+    }
+
     pub fn is_in_stack(&self) -> bool {
         self.is_open && !self.stack.frames.has_creator()
     }
@@ -63,6 +83,7 @@ impl Lane {
         self.is_open
             && self.stack.has_header()
             && is_midway
+            && !self.stack.is_ended
             && self.stack.distance <= MOST_INTERRUPTIONS
     }
 

@@ -4,43 +4,48 @@ use super::pending::{LONGEST_MESSAGE, PendingMessage};
 use crate::crash::Panic;
 use crate::crash::trace::{Certainty, Trace};
 use crate::formats::text::assemble::wording::{
-    is_plausible_value, recognise, rejoined, without_closers, without_recovered,
+    is_plausible_value, recognise, rejoined, without_closers, without_lead_in, without_recovered,
+    without_twin,
 };
 use crate::formats::text::line::MessageKind;
+use crate::formats::text::powershell;
 use crate::formats::text::search::clip;
 use crate::formats::text::source_lines::LineSet;
-use crate::go::{Class, runtime_message};
+use crate::go::Class;
 
 impl PendingMessage {
     /// The crashes that the messages are when no stack follows.
     pub fn into_bare_traces(mut self, traces: &mut Vec<Trace>) {
+        if let Some(challenger) = self.challenger.take() {
+            challenger.retire(traces);
+        }
         while let Some(at) = self.chain.iter().skip(1).position(|link| link.is_loose) {
             let rest = self.chain.split_off(at + 1);
-            let first = Self {
-                signal: None,
-                lines: LineSet::default(),
-                ..self.clone()
-            };
-            first.into_bare_traces(traces);
+            self.without_signal().into_bare_traces(traces);
             self.chain = rest;
         }
         let kind = self.kind();
         let message = self.first_message();
-        let known = runtime_message::at_start(message).is_some();
+        let known = self.is_known();
         let is_crash = match kind {
             MessageKind::Panic => {
                 known
                     || self.signal.is_some()
                     || self.chain.len() > 1
-                    || !self.in_prose && is_plausible_value(message)
+                    || !self.in_prose && !self.has_value_below && is_plausible_value(message)
             }
             MessageKind::Fatal => known,
+            // A leak profile that found nothing.
+            MessageKind::Signal if message.ends_with(" profile: total 0") => false,
             MessageKind::Signal | MessageKind::Race => true,
             MessageKind::Handler => {
                 known || !self.awaits_value && !self.in_prose && is_plausible_value(message)
             }
             MessageKind::RuntimeMessage => message.starts_with("runtime error") && !self.in_prose,
-            MessageKind::Logged | MessageKind::Field | MessageKind::Mention => false,
+            MessageKind::PanicLevel
+            | MessageKind::Logged
+            | MessageKind::Field
+            | MessageKind::Mention => false,
         };
         if is_crash {
             let mut trace = Trace::default();
@@ -49,7 +54,15 @@ impl PendingMessage {
                 || kind == MessageKind::Handler && !known
             {
                 trace.certainty = Certainty::Quoted;
+            } else if !(self.is_output
+                || self.signal.is_some()
+                || self.chain.len() > 1
+                || known && self.starts_line)
+            {
+                trace.certainty = Certainty::Doubtful;
             }
+            // With no stack below it, the end of a code span may be glued to it.
+            self.is_in_code = true;
             for link in self
                 .chain
                 .iter_mut()
@@ -66,14 +79,25 @@ impl PendingMessage {
         }
     }
 
+    /// A copy with nothing but the chain.
+    pub(super) fn without_signal(&self) -> Self {
+        Self {
+            signal: None,
+            lines: LineSet::default(),
+            ..self.clone()
+        }
+    }
+
     /// Writes the class, the chain and the signal. `was_handled` says that a recover handler
     /// printed the stack, and so may have put its own words before the value.
     pub fn describe(self, trace: &mut Trace, lines: &mut LineSet, was_handled: bool) {
         let is_single = self.chain.len() == 1;
         for (position, link) in self.chain.into_iter().enumerate() {
             let whole = link.message + &link.continuation;
+            let whole = powershell::without_error_record(&whole);
             let (text, recovered) = without_recovered(&whole);
-            let text = clip(without_closers(text), LONGEST_MESSAGE);
+            let text = without_closers(without_lead_in(text), self.is_in_code);
+            let text = clip(without_twin(text), LONGEST_MESSAGE);
             let may_be_wrapped = link.kind != MessageKind::Panic
                 || is_single && !recovered && (was_handled || self.in_prose);
             let unwrapped = rejoined(text);

@@ -1,5 +1,6 @@
 //! What is printed above a stack: the chain of panics and the signal.
 
+mod choose;
 mod conclude;
 mod pending;
 

@@ -2,9 +2,10 @@
 
 use crate::crash::Signal;
 use crate::formats::text::assemble::open_stack::OpenStack;
-use crate::formats::text::assemble::wording::{looks_logged, value_in_line, without_recovered};
+use crate::formats::text::assemble::wording::{is_console_noise, value_in_line, without_recovered};
 use crate::formats::text::line::{MessageKind, MessageLine};
-use crate::formats::text::margin::{self, Margin};
+use crate::formats::text::margin::{Margin, indentation};
+use crate::formats::text::prose::{is_log_prefix, is_prose};
 use crate::formats::text::quoted::quoted_at;
 use crate::formats::text::search::clip;
 use crate::formats::text::source_lines::{LineSet, SourceRange};
@@ -27,6 +28,11 @@ pub(super) struct ChainedPanic {
     pub(super) lines: LineSet,
     /// Whether only nearness says that it belongs to the chain.
     pub(super) is_loose: bool,
+    pub(super) indent: usize,
+    /// Whether it is on the line right below the panic before it.
+    pub(super) is_adjacent: bool,
+    /// Whether it has the prefix of the chain's first line.
+    pub(super) has_same_prefix: bool,
 }
 
 /// Messages that wait for their stack.
@@ -36,14 +42,31 @@ pub struct PendingMessage {
     pub(super) signal: Option<Signal>,
     /// Lines that belong to the crash and to no message.
     pub(super) lines: LineSet,
+    pub(super) margin: Margin,
+    /// Whether it is the end of a sentence, or of a word.
     pub(super) in_prose: bool,
-    /// Whether the value is still to come, on the last line before the stack.
+    /// Whether a bracket or a quote opens right before it.
+    pub(super) is_quoted: bool,
+    /// Whether nothing but indentation and code marks comes before it.
+    pub(super) starts_line: bool,
+    /// Whether a code span or a fence is open, whose end may be glued to the message.
+    pub(super) is_in_code: bool,
+    /// Whether its place shows that a program printed it: it is code, or part of a log.
+    pub(super) is_output: bool,
+    /// Whether a code fence has come since.
+    pub(super) is_fenced_off: bool,
+    /// Whether the value was not on the first line, but on one below.
+    pub(super) has_value_below: bool,
+    /// Whether the lines that continue it lack the words before its `panic:`.
+    pub(super) has_false_margin: bool,
+    /// A later message that looks less like the runtime's. The stack decides between the two.
+    pub(super) challenger: Option<Box<Challenger>>,
+    /// Whether the value is still to come.
     pub(super) awaits_value: bool,
     /// Whether the lines that follow are still part of the last message.
     pub(super) is_open: bool,
     /// Lines since the last one that belonged to it.
     pub(super) distance: u32,
-    pub(super) indent: usize,
     /// The last message and its continuation as they were one line ago.
     pub(super) before_last_line: Option<(String, String)>,
     /// Whether it came right after a stack, whose message it may be.
@@ -51,15 +74,29 @@ pub struct PendingMessage {
     pub plugin_version: Option<String>,
 }
 
+/// A message that came while a surer one was waiting for its stack.
+#[derive(Debug, Clone)]
+pub(super) struct Challenger {
+    pub(super) message: PendingMessage,
+    /// Whether a fence or many lines lie between the two.
+    pub(super) is_apart: bool,
+    pub(super) after_blank: bool,
+}
+
 /// What stands beside a message line.
+#[derive(Default)]
 pub struct Surroundings<'a> {
     pub prefix: &'a str,
     pub source: SourceRange,
     pub after_blank: bool,
+    pub is_in_fence: bool,
+    /// Whether the line came out of a structured record.
+    pub is_in_record: bool,
 }
 
 impl ChainedPanic {
-    fn new(message_line: &MessageLine, source: SourceRange, is_loose: bool) -> Self {
+    fn new(message_line: &MessageLine, setting: &Surroundings) -> Self {
+        let source = setting.source;
         let mut lines = LineSet::default();
         lines.add(source);
         let message = clip(&message_line.value, LONGEST_MESSAGE).to_owned();
@@ -69,36 +106,56 @@ impl ChainedPanic {
             continuation: String::new(),
             source,
             lines,
-            is_loose,
+            is_loose: false,
+            indent: indentation(setting.prefix),
+            is_adjacent: false,
+            has_same_prefix: true,
         }
     }
 
-    fn is_recovered(&self) -> bool {
+    pub(super) fn is_known(&self) -> bool {
+        runtime_message::at_start(&self.message).is_some()
+    }
+
+    pub(super) fn is_recovered(&self) -> bool {
         without_recovered(&self.message).1 || without_recovered(&self.continuation).1
     }
 }
 
-fn indentation(prefix: &str) -> usize {
-    prefix
-        .chars()
-        .rev()
-        .take_while(|c| c.is_whitespace())
-        .map(|c| if c == '\t' { 4 } else { 1 })
-        .sum()
-}
-
 impl PendingMessage {
     pub fn new(message_line: &MessageLine, setting: &Surroundings) -> Self {
+        let prefix = setting.prefix;
+        let mut margin = Margin::default();
+        margin.learn(prefix, "");
+        let is_glued = message_line.kind == MessageKind::Panic
+            && prefix.ends_with(char::is_lowercase)
+            && runtime_message::at_start(&message_line.value).is_none();
+        let in_prose = is_prose(prefix) || is_glued;
+        let is_in_code = setting.is_in_fence || prefix.contains('`');
+        let has_stamp = !in_prose && is_log_prefix(prefix);
         Self {
-            chain: vec![ChainedPanic::new(message_line, setting.source, false)],
+            margin,
+            is_quoted: prefix.ends_with(['(', '"', '\'', '“']),
+            starts_line: prefix
+                .chars()
+                .all(|c| c.is_whitespace() || matches!(c, '`' | '>')),
+            is_in_code,
+            is_output: setting.is_in_fence
+                || prefix.contains("```")
+                || setting.is_in_record
+                || has_stamp,
+            is_fenced_off: false,
+            has_value_below: false,
+            has_false_margin: false,
+            challenger: None,
+            chain: vec![ChainedPanic::new(message_line, setting)],
             signal: None,
             lines: LineSet::default(),
-            in_prose: margin::is_prose(setting.prefix),
+            in_prose,
             awaits_value: message_line.value.is_empty()
                 && matches!(message_line.kind, MessageKind::Handler | MessageKind::Panic),
             is_open: message_line.kind == MessageKind::Panic,
             distance: 0,
-            indent: indentation(setting.prefix),
             before_last_line: None,
             follows_stack: false,
             plugin_version: None,
@@ -114,9 +171,8 @@ impl PendingMessage {
         let mut message = Self::new(
             &message_line,
             &Surroundings {
-                prefix: "",
                 source,
-                after_blank: false,
+                ..Surroundings::default()
             },
         );
         message.signal = Some(signal);
@@ -127,9 +183,8 @@ impl PendingMessage {
     pub fn of_line_above(text: &str, source: SourceRange) -> Option<Self> {
         let value = value_in_line(text)?;
         let setting = Surroundings {
-            prefix: "",
             source,
-            after_blank: false,
+            ..Surroundings::default()
         };
         Some(Self::new(
             &MessageLine {
@@ -168,15 +223,17 @@ impl PendingMessage {
     pub fn reaches(&self) -> bool {
         match self.kind() {
             MessageKind::Mention => self.distance <= 1,
-            MessageKind::RuntimeMessage | MessageKind::Logged | MessageKind::Field => {
-                self.distance <= 8
-            }
+            MessageKind::RuntimeMessage
+            | MessageKind::PanicLevel
+            | MessageKind::Logged
+            | MessageKind::Field => self.distance <= 8,
             _ => self.distance <= REACH,
         }
     }
 
-    pub fn distance(&self) -> u32 {
-        self.distance
+    /// Whether its first value is one of the runtime's own messages.
+    pub(super) fn is_known(&self) -> bool {
+        self.chain[0].is_known()
     }
 
     pub fn first_line(&self) -> u32 {
@@ -185,6 +242,9 @@ impl PendingMessage {
 
     /// Takes back the last line, which has turned out to name the first frame.
     pub fn forget_last_line(&mut self) {
+        if let Some(challenger) = &mut self.challenger {
+            challenger.message.forget_last_line();
+        }
         self.distance = self.distance.saturating_sub(1);
         if let (Some(last), Some(before)) = (self.chain.last_mut(), self.before_last_line.take()) {
             (last.message, last.continuation) = before;
@@ -197,9 +257,20 @@ impl PendingMessage {
 
     /// Takes a further message line into this message, unless it starts another.
     pub fn absorb(&mut self, message_line: &MessageLine, setting: &Surroundings) -> bool {
-        let Some(last) = self.chain.last().filter(|_| self.reaches()) else {
+        let Some(last) = self
+            .chain
+            .last()
+            .filter(|_| self.reaches() && !self.is_fenced_off)
+        else {
             return false;
         };
+        // "I get this panic:" announces a message, and is none.
+        if last.kind <= MessageKind::Fatal
+            && last.message.is_empty()
+            && !message_line.value.is_empty()
+        {
+            return false;
+        }
         if message_line.kind > MessageKind::Race {
             return self.absorb_logged(message_line, setting.source);
         }
@@ -221,14 +292,27 @@ impl PendingMessage {
             self.lines.add(setting.source);
             return true;
         }
+        let has_same_prefix = self.margin.has_prefix(setting.prefix);
         let is_nested = last.is_recovered()
-            || (indentation(setting.prefix) > self.indent + 1 && !self.in_prose);
-        if !(is_nested || is_adjacent) || self.chain.len() >= LONGEST_CHAIN || self.signal.is_some()
+            || (indentation(setting.prefix) > self.chain[0].indent + 1
+                && !self.in_prose
+                && (has_same_prefix || is_adjacent));
+        let is_next = is_adjacent && !self.in_prose;
+        let is_sentence = !has_same_prefix && is_prose(setting.prefix);
+        if !(is_nested || is_next)
+            || is_sentence
+            || self.chain.len() >= LONGEST_CHAIN
+            || self.signal.is_some()
         {
             return false;
         }
-        self.chain
-            .push(ChainedPanic::new(message_line, setting.source, !is_nested));
+        self.chain.push(ChainedPanic {
+            is_loose: !is_nested,
+            is_adjacent,
+            has_same_prefix,
+            ..ChainedPanic::new(message_line, setting)
+        });
+        self.challenger = None;
         (self.distance, self.awaits_value) = (0, false);
         self.is_open = message_line.kind == MessageKind::Panic;
         true
@@ -237,6 +321,7 @@ impl PendingMessage {
     fn absorb_logged(&mut self, message_line: &MessageLine, source: SourceRange) -> bool {
         let is_known = |text: &str| runtime_message::at_start(text).is_some();
         if self.is_printed() && !self.awaits_value
+            || self.in_prose && !message_line.value.is_empty()
             || self.kind() == MessageKind::Mention && message_line.kind != MessageKind::Mention
         {
             return false;
@@ -284,8 +369,14 @@ impl PendingMessage {
 
     /// Takes a line that is no landmark. `is_own` says that it has the message's margin.
     pub fn add_text(&mut self, body: &str, source: SourceRange, after_blank: bool, is_own: bool) {
+        if let Some(challenger) = &mut self.challenger {
+            challenger
+                .message
+                .add_text(body, source, after_blank, is_own);
+        }
         self.distance = self.distance.saturating_add(1);
         let text = body.trim();
+        self.is_output |= self.distance == 1 && text.starts_with("exit status ");
         if !self.reaches() {
             return;
         }
@@ -293,7 +384,18 @@ impl PendingMessage {
             return;
         };
         self.before_last_line = Some((last.message.clone(), last.continuation.clone()));
-        if self.awaits_value {
+        if self.awaits_value && last.kind == MessageKind::Panic {
+            // The runtime prints a value that starts with a line break as it is.
+            // If the line lacks the margin, that was other output on the line of `panic:`.
+            let is_next = is_own || self.distance == 1;
+            if self.is_open && is_next && !self.in_prose && !is_console_noise(text) {
+                self.has_false_margin = !is_own;
+                last.message = clip(text, LONGEST_MESSAGE).to_owned();
+                last.lines.add(source);
+                (self.awaits_value, self.has_value_below) = (false, true);
+            }
+        } else if self.awaits_value {
+            // A handler may print a request first, so its value is the last line before the stack.
             if text.contains(char::is_alphanumeric)
                 && !text.ends_with(':')
                 && !text.ends_with("...")
@@ -307,8 +409,8 @@ impl PendingMessage {
                 self.lines.add(source);
             }
         } else if self.is_open
-            && is_own
-            && !looks_logged(text)
+            && (is_own || self.has_false_margin)
+            && !is_console_noise(text)
             && last.continuation.len() < LONGEST_MESSAGE
         {
             last.continuation
@@ -318,12 +420,18 @@ impl PendingMessage {
         }
     }
 
-    pub fn close_message(&mut self) {
-        self.is_open = false;
+    pub fn pass_fence(&mut self) {
+        if let Some(challenger) = &mut self.challenger {
+            challenger.message.pass_fence();
+        }
+        (self.is_open, self.is_fenced_off) = (false, true);
     }
 
     /// Removes a margin that only the stack revealed.
     pub fn trim(&mut self, margin: &Margin) {
+        if let Some(challenger) = &mut self.challenger {
+            challenger.message.trim(margin);
+        }
         for link in &mut self.chain {
             if self.awaits_value {
                 link.message = link.message[margin.body_start(&link.message).unwrap_or(0)..]
@@ -347,13 +455,14 @@ impl PendingMessage {
             _ if stack.has_addresses => true,
             // A recovered panic that became an error, logged with the logger's own stack.
             MessageKind::Panic if self.chain.len() == 1 && self.chain[0].is_recovered() => false,
-            MessageKind::Panic | MessageKind::Handler | MessageKind::Signal | MessageKind::Race => {
-                true
-            }
+            MessageKind::Panic
+            | MessageKind::Handler
+            | MessageKind::Signal
+            | MessageKind::PanicLevel
+            | MessageKind::Race => true,
             MessageKind::RuntimeMessage | MessageKind::Fatal => {
                 self.first_message().starts_with("runtime error")
-                    || self.is_printed()
-                        && runtime_message::at_start(self.first_message()).is_some()
+                    || self.is_printed() && self.is_known()
             }
             MessageKind::Logged | MessageKind::Field | MessageKind::Mention => false,
         }

@@ -1,156 +1,19 @@
-//! The lines that say what went wrong.
+//! The lines in which a recover handler or a logger says what went wrong.
 
 use std::borrow::Cow;
 
-use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_while1};
-use nom::character::complete::{char, digit1, hex_digit1, space1};
-use nom::combinator::{opt, recognize};
-use nom::sequence::preceded;
+use nom::bytes::complete::take_till;
+use nom::character::complete::{char, digit1, space1};
+use nom::combinator::opt;
 use nom::{IResult, Parser};
 
-use super::token::{Location, LocationStyle, MessageKind, MessageLine, Token, TokenMatch};
-use crate::crash::Signal;
+use super::fields::{field_value, panic_level_message};
+use super::printed::message_line;
+use super::token::{Location, LocationStyle, MessageKind, Token, TokenMatch};
 use crate::formats::text::quoted::quoted_at;
-use crate::formats::text::search::{clip, seek};
+use crate::formats::text::search::seek;
 use crate::go::list_file::entries;
 use crate::go::runtime_message;
-
-/// The names that structured logs give to a panic's value, the likeliest first.
-const VALUE_FIELDS: [&str; 17] = [
-    "panic",
-    "recover",
-    "recovered",
-    "panicValue",
-    "panic_value",
-    "panic.value",
-    "r",
-    "errorMessage",
-    "error",
-    "err",
-    "error.message",
-    "exception.message",
-    "reason",
-    "cause",
-    "exception",
-    "value",
-    "e",
-];
-
-fn message_line<'a>(
-    kind: MessageKind,
-    value: impl Into<Cow<'a, str>>,
-    start: usize,
-    line: &str,
-) -> Option<TokenMatch<'a>> {
-    Some(TokenMatch::new(
-        Token::Message(MessageLine {
-            kind,
-            value: value.into(),
-        }),
-        start,
-        line.len(),
-    ))
-}
-
-/// What the runtime itself prints first.
-pub fn find_printed(line: &str) -> Option<TokenMatch<'_>> {
-    for colon in memchr::memchr_iter(b':', line.as_bytes()) {
-        let (before, after) = (&line[..colon], &line[colon + 1..]);
-        if !(after.is_empty() || after.starts_with([' ', '\t'])) {
-            continue;
-        }
-        let value = after.trim_start();
-        if let Some(prefix) = before.strip_suffix("panic") {
-            let is_glued = prefix
-                .trim_end_matches('_')
-                .ends_with(|c: char| c.is_lowercase() || c == '/');
-            if prefix.ends_with("Observed a ") {
-                return None;
-            } else if !is_glued
-                || runtime_message::at_start(value).is_some() && !value.starts_with("panic")
-            {
-                return message_line(MessageKind::Panic, value, prefix.len(), line);
-            }
-        } else if let Some(prefix) = before.strip_suffix("fatal error") {
-            // A wrapper may say `fatal error: ` of a program that panicked.
-            if !value.starts_with("panic: ") {
-                return message_line(MessageKind::Fatal, value, prefix.len(), line);
-            }
-        } else if let Some(prefix) = before
-            .strip_suffix("throw")
-            .filter(|_| runtime_message::at_start(value).is_some())
-        {
-            return message_line(MessageKind::Fatal, value, prefix.len(), line);
-        } else if let Some(prefix) = before
-            .strip_suffix("WARNING")
-            .filter(|_| value.starts_with("DATA RACE"))
-        {
-            return message_line(MessageKind::Race, "DATA RACE", prefix.len(), line);
-        } else if let Some(prefix) = before.strip_suffix("goroutine profile") {
-            return message_line(
-                MessageKind::Signal,
-                &line[prefix.len()..],
-                prefix.len(),
-                line,
-            );
-        } else if before.ends_with(|c: char| c.is_ascii_uppercase()) {
-            let name = before
-                .rsplit(|c: char| !c.is_ascii_uppercase())
-                .next()
-                .unwrap_or(before);
-            let start = colon - name.len() + name.find("SIG").unwrap_or(0);
-            if name.contains("SIG")
-                && !line[..start].ends_with("signal ")
-                && runtime_message::at_start(&line[start..]).is_some()
-            {
-                return message_line(MessageKind::Signal, &line[start..], start, line);
-            }
-        }
-    }
-    let start = seek(line, "Exception 0x")?;
-    let words: IResult<_, _> = recognize((
-        tag("Exception "),
-        hex,
-        space1,
-        hex,
-        space1,
-        hex,
-        space1,
-        hex,
-    ))
-    .parse(&line[start..]);
-    message_line(MessageKind::Signal, words.ok()?.1, start, line)
-}
-
-fn hex(input: &str) -> IResult<&str, &str> {
-    recognize((tag("0x"), hex_digit1)).parse(input)
-}
-
-/// `[signal SIGSEGV: segmentation violation code=0x1 addr=0x0 pc=0x1]` and `PC=0x1 m=0 sigcode=1`.
-pub fn find_signal(line: &str) -> Option<TokenMatch<'_>> {
-    let field = |key: &str| {
-        let value: IResult<_, _> = alt((hex, digit1)).parse(line.split_once(key)?.1);
-        Some(clip(value.ok()?.1, 32).to_owned())
-    };
-    let (start, name) = if let Some(start) = seek(line, "[signal ") {
-        let name = alt((
-            hex,
-            recognize((tag("SIG"), take_while1(|c: char| c.is_ascii_uppercase()))),
-        ));
-        let parsed: IResult<_, _> = preceded(tag("[signal "), name).parse(&line[start..]);
-        (start, clip(parsed.ok()?.1, 32))
-    } else {
-        (seek(line, "PC=0x")?, "")
-    };
-    let signal = Signal {
-        name: name.to_owned(),
-        code: field("code="),
-        address: field("addr="),
-        pc: field("pc=").or_else(|| field("PC=")),
-    };
-    Some(TokenMatch::new(Token::Signal(signal), start, line.len()))
-}
 
 /// What recover handlers and loggers print.
 pub fn find_logged<'a>(line: &'a str, location: Option<&TokenMatch>) -> Option<TokenMatch<'a>> {
@@ -184,14 +47,22 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&TokenMatch>) -> Option<T
             line,
         );
     }
+    if let Some(value) = workflow_panic(line) {
+        return message_line(MessageKind::Handler, value, 0, line);
+    }
     if let Some((start, length)) = phrase {
         let value = field_value(line).unwrap_or_else(|| value_after(&line[start + length..], true));
         return message_line(MessageKind::Handler, value, start, line);
     }
-    if let Some((start, value)) = fatal_log(line) {
+    if let Some((start, value)) = fatal_log(line).or_else(|| compiler_failure(line)) {
         return message_line(MessageKind::Logged, value, start, line);
     }
     let end = mention?;
+    if let Some(value) =
+        panic_level_message(line).or_else(|| panic_level_column(line).map(Cow::Borrowed))
+    {
+        return message_line(MessageKind::PanicLevel, value, 0, line);
+    }
     let value = field_value(line).unwrap_or_else(|| value_after(&line[end..], false));
     let is_label =
         lower[..end].ends_with("panic") && line[end..].starts_with(':') && !value.is_empty();
@@ -263,7 +134,10 @@ fn value_after(rest: &str, follows_directly: bool) -> Cow<'_, str> {
         }
         None => "",
     };
-    // Delve prints its type first.
+    // gocheck prints an address last, and Delve the type first.
+    let value = value
+        .rsplit_once(" (PC=0x")
+        .map_or(value, |(value, _)| value);
     let value = value
         .strip_prefix("interface {}(")
         .and_then(|typed| typed.split_once(") "))
@@ -311,33 +185,6 @@ fn without_stack_label(value: &str) -> &str {
     })
 }
 
-/// The panic's value among a structured record's fields: `error="boom"` or `"panic": "boom"`.
-pub fn field_value(line: &str) -> Option<Cow<'_, str>> {
-    VALUE_FIELDS.into_iter().find_map(|key| {
-        line.match_indices(key).take(64).find_map(|(at, _)| {
-            let (before, after) = (&line[..at], &line[at + key.len()..]);
-            let value = match before.chars().next_back() {
-                Some('"') => after.strip_prefix("\":")?.trim_start(),
-                None | Some(' ' | '\t' | '[' | ',') => after.strip_prefix('=')?,
-                _ => return None,
-            };
-            let bare = || {
-                value
-                    .split([' ', '\t', ']', ',', '}'])
-                    .next()
-                    .map(Cow::Borrowed)
-            };
-            let text = quoted_at(value, 0)
-                .map(|string| string.text)
-                .or_else(bare)?;
-            (text.contains(char::is_alphanumeric)
-                && !matches!(&*text, "true" | "false" | "null")
-                && !text.starts_with('{'))
-            .then_some(text)
-        })
-    })
-}
-
 /// `F0102 15:04:05.000000  1 main.go:12] message`
 fn fatal_log(line: &str) -> Option<(usize, &str)> {
     memchr::memchr_iter(b'F', line.as_bytes())
@@ -363,4 +210,58 @@ fn fatal_log(line: &str) -> Option<(usize, &str)> {
                 .parse(&line[start..]);
             Some((start, head.ok()?.0.trim_start()))
         })
+}
+
+/// `./a.go:8:2: internal compiler error: message`: the Go compiler's own crash.
+fn compiler_failure(line: &str) -> Option<(usize, &str)> {
+    const WORDS: &str = "internal compiler error: ";
+    let start = seek(line, WORDS)?;
+    Some((start, &line[start + WORDS.len()..]))
+}
+
+/// The value before `coroutine root [panic]:`, which Temporal and Cadence print in the place of a
+/// goroutine's header. Their plain logger separates keys and values by spaces alone.
+fn workflow_panic(line: &str) -> Option<Cow<'_, str>> {
+    let before = line.strip_suffix(" [panic]:")?;
+    let plain = || {
+        let (fields, _) = before.rsplit_once(" StackTrace ")?;
+        let (_, value) = fields
+            .split_once(" Error ")
+            .or_else(|| fields.split_once(" PanicError "))?;
+        Some(
+            value
+                .rsplit_once(" Attempt ")
+                .and_then(|(_, rest)| rest.split_once(" Error "))
+                .map_or(value, |(_, value)| value)
+                .into(),
+        )
+    };
+    Some(field_value(before).or_else(plain).unwrap_or_default())
+}
+
+/// The last column of a line whose level is `PANIC`, as in zap's console format.
+fn panic_level_column(line: &str) -> Option<&str> {
+    let separator = ["\t", " | ", " - ", "  "]
+        .into_iter()
+        .find(|mark| line.contains(mark))?;
+    let mut columns = line
+        .split(separator)
+        .map(str::trim)
+        .filter(|column| !column.is_empty());
+    let is_level = |column: &str| {
+        column
+            .trim_matches(['[', ']'])
+            .eq_ignore_ascii_case("panic")
+    };
+    let has_time = columns
+        .by_ref()
+        .take_while(|column| !is_level(column))
+        .fold(false, |has_time, column| {
+            has_time || column.contains(|c: char| c.is_ascii_digit())
+        });
+    let value = columns
+        .take_while(|column| !column.starts_with("{\""))
+        .last()
+        .filter(|_| has_time)?;
+    Some(value.trim_start_matches("- "))
 }
