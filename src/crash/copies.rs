@@ -17,6 +17,7 @@ const MOST_CANDIDATES: usize = 32;
 struct Entry {
     crash: Crash,
     certainty: Certainty,
+    writer: String,
     first_line: u32,
     message: Option<String>,
     sites: Arc<[CallSite]>,
@@ -215,13 +216,20 @@ impl DistinctCrashes {
     }
 
     /// Adds a crash, or counts it as a copy. With no room it is only ever counted; says whether it was kept.
-    pub fn add(&mut self, crash: Crash, certainty: Certainty, has_room: bool) -> bool {
+    pub fn add(
+        &mut self,
+        crash: Crash,
+        certainty: Certainty,
+        writer: String,
+        has_room: bool,
+    ) -> bool {
         let first_line = crash.source_lines.first().map_or(0, |span| span.first);
         let entry = Entry {
             message: crash.message.as_deref().map(stable_words),
             sites: sites(&crash).into(),
             crash,
             certainty,
+            writer,
             first_line,
         };
         let key = (
@@ -281,6 +289,7 @@ impl DistinctCrashes {
             .partition(|entry| !entry.sites.is_empty());
         // Frames quoted with no message are some listed crash's, or the tail of an earlier one.
         kept.retain(|entry| !has_firm || entry.certainty == Certainty::Firm);
+        let has_stack = !kept.is_empty();
         let mut by_message: HashMap<_, usize> = HashMap::default();
         for (at, entry) in kept.iter().enumerate().rev() {
             by_message.insert((entry.crash.class, entry.message.clone()), at);
@@ -305,7 +314,11 @@ impl DistinctCrashes {
                 .get(&(entry.crash.class, entry.message.clone()))
                 .copied();
             let lacks_message = |other: &Entry| {
-                other.message.is_none() && other.first_line.abs_diff(entry.first_line) < 400
+                let is_same_writer = other.writer.starts_with(&entry.writer)
+                    || entry.writer.starts_with(&other.writer);
+                other.message.is_none()
+                    && is_same_writer
+                    && other.first_line.abs_diff(entry.first_line) < 400
             };
             // A message with frames of its own is not the one that another stack lacks.
             let is_alone =
@@ -327,7 +340,8 @@ impl DistinctCrashes {
                     kept[0].absorb(entry);
                     kept[0].crash.copies = copies;
                 }
-                None if entry.certainty != Certainty::Firm && has_firm => {}
+                None if is_quoted && has_firm
+                    || entry.certainty == Certainty::Doubtful && has_stack => {}
                 None => kept.push(entry),
             }
         }

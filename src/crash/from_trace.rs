@@ -19,10 +19,15 @@ pub struct CrashCollector {
 }
 
 impl CrashCollector {
-    pub fn add(&mut self, trace: Trace) {
+    pub fn add(&mut self, mut trace: Trace) {
         let has_room = self.distinct.len() < MOST_CRASHES && self.distinct.frames < MOST_FRAMES;
-        let certainty = trace.certainty;
-        self.left_out += u64::from(!self.distinct.add(crash_of(trace), certainty, has_room));
+        let (certainty, writer) = (trace.certainty, std::mem::take(&mut trace.writer));
+        self.left_out += u64::from(!self.distinct.add(
+            crash_of(trace),
+            certainty,
+            writer,
+            has_room,
+        ));
     }
 
     /// Whether any trace so far had a frame.

@@ -54,4 +54,6 @@ pub struct Trace {
     pub plugin_version: Option<String>,
     pub source_lines: Vec<LineSpan>,
     pub certainty: Certainty,
+    /// The container or process that printed it, where a prefix names one.
+    pub writer: String,
 }

@@ -100,3 +100,13 @@ fn not_crashes() {
         "../../../tests/fixtures/forms/not_crashes.txt"
     ));
 }
+
+#[test]
+fn neighbours() {
+    check(include_str!("../../../tests/fixtures/forms/neighbours.txt"));
+}
+
+#[test]
+fn blame() {
+    check(include_str!("../../../tests/fixtures/forms/blame.txt"));
+}

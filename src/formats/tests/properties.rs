@@ -11,7 +11,9 @@ use super::wrappers::Wrapper;
 use super::{identity, survives_retention};
 use crate::formats::{Reader, decode, decode_stream, read};
 
-const FORMS: [&str; 4] = [
+const FORMS: [&str; 6] = [
+    include_str!("../../../tests/fixtures/forms/neighbours.txt"),
+    include_str!("../../../tests/fixtures/forms/blame.txt"),
     include_str!("../../../tests/fixtures/forms/wrappers.txt"),
     include_str!("../../../tests/fixtures/forms/damage.txt"),
     include_str!("../../../tests/fixtures/forms/layouts.txt"),

@@ -11,7 +11,10 @@ const MOST_PIECES: u32 = 64;
 
 /// A message without the error record below it. The lines above the record were one line.
 pub fn without_error_record(message: &str) -> Cow<'_, str> {
-    if !message.contains(CATEGORY) && !message.contains("\n+ ~") {
+    if ![CATEGORY, "\n+ ~", "+ FullyQualifiedErrorId"]
+        .iter()
+        .any(|mark| message.contains(mark))
+    {
         return message.into();
     }
     // The line that gives the command's position is in the user's language.

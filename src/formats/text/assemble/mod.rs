@@ -50,9 +50,7 @@ impl Assembler {
             return false;
         };
         let is_taken = lane.take_plain(text, source);
-        if !lane.traces.is_empty() {
-            self.traces.append(&mut lane.traces);
-        }
+        collect(lane, &mut self.traces);
         is_taken
     }
 
@@ -82,7 +80,7 @@ impl Assembler {
         let lane = &mut self.lanes[at];
         lane.is_in_fence = is_in_fence;
         let is_used = lane.take(line, found, is_foreign);
-        self.traces.append(&mut lane.traces);
+        collect(lane, &mut self.traces);
         if is_used {
             self.lanes[at..].rotate_left(1);
         }
@@ -99,7 +97,7 @@ impl Assembler {
         if self.lanes.len() == MOST_LANES {
             let mut oldest = self.lanes.remove(0);
             oldest.finish();
-            self.traces.append(&mut oldest.traces);
+            collect(&mut oldest, &mut self.traces);
         }
         self.lanes.push(Lane::default());
         self.lanes.len() - 1
@@ -132,15 +130,19 @@ impl Assembler {
     /// A handler's message has its logger's words after the prefix that its stack has.
     fn lane_of_logged_message(&mut self, line: &Line, found: &TokenMatch) -> usize {
         let at = self.lane_of_text(line).unwrap_or_else(|| self.add_lane());
-        if self.lanes[at].writer.is_empty() && !self.lanes[at].is_busy() {
-            let prefix_end = if found.start == 0 {
-                line.text.len()
-            } else {
-                found.start
-            };
-            self.name_writer(line, prefix_end);
-            self.lanes[at].writer.clone_from(&self.writer);
-            self.lanes[at].agreements = 0;
+        let prefix_end = if found.start == 0 {
+            line.text.len()
+        } else {
+            found.start
+        };
+        self.name_writer(line, prefix_end);
+        let lane = &mut self.lanes[at];
+        let names_more = writer::instance(&lane.writer).is_empty()
+            && !writer::instance(&self.writer).is_empty()
+            && (lane.writer.is_empty() || !self.writer.starts_with(&lane.writer));
+        if !lane.expects_frame() && (names_more || lane.writer.is_empty() && !lane.awaits_stack()) {
+            lane.writer.clone_from(&self.writer);
+            lane.agreements = 0;
         }
         at
     }
@@ -210,7 +212,19 @@ impl Assembler {
         self.is_in_fence = false;
         for mut lane in self.lanes.drain(..) {
             lane.finish();
-            self.traces.append(&mut lane.traces);
+            collect(&mut lane, &mut self.traces);
         }
     }
+}
+
+/// Takes the traces that a lane has completed.
+fn collect(lane: &mut Lane, traces: &mut Vec<Trace>) {
+    if lane.traces.is_empty() {
+        return;
+    }
+    let writer = writer::instance(&lane.writer);
+    traces.extend(lane.traces.drain(..).map(|trace| Trace {
+        writer: writer.clone(),
+        ..trace
+    }));
 }

@@ -61,6 +61,8 @@ pub struct OpenStack {
     pub is_ended: bool,
     /// Whether the last name came after an interruption, and so needs a location to count.
     pub is_doubtful: bool,
+    /// The line of the last name, which joins `lines` once the name is sure.
+    name_line: Option<SourceRange>,
 }
 
 impl OpenStack {
@@ -75,6 +77,11 @@ impl OpenStack {
             lines: std::mem::take(&mut self.lines),
             ..Self::default()
         };
+    }
+
+    /// Whether it is nothing but one name that may be source code.
+    pub fn is_only_doubtful(&self) -> bool {
+        self.is_doubtful && self.frames.depth() == 1 && !self.has_header()
     }
 
     pub fn has_header(&self) -> bool {
@@ -125,7 +132,7 @@ impl OpenStack {
         }
         self.is_doubtful = self.distance > 0 && self.frames.depth() > 1;
         self.awaited = Awaited::Location;
-        self.took(source);
+        (self.name_line, self.distance) = (Some(source), 0);
     }
 
     /// Gives the last name its location.
@@ -203,8 +210,11 @@ impl OpenStack {
     }
 
     pub fn drop_doubtful(&mut self) {
+        let name_line = self.name_line.take();
         if std::mem::take(&mut self.is_doubtful) {
             self.frames.pop();
+        } else if let Some(source) = name_line {
+            self.lines.add(source);
         }
     }
 
@@ -213,6 +223,9 @@ impl OpenStack {
     }
 
     pub fn took(&mut self, source: SourceRange) {
+        if let Some(name_line) = self.name_line.take() {
+            self.lines.add(name_line);
+        }
         self.lines.add(source);
         self.distance = 0;
     }

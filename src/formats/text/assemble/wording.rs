@@ -35,6 +35,13 @@ pub fn value_in_line(text: &str) -> Option<Cow<'_, str>> {
     {
         bare = rest.trim_start();
     }
+    // Bugsnag prints the value's type first.
+    if let Some((_, value)) = bare
+        .split_once(' ')
+        .filter(|(kind, _)| kind.starts_with('*') && kind.contains('.'))
+    {
+        bare = value;
+    }
     let is_routine = ["level=", "INFO", "DEBUG", "{\""]
         .iter()
         .any(|mark| bare.contains(mark));
@@ -186,15 +193,19 @@ pub fn is_console_noise(text: &str) -> bool {
 
 /// Rules out settings, templates and source code that say `panic:`.
 pub fn is_plausible_value(value: &str) -> bool {
-    let is_code = ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""]
-        .iter()
-        .any(|verb| value.contains(verb))
-        || value.ends_with(['{', ';'])
-        || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>']);
     value.contains(char::is_alphanumeric)
-        && !is_code
+        && !is_source_code(value)
         && !matches!(
             value.trim_end_matches(','),
             "true" | "false" | "yes" | "no" | "on" | "off" | "abort" | "unwind" | "bool"
         )
+}
+
+/// Whether a value is the rest of a format string or of a statement.
+pub fn is_source_code(value: &str) -> bool {
+    ["%v", "%s", "%w", "%+v", "%#v", "{}\"", "\\n\""]
+        .iter()
+        .any(|verb| value.contains(verb))
+        || value.ends_with(['{', ';'])
+        || value.starts_with(['"', '\'', '<']) && value.contains(['+', ',', '>'])
 }

@@ -60,6 +60,14 @@ pub fn surely_differ(one: &str, other: &str) -> bool {
     have_one_form && names_instance(a) && names_instance(b) && !a.ends_with(b) && !b.ends_with(a)
 }
 
+/// The words of a prefix that name an instance.
+pub fn instance(writer: &str) -> String {
+    let words = writer
+        .split_terminator(' ')
+        .filter(|word| names_instance(word));
+    words.flat_map(|word| [word, " "]).collect()
+}
+
 fn names_instance(word: &str) -> bool {
     let name = word.trim_matches(|c: char| !c.is_alphanumeric());
     let is_marked = word.ends_with('|')

@@ -10,7 +10,7 @@ use nom::multi::many0_count;
 use nom::{IResult, Parser};
 
 use super::token::{Name, Token, TokenMatch};
-use crate::formats::text::prose::is_prose;
+use crate::formats::text::prose::{is_prose, is_sentence};
 use crate::formats::text::search::{clip, seek};
 use crate::go::runtime_frames::FOREIGN_FUNCTION;
 
@@ -166,6 +166,7 @@ pub fn name_beside(before: &str) -> Option<Name<'_>> {
         .unwrap_or(text);
     let (_, name) = bare_name(text).filter(|(start, _)| {
         !is_prose(&text[..*start])
+            && !is_sentence(&text[..*start])
             && text.len() < before.len()
             && text.ends_with(|c: char| c.is_alphanumeric() || c == ')')
     })?;

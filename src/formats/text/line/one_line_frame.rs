@@ -3,9 +3,11 @@
 
 use super::call::{bare_name, is_surely_go};
 use super::token::Name;
+use crate::formats::text::prose::is_log_prefix;
 
 /// A frame's line has a name, a file and at most a short remark.
 const LONGEST: usize = 2048;
+const MOST_PREFIX_WORDS: usize = 12;
 
 #[derive(Debug)]
 pub struct OneLineFrame<'a> {
@@ -18,10 +20,16 @@ pub struct OneLineFrame<'a> {
 }
 
 pub fn one_line_frame(text: &str) -> Option<OneLineFrame<'_>> {
-    if text.len() > LONGEST {
+    let has_place = [".go", ".s:", ":+", ":=", ":-"]
+        .iter()
+        .any(|mark| text.contains(mark));
+    if text.len() > LONGEST || !has_place {
         return None;
     }
-    let text = without_bullet(text);
+    without_prefixes(text).find_map(frame)
+}
+
+fn frame(text: &str) -> Option<OneLineFrame<'_>> {
     if let Some(frame) = telemetry_frame(text) {
         return Some(frame);
     }
@@ -57,22 +65,27 @@ pub fn one_line_frame(text: &str) -> Option<OneLineFrame<'_>> {
 
 /// A line that is nothing but the qualified name of a Go function.
 pub fn lone_name(text: &str) -> Option<Name<'_>> {
-    whole_name(without_bullet(text)).filter(|name| is_surely_go(&name.text))
+    without_prefixes(text)
+        .find_map(whole_name)
+        .filter(|name| is_surely_go(&name.text))
 }
 
 /// `in Store.Put`, which follows each location in gocheck's layout.
 pub fn name_after_in(text: &str) -> Option<Name<'_>> {
-    whole_name(text.trim_start().strip_prefix("in ")?)
+    without_prefixes(text).find_map(|text| whole_name(text.strip_prefix("in ")?))
 }
 
-fn without_bullet(text: &str) -> &str {
+/// The line, and what is left of it after each bullet or logger's prefix that it may start with.
+fn without_prefixes(text: &str) -> impl Iterator<Item = &str> {
     let text = text.trim();
-    let is_bullet =
-        |word: &str| word == "at" || word.len() <= 6 && !word.contains(char::is_alphabetic);
-    match text.split_once(' ') {
-        Some((first, rest)) if is_bullet(first) => rest.trim_start(),
-        _ => text,
-    }
+    let ends = (text.match_indices([' ', '\t']).map(|(space, _)| space + 1))
+        .filter(|&end| !text[end..].starts_with([' ', '\t']));
+    let is_prefix = |prefix: &str| {
+        !prefix.contains(char::is_alphabetic) || is_log_prefix(prefix) && !prefix.contains(".go")
+    };
+    (std::iter::once(0).chain(ends).take(MOST_PREFIX_WORDS))
+        .filter(move |&end| is_prefix(&text[..end]))
+        .map(|end| &text[end..])
 }
 
 fn whole_name(word: &str) -> Option<Name<'_>> {

@@ -143,15 +143,19 @@ fn without_control_codes(line: &str) -> Cow<'_, str> {
     for (code, plain) in CODES {
         let is_damage = |(at, _): (usize, &str)| {
             let (before, after) = (&text[..at], &text[at + code.len()..]);
-            let is_indentation = plain == "\t"
-                && (before.is_empty() || before.ends_with([' ', '\t']))
-                && !after.starts_with(|c: char| c.is_ascii_digit());
-            has_frame
-                || after.is_empty()
-                || after.starts_with('#')
-                || is_indentation
-                    && (code != "^I" || !line.contains("panic") || after.starts_with("panic"))
-                || code == "#012" && !before.ends_with(' ')
+            let is_in_word = match code {
+                "^I" => {
+                    after.starts_with(char::is_lowercase)
+                        && !after.starts_with("panic: ")
+                        && line.contains("panic")
+                }
+                "^M" => true,
+                _ => {
+                    before.ends_with(' ') && after.starts_with(|c: char| c.is_ascii_digit())
+                        || code.starts_with('%') && before.contains("://")
+                }
+            };
+            has_frame || after.is_empty() || !is_in_word
         };
         if text.contains(code) && text.match_indices(code).any(is_damage) {
             text = text.replace(code, plain).into();

@@ -206,7 +206,11 @@ impl LastRecord {
             let follows_message = (outside.contains("panic: ")
                 || outside.contains("fatal error: "))
                 && last_break.is_none_or(|at| at < open);
-            if found.spans.is_empty() && (follows_message || outside.contains("\\n")) {
+            let opens_labels = outside.contains("goroutine ")
+                && (outside.contains("] {") || outside.contains(" labels:{"));
+            if found.spans.is_empty()
+                && (follows_message || opens_labels || outside.contains("\\n"))
+            {
                 return None;
             }
             if let Some(mark) = outside.rfind(['[', ']', ':']) {

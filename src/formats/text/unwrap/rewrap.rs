@@ -1,6 +1,8 @@
-//! Rejoins an escaped trace that a terminal or an editor wrapped, at any character.
+//! Rejoins an escaped trace that a terminal, an editor or a log cut into several lines.
 
 use super::record::has_bare_escapes;
+use crate::formats::text::quoted::{Quoted, quoted_at};
+use crate::formats::text::search::{clip, seek};
 
 const NARROWEST: usize = 60;
 /// Lines of one width within which the first escaped line break must come.
@@ -35,7 +37,38 @@ pub fn join_lines(text: &str, lines: u32) -> Option<Rejoined> {
 pub fn rejoin(text: &str) -> Option<Rejoined> {
     let probe = &text.as_bytes()[..text.len().min(PROBED_BYTES)];
     memchr::memchr(b'\\', probe)?;
-    rejoin_by_width(text).or_else(|| rejoin_open_string(text))
+    rejoin_chunks(text)
+        .or_else(|| rejoin_by_width(text))
+        .or_else(|| rejoin_open_string(text))
+}
+
+/// Neovim logs each read from a language server's standard error as a record, so a line of the
+/// trace may be cut anywhere: `… "stderr" "main.ma"`.
+fn rejoin_chunks(text: &str) -> Option<Rejoined> {
+    fn chunk(line: &str) -> Option<(&str, Quoted<'_>)> {
+        const STREAM: &str = "\"stderr\"";
+        let (head, rest) = line
+            .trim_end()
+            .split_at(seek(clip(line, 512), STREAM)? + STREAM.len());
+        let rest = rest.strip_prefix(['\t', ' '])?.trim_start();
+        Some((
+            head,
+            quoted_at(rest, 0).filter(|string| string.end == rest.len())?,
+        ))
+    }
+    let (mut head, mut stream, mut lines, mut length) = ("", String::new(), 0, 0);
+    for line in text.split_inclusive('\n') {
+        let Some((before, string)) = chunk(line).filter(|_| length < LONGEST_JOINED) else {
+            break;
+        };
+        stream += &string.text;
+        (head, lines, length) = (before, lines + 1, length + line.len());
+    }
+    (lines > 1).then(|| Rejoined {
+        text: format!("{head} {}", serde_json::Value::from(stream)),
+        lines,
+        length,
+    })
 }
 
 /// A record that was wrapped between words, from a line that leaves a string open to the line

@@ -5,7 +5,7 @@ use super::state::{Body, Lane};
 use crate::formats::text::assemble::message::PendingMessage;
 use crate::formats::text::assemble::open_stack::{Awaited, Layout};
 use crate::formats::text::line::{
-    self, Header, LocationStyle, MessageKind, StackKind, Token, TokenMatch,
+    self, Header, LocationStyle, MessageKind, Name, StackKind, Token, TokenMatch,
 };
 use crate::formats::text::logical_line::Line;
 use crate::formats::text::margin::indentation;
@@ -149,17 +149,9 @@ impl Lane {
                 return self.text(body);
             }
             Token::Call(name) | Token::Creator(name) => {
-                let is_apart = self.after_blank && !self.is_double_spaced;
-                self.name(name, line, matches!(token, Token::Creator(_)));
-                // A call that a later line only quotes has no location below it.
-                let has_prefix = unexplained.contains(char::is_alphanumeric) || line.nesting > 0;
-                let stack = &mut self.stack;
-                stack.is_doubtful |= stack.frames.depth()
-                    > usize::from(!stack.frames.has_creator())
-                    && stack.has_offsets
-                    && (is_apart || has_prefix && !stack.has_stray_prefix);
-                stack.has_stray_prefix |= has_prefix && !stack.is_doubtful;
-                stack.indent = stack.indent.or(Some(indentation(prefix)));
+                let is_creator = matches!(token, Token::Creator(_));
+                self.call(name, line, is_creator, unexplained, &line.text[start..end]);
+                self.stack.indent = self.stack.indent.or(Some(indentation(prefix)));
             }
             Token::Location(location) => {
                 let continues =
@@ -176,6 +168,14 @@ impl Lane {
                         .is_some_and(|indent| indentation(prefix) > indent + 1);
                 return is_frame || self.text(body);
             }
+            // A remark below the stack may trail off in dots too.
+            Token::Elided
+                if (self.after_blank || self.stack.distance > 0)
+                    && body.text.contains(char::is_alphabetic)
+                    && !body.text.contains("elided") =>
+            {
+                return self.text(body);
+            }
             Token::Elided if self.is_open && self.stack.distance <= 1 && self.message.is_none() => {
                 self.stack.frames.cut |= !self.stack.frames.is_complete();
                 self.stack.took(line.source);
@@ -184,6 +184,25 @@ impl Lane {
             Token::Text | Token::Elided => return self.text(body),
         }
         true
+    }
+
+    /// Adds a call. One that a later line only quotes, or one in source code, has no location below
+    /// it, and so is kept only if a location does follow.
+    fn call(&mut self, name: &Name, line: &Line, is_creator: bool, before: &str, call: &str) {
+        let is_apart = self.after_blank && !self.is_double_spaced;
+        let follows_doubt = self.is_open && self.stack.is_doubtful;
+        let follows_frame = self.is_open && self.stack.distance == 0 && !is_apart && !follows_doubt;
+        self.name(name, line, is_creator);
+        let stack = &mut self.stack;
+        let has_prefix = before.contains(char::is_alphanumeric) || line.nesting > 0;
+        let is_first = stack.frames.depth() <= usize::from(!is_creator);
+        let may_be_code =
+            call.ends_with("()") && !call.contains(['/', '*']) && !call.starts_with("main.");
+        stack.is_doubtful |= may_be_code && !follows_frame
+            || !is_first
+                && stack.has_offsets
+                && (is_apart || follows_doubt || has_prefix && !stack.has_stray_prefix);
+        stack.has_stray_prefix |= has_prefix && (is_first || !stack.is_doubtful);
     }
 
     fn learn_margin(&mut self, prefix: &str, suffix: &str) {

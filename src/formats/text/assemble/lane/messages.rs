@@ -41,6 +41,9 @@ impl Lane {
     }
 
     pub(super) fn message_line(&mut self, message_line: &MessageLine, prefix: &str, body: &Body) {
+        if self.stack.is_only_doubtful() {
+            self.close_stack();
+        }
         let setting = Surroundings {
             prefix,
             source: body.line.source,
@@ -74,6 +77,7 @@ impl Lane {
         let mut message = PendingMessage::new(message_line, &setting);
         message.plugin_version = plugin_version(prefix);
         message.follows_stack = self.is_open
+            && !message.is_remark()
             && self.stack.distance <= 3
             && message_line.kind <= MessageKind::RuntimeMessage;
         if body.line.repaired {
@@ -81,6 +85,11 @@ impl Lane {
             let mut next_prefix = Margin::default();
             next_prefix.learn("", prefix.trim_end());
             message.trim(&next_prefix);
+        }
+        if (self.message.as_ref())
+            .is_some_and(|earlier| earlier.reaches() && message.is_shortened_copy_of(earlier))
+        {
+            return;
         }
         if self
             .message

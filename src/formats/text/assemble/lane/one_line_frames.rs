@@ -9,7 +9,12 @@ impl Lane {
     pub(super) fn take_one_line_frame(&mut self, body: &Body, token: &Token) -> bool {
         let may_be_frame = match token {
             Token::Text => true,
-            Token::Location(location) => location.style == LocationStyle::Trailed,
+            Token::Location(location) => {
+                location.style == LocationStyle::Trailed
+                    || location.style == LocationStyle::Plain
+                        && (self.is_in_one_line_frames() || self.awaits_stack())
+            }
+            Token::Call(_) => body.text.contains(".go"),
             Token::Message(message) => message.kind == MessageKind::Mention,
             _ => false,
         };
@@ -27,6 +32,7 @@ impl Lane {
         let interrupts = self.is_open
             && self.stack.frames.depth() > 0
             && !self.stack.has_one_line_frames
+            && !self.stack.is_only_doubtful()
             && (self.message.is_none() || self.stack.awaited == Awaited::Location);
         if interrupts && self.stack.distance <= 3 && !self.stack.is_ended {
             return false;

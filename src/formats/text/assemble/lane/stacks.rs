@@ -7,7 +7,7 @@ use crate::formats::text::assemble::open_stack::{Awaited, Layout, MOST_INTERRUPT
 use crate::formats::text::assemble::open_trace::OpenTrace;
 use crate::formats::text::line::{self, Location, LocationStyle, MessageKind, Name, StackKind};
 use crate::formats::text::logical_line::Line;
-use crate::formats::text::prose::is_prose;
+use crate::formats::text::prose::{is_log_prefix, is_prose};
 use crate::formats::text::source_lines::SourceRange;
 
 /// Lines that a plugin's banner may stand above its message.
@@ -57,6 +57,9 @@ impl Lane {
 
     /// Makes sure that a stack is open which a frame in `layout` can join.
     pub(super) fn make_room(&mut self, layout: Layout) {
+        if self.stack.is_only_doubtful() {
+            self.close_stack();
+        }
         let announces = |message: &PendingMessage| {
             message.kind() != MessageKind::Mention || self.stack.frames.is_complete()
         };
@@ -116,7 +119,7 @@ impl Lane {
         } else if let Some(above) = self.name_above(location, before, line) {
             self.push_name_above(&above);
             self.stack.locate(location, line.repaired, line.source);
-        } else if is_remark && self.message.is_none() {
+        } else if is_remark && self.message.is_none() || is_bare_file_in_words(location, before) {
             return false;
         } else {
             self.location_alone(location, line);
@@ -236,8 +239,9 @@ impl Lane {
                 .open_trace
                 .take_if(|open_trace| !open_trace.has_main() && !open_trace.has_system())
             {
-                // The record's next field may hold the stack that does show the panic.
-                if self.has_next_field && self.message.is_none() {
+                // What passed for a frame was none, or the record's next field may hold the real stack.
+                if (self.has_next_field || self.stack.frames.depth() == 0) && self.message.is_none()
+                {
                     self.message = open_trace.message.take();
                 }
                 open_trace.finish(&mut self.traces);
@@ -252,9 +256,10 @@ impl Lane {
             let banner = (self.line_above.as_ref())
                 .filter(|(text, _)| announces_dump(text))
                 .map(|(_, source)| *source);
-            let was_handled =
-                frames.shows_handler() || self.stack.has_one_line_frames && frames.shows_panic();
-            let above = self.line_above.take().filter(|_| was_handled);
+            // Bugsnag's stack starts at the panic, below a line such as `*errors.errorString boom`.
+            let above = self.line_above.take().filter(|(text, _)| {
+                frames.shows_handler() || text.starts_with('*') && self.stack.has_one_line_frames
+            });
             let message =
                 above.and_then(|(text, source)| PendingMessage::of_line_above(&text, source));
             let version = self.banner.take().map(|(version, _)| version);
@@ -310,4 +315,12 @@ impl Lane {
 fn announces_dump(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     text.contains("goroutine") && text.contains("dump")
+}
+
+/// `in cart.go:12`: a file with no folder, after a word and not after a logger's prefix.
+fn is_bare_file_in_words(location: &Location, before: &str) -> bool {
+    location.style == LocationStyle::Plain
+        && !location.file.contains('/')
+        && before.trim_end().ends_with(char::is_lowercase)
+        && !is_log_prefix(before)
 }

@@ -69,11 +69,6 @@ impl Lane {
             .is_some_and(|message| !message.is_empty() && message.reaches())
     }
 
-    /// Whether the runtime is in the middle of printing a crash.
-    pub fn is_busy(&self) -> bool {
-        self.awaits_stack() || self.expects_frame()
-    }
-
     pub fn is_in_stack(&self) -> bool {
         self.is_open && !self.stack.frames.has_creator()
     }

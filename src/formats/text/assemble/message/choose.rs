@@ -6,7 +6,8 @@
 use super::pending::{Challenger, PendingMessage};
 use crate::crash::trace::{Certainty, Trace};
 use crate::formats::text::assemble::open_stack::OpenStack;
-use crate::formats::text::line::MessageKind;
+use crate::formats::text::assemble::wording::is_source_code;
+use crate::formats::text::line::{MessageKind, StackKind};
 use crate::formats::text::margin::Margin;
 
 /// Lines after which a later message is no longer part of an earlier one.
@@ -18,10 +19,17 @@ impl PendingMessage {
         if !self.is_firm() || !self.reaches() || self.first_message().is_empty() {
             return false;
         }
+        // The code block that has opened since holds the program's output.
+        if self.is_fenced_off
+            && !self.is_output
+            && later.is_output
+            && later.kind() < MessageKind::Mention
+        {
+            return false;
+        }
         let is_sure = later.chain[0].is_recovered()
             || later.is_known() && !later.first_message().ends_with(['.', '`']);
         !later.is_printed()
-            || later.is_shortened_copy_of(self)
             || !self.has_value_below
                 && (later.is_quoted
                     || later.first_message().is_empty()
@@ -37,8 +45,11 @@ impl PendingMessage {
         };
         // A mere mention displaces no handler's message.
         let is_weaker = challenger.message.kind() == MessageKind::Mention
-            && (self.challenger.as_ref())
-                .is_some_and(|earlier| earlier.message.kind() < MessageKind::Mention);
+            && (self.challenger.as_ref()).is_some_and(|earlier| {
+                earlier.message.kind() < MessageKind::Mention
+                    && !earlier.message.is_fenced_off
+                    && !earlier.message.in_prose
+            });
         if !is_weaker && let Some(earlier) = self.challenger.replace(Box::new(challenger)) {
             earlier.retire(traces);
         }
@@ -49,8 +60,8 @@ impl PendingMessage {
         Some(&mut self.challenger.as_mut()?.message)
     }
 
-    /// `runtime ...] with length 2`, as PowerShell shortens a line, or the start of the line alone.
-    fn is_shortened_copy_of(&self, whole: &Self) -> bool {
+    /// `runtime ...] with length 2`, as PowerShell shortens a line.
+    pub fn is_shortened_copy_of(&self, whole: &Self) -> bool {
         let (short, whole) = (self.first_message(), whole.first_message());
         let start = short.split_once("...").or_else(|| short.split_once('…'));
         start.is_some_and(|(start, _)| {
@@ -85,7 +96,8 @@ impl PendingMessage {
         }
         let is_title =
             self.is_fenced_off && !self.is_output && !(self.is_printed() && self.starts_line);
-        let is_sentence = self.is_fenced_off && self.in_prose && !self.is_output;
+        let is_sentence = self.is_fenced_off
+            && (self.in_prose && !self.is_output || is_source_code(self.first_message()));
         (self.is_known() || self.signal.is_some() || !is_title && !is_sentence).then_some(self)
     }
 
@@ -111,10 +123,7 @@ impl PendingMessage {
 impl Challenger {
     fn beats(&self, earlier: &PendingMessage, stack: &OpenStack, margin: &Margin) -> bool {
         let later = &self.message;
-        if !later.reaches()
-            || later.first_message().is_empty()
-            || later.is_shortened_copy_of(earlier)
-        {
+        if !later.reaches() || later.first_message().is_empty() {
             return false;
         }
         let is_right_above = !later.is_fenced_off && later.distance <= 1;
@@ -127,8 +136,14 @@ impl Challenger {
             return true;
         }
         let is_confirmed = earlier.signal.is_some() || earlier.chain[0].is_recovered();
-        let was_handled =
-            stack.frames.was_logged() || stack.frames.shows_handler() || !stack.is_runtime_layout();
+        let was_handled = stack.frames.was_logged()
+            || stack.frames.shows_handler()
+            || !stack.is_runtime_layout()
+            || stack.kind == StackKind::Label
+            || stack.frames.shows_panic()
+                && later.is_known()
+                && !earlier.is_known()
+                && !earlier.is_output;
         match later.kind() {
             _ if later.is_fenced_off => false,
             // `recovered from panic: …` reads as a sentence, so it counts only above a handler's stack.

@@ -132,7 +132,7 @@ impl PendingMessage {
             && runtime_message::at_start(&message_line.value).is_none();
         let in_prose = is_prose(prefix) || is_glued;
         let is_in_code = setting.is_in_fence || prefix.contains('`');
-        let has_stamp = !in_prose && is_log_prefix(prefix);
+
         Self {
             margin,
             is_quoted: prefix.ends_with(['(', '"', '\'', '“']),
@@ -143,7 +143,7 @@ impl PendingMessage {
             is_output: setting.is_in_fence
                 || prefix.contains("```")
                 || setting.is_in_record
-                || has_stamp,
+                || is_log_prefix(prefix),
             is_fenced_off: false,
             has_value_below: false,
             has_false_margin: false,
@@ -206,6 +206,11 @@ impl PendingMessage {
 
     pub fn is_firm(&self) -> bool {
         self.is_printed() && !self.in_prose
+    }
+
+    /// Whether it is a sentence with none of the runtime's words.
+    pub fn is_remark(&self) -> bool {
+        self.in_prose && !self.is_output && !self.is_known()
     }
 
     /// Whether it only speaks of a panic, and says nothing about one.
