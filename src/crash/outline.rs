@@ -71,8 +71,7 @@ impl<'crash> Outline<'crash> {
             outline.calls = distinct(in_runtime.map(|(index, frame)| (Some(index), frame)));
             // Of a stack that was cut among helpers, the outermost is all that is known.
             outline.callee = window(crash.origin_index)
-                .filter(|(_, frame)| frame.role == Role::Handler)
-                .last()
+                .rfind(|(_, frame)| frame.role == Role::Handler)
                 .map(|(index, frame)| Step::new(Some(index), frame));
             return outline;
         };

@@ -172,7 +172,8 @@ pub fn find(line: &str) -> Option<usize> {
         .or_else(|| ANYWHERE.find(line).map(|found| found.start()))
         .or_else(|| {
             // Any program may say "index out of range", but only the runtime adds these numbers.
-            let at = line.find("index out of range [")?;
+            const WORDS: &str = "index out of range [";
+            let at = line.contains(WORDS).then(|| line.find(WORDS))??;
             at_start(&line[at..])?.parts.index.map(|_| at)
         })
 }

@@ -11,11 +11,13 @@ use super::source_lines::SourceRange;
 use super::unwrap::{self, Unwrapper};
 use crate::crash::trace::Trace;
 
-/// Words of which every crash has at least one near its start.
+/// Words of which every crash has at least one near its start. Their order decides which of them
+/// share a bucket of the vector search, and so its speed: measure after a change.
 const LANDMARKS: [&str; 17] = [
     "panic",
     "Panic",
     "PANIC",
+    "fatal error",
     "goroutine",
     "+0x",
     "DATA RACE",
@@ -29,7 +31,6 @@ const LANDMARKS: [&str; 17] = [
     "crashed with",
     "stackTrace",
     "crash/crash",
-    "fatal error",
 ];
 /// Lines that are read before a landmark, and after the last line of use.
 const LOOK_BACK: usize = 40;

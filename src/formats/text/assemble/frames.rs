@@ -174,6 +174,14 @@ impl Frames {
             .any(|slot| starts_panic(self.get(&slot.function), self.get(&slot.file)))
     }
 
+    /// Whether the program's own code is on top of a panic, and not only more of the runtime's.
+    pub fn shows_deferred_call(&self) -> bool {
+        let is_runtime = |function: &str| function == "panic" || function.starts_with("runtime.");
+        self.functions()
+            .skip_while(|function| is_runtime(function))
+            .any(|function| starts_panic(Some(function), None))
+    }
+
     /// Whether the outermost frame is one that goroutines start from.
     pub fn is_complete(&self) -> bool {
         self.has_creator()

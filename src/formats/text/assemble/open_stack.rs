@@ -41,6 +41,7 @@ pub struct OpenStack {
     pub awaited: Awaited,
     /// Lines since the last frame.
     pub distance: u32,
+    pub has_locations: bool,
     /// Whether any location has the runtime's `+0x1d`.
     pub has_offsets: bool,
     /// Whether any location has the ` (0x42a6e9)` that only recover handlers print.
@@ -139,6 +140,7 @@ impl OpenStack {
     pub fn locate(&mut self, location: &Location, repaired: bool, source: SourceRange) {
         self.frames
             .locate_last(&location.file, Some(location.line), repaired);
+        self.has_locations = true;
         self.has_offsets |= location.style == LocationStyle::Offset;
         self.is_doubtful = false;
         self.awaited = if location.style == LocationStyle::Trailed {

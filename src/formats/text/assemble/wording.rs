@@ -133,10 +133,11 @@ pub fn without_closers(text: &str, is_in_code: bool) -> &str {
         .unwrap_or(text)
 }
 
-/// Drops a last paragraph that only introduces the stack, such as "The stack is:".
+/// Drops a last paragraph that only introduces the stack, such as "The stack is:" or
+/// "Restoring terminal...".
 pub fn without_lead_in(text: &str) -> &str {
     text.rsplit_once("\n\n")
-        .filter(|(_, last)| last.ends_with(':') && !last.contains('\n'))
+        .filter(|(_, last)| (last.ends_with(':') || last.ends_with("...")) && !last.contains('\n'))
         .map_or(text, |(message, _)| message)
 }
 

@@ -12,11 +12,23 @@ const TAGS: [&str; 14] = [
 /// Adds the words of a prefix that may name its writer, without times, counters and the ids of
 /// records. A word keeps the `|` that follows it, as in compose's `web | `.
 pub fn push_words(writer: &mut String, prefix: &str) {
-    let pieces = clip(prefix, LONGEST_PREFIX)
-        .split_inclusive(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
-    for piece in pieces {
-        let word =
-            piece.trim_end_matches(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
+    let prefix = clip(prefix, LONGEST_PREFIX);
+    let (before_bar, after_bar) = match memchr::memchr(b'|', prefix.as_bytes()) {
+        Some(bar) => (&prefix[..bar], Some(&prefix[bar + 1..])),
+        None => (prefix, None),
+    };
+    push_plain_words(writer, before_bar);
+    if let Some(after_bar) = after_bar {
+        if writer.pop().is_some() {
+            writer.push_str("| ");
+        }
+        push_plain_words(writer, after_bar);
+    }
+}
+
+fn push_plain_words(writer: &mut String, text: &str) {
+    let words = text.split(|c: char| c.is_whitespace() || matches!(c, '"' | ',' | '|'));
+    for word in words.filter(|word| !word.is_empty()) {
         let is_time = (word.as_bytes().windows(3))
             .any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
         let is_id = word.len() >= 12
@@ -27,9 +39,6 @@ pub fn push_words(writer: &mut String, prefix: &str) {
         if !is_time && !is_id && word.contains(char::is_alphabetic) {
             writer.push_str(word);
             writer.push(' ');
-        }
-        if piece.ends_with('|') && !writer.contains('|') && writer.pop().is_some() {
-            writer.push_str("| ");
         }
     }
 }

@@ -253,12 +253,12 @@ fn panic_level_column(line: &str) -> Option<&str> {
             .trim_matches(['[', ']'])
             .eq_ignore_ascii_case("panic")
     };
-    let has_time = columns
-        .by_ref()
-        .take_while(|column| !is_level(column))
-        .fold(false, |has_time, column| {
-            has_time || column.contains(|c: char| c.is_ascii_digit())
-        });
+    let level = columns.position(is_level)?;
+    let has_time = line
+        .split(separator)
+        .filter(|column| !column.trim().is_empty())
+        .take(level)
+        .any(|column| column.contains(|c: char| c.is_ascii_digit()));
     let value = columns
         .take_while(|column| !column.starts_with("{\""))
         .last()

@@ -109,6 +109,9 @@ pub fn breaks(text: &str) -> Vec<usize> {
 
 /// Where a stack with no header starts on its message's line: `error=boom stack=panic(0x1, 0x2)`.
 fn first_frame_after_label(text: &str) -> Option<usize> {
+    if !text.contains("tack") && !text.contains("race") {
+        return None;
+    }
     let labels = ["tack=", "race=", "tack: ", "race: "];
     let start = labels
         .iter()

@@ -9,6 +9,7 @@ mod intact;
 mod markup;
 mod record;
 mod rewrap;
+mod terminal;
 
 pub use rewrap::{join_lines, rejoin};
 
@@ -68,7 +69,7 @@ impl Unwrapper {
             return emit(&line);
         }
         self.is_html = self.is_html || markup::opens_html(line.text);
-        if let Some(text) = markup::without_colours(line.text)
+        if let Some(text) = terminal::without_colours(line.text)
             .or_else(|| markup::without_links_in_escapes(line.text))
         {
             return self.peel_lines(depth, &text, line, emit);

@@ -47,9 +47,8 @@ pub fn rejoin(text: &str) -> Option<Rejoined> {
 fn rejoin_chunks(text: &str) -> Option<Rejoined> {
     fn chunk(line: &str) -> Option<(&str, Quoted<'_>)> {
         const STREAM: &str = "\"stderr\"";
-        let (head, rest) = line
-            .trim_end()
-            .split_at(seek(clip(line, 512), STREAM)? + STREAM.len());
+        let line = Some(line.trim_end()).filter(|line| line.ends_with(['"', '\'']))?;
+        let (head, rest) = line.split_at(seek(clip(line, 512), STREAM)? + STREAM.len());
         let rest = rest.strip_prefix(['\t', ' '])?.trim_start();
         Some((
             head,
@@ -74,11 +73,15 @@ fn rejoin_chunks(text: &str) -> Option<Rejoined> {
 /// A record that was wrapped between words, from a line that leaves a string open to the line
 /// that closes it.
 fn rejoin_open_string(text: &str) -> Option<Rejoined> {
-    let quotes = |line: &str| line.matches('"').count() - line.matches("\\\"").count();
+    let quotes = |line: &str| {
+        memchr::memchr_iter(b'"', line.as_bytes())
+            .filter(|&at| !line[..at].ends_with('\\'))
+            .count()
+    };
     let mut pieces = text.split_inclusive('\n').take(MOST_WORD_WRAPS);
-    let first = pieces
-        .next()
-        .filter(|first| first.len() < PROBED_BYTES && quotes(first) % 2 == 1)?;
+    let first = pieces.next().filter(|first| {
+        first.len() < PROBED_BYTES && !first.trim_end().ends_with('}') && quotes(first) % 2 == 1
+    })?;
     let opens_value = first.rsplit_once('"')?.0.ends_with(['=', ':']);
     if !opens_value {
         return None;
@@ -115,6 +118,12 @@ fn rejoin_by_width(text: &str) -> Option<Rejoined> {
     let (first, _) = lines()
         .next()
         .filter(|(first, _)| (NARROWEST..LONGEST_JOINED).contains(&first.len()))?;
+    if lines()
+        .nth(1)
+        .is_none_or(|(second, _)| starts_alike(second, first))
+    {
+        return None;
+    }
     let has_width = |line: &str| {
         line.len().abs_diff(first.len()) < 16 && line.chars().count() == first.chars().count()
     };
@@ -172,13 +181,19 @@ fn rejoin_by_width(text: &str) -> Option<Rejoined> {
     (joined.lines > 1 && has_bare_escapes(&joined.text)).then_some(joined)
 }
 
-/// Whether two lines start as two records of one log would.
+/// Whether two lines start as two records of one log would, whatever their numbers.
 fn starts_alike(one: &str, other: &str) -> bool {
-    let shape = |byte: u8| if byte.is_ascii_digit() { b'0' } else { byte };
-    one.len() >= 6
-        && one
-            .bytes()
-            .zip(other.bytes())
-            .take(6)
-            .all(|(a, b)| shape(a) == shape(b))
+    fn shape(line: &str) -> impl Iterator<Item = u8> {
+        let runs = line
+            .as_bytes()
+            .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        runs.take(6).map(|run| {
+            if run[0].is_ascii_digit() {
+                b'0'
+            } else {
+                run[0]
+            }
+        })
+    }
+    one.len() >= 6 && shape(one).zip(shape(other)).all(|(a, b)| a == b)
 }

@@ -192,15 +192,16 @@ impl Lane {
         let is_apart = self.after_blank && !self.is_double_spaced;
         let follows_doubt = self.is_open && self.stack.is_doubtful;
         let follows_frame = self.is_open && self.stack.distance == 0 && !is_apart && !follows_doubt;
+        let is_expected = follows_frame || self.is_below_message() && !self.after_blank;
         self.name(name, line, is_creator);
         let stack = &mut self.stack;
         let has_prefix = before.contains(char::is_alphanumeric) || line.nesting > 0;
         let is_first = stack.frames.depth() <= usize::from(!is_creator);
         let may_be_code =
             call.ends_with("()") && !call.contains(['/', '*']) && !call.starts_with("main.");
-        stack.is_doubtful |= may_be_code && !follows_frame
+        stack.is_doubtful |= may_be_code && !is_expected
             || !is_first
-                && stack.has_offsets
+                && stack.has_locations
                 && (is_apart || follows_doubt || has_prefix && !stack.has_stray_prefix);
         stack.has_stray_prefix |= has_prefix && (is_first || !stack.is_doubtful);
     }

@@ -2,6 +2,7 @@
 //! traces.
 
 mod dispatch;
+mod locations;
 mod messages;
 mod one_line_frames;
 mod stacks;

@@ -37,8 +37,11 @@ impl Lane {
         if interrupts && self.stack.distance <= 3 && !self.stack.is_ended {
             return false;
         }
-        let frame = line::one_line_frame(body.text)
-            .filter(|frame| frame.is_sure || self.is_in_one_line_frames());
+        let frame = line::one_line_frame(body.text).filter(|frame| {
+            frame.is_sure
+                || self.is_in_one_line_frames()
+                || self.is_below_message() && frame.file.contains('/')
+        });
         let Some(OneLineFrame {
             name, file, line, ..
         }) = frame

@@ -69,6 +69,11 @@ impl Lane {
             .is_some_and(|message| !message.is_empty() && message.reaches())
     }
 
+    /// Whether the last line was the runtime's message.
+    pub(super) fn is_below_message(&self) -> bool {
+        (self.message.as_ref()).is_some_and(|message| message.is_firm() && message.is_last_line())
+    }
+
     pub fn is_in_stack(&self) -> bool {
         self.is_open && !self.stack.frames.has_creator()
     }

@@ -106,7 +106,15 @@ impl PendingMessage {
         let (earlier, panic) = (&self.chain[at - 1], &self.chain[at]);
         let is_next_line = panic.is_adjacent && panic.has_same_prefix;
         // Goroutines that fail together print their messages one below the other.
-        let is_twin = is_next_line && (earlier.kind == MessageKind::Fatal || earlier.is_known());
+        let is_twin = is_next_line
+            && (earlier.kind == MessageKind::Fatal
+                || panic.kind == MessageKind::Fatal
+                || earlier.is_known());
+        // A deferred function ran on top of an earlier panic, and this one ended it.
+        let is_second = is_next_line
+            && at + 1 == self.chain.len()
+            && !panic.is_recovered()
+            && stack.frames.shows_deferred_call();
         let is_chained = if stack.is_indented {
             earlier.is_recovered() && panic.is_adjacent
         } else {
@@ -117,6 +125,7 @@ impl PendingMessage {
             .is_some_and(|indent| panic.indent <= indent + 1)
             && !is_chained
             && !is_twin
+            && !is_second
     }
 }
 
@@ -144,17 +153,12 @@ impl Challenger {
                 && later.is_known()
                 && !earlier.is_known()
                 && !earlier.is_output;
+        let may_be_handlers =
+            was_handled && is_right_above && !later.is_quoted && !later.has_value_below;
         match later.kind() {
             _ if later.is_fenced_off => false,
             // `recovered from panic: …` reads as a sentence, so it counts only above a handler's stack.
-            _ if later.is_printed()
-                && !(was_handled
-                    && is_right_above
-                    && !later.is_quoted
-                    && !later.has_value_below) =>
-            {
-                false
-            }
+            _ if later.is_printed() && !may_be_handlers => false,
             MessageKind::Mention => earlier.is_fenced_off && was_handled && !is_confirmed,
             _ if self.is_apart => was_handled || is_right_above && later.is_output,
             _ => {
@@ -164,13 +168,6 @@ impl Challenger {
                         || earlier.has_value_below
                         || !earlier.starts_line && !earlier.is_output)
             }
-        }
-    }
-
-    /// Lists it as a crash with no stack, unless it is only a line of the earlier message.
-    pub(super) fn retire(self, traces: &mut Vec<Trace>) {
-        if self.is_apart {
-            self.message.into_bare_traces(traces);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Gives a message its class, once it is known whether a stack follows it.
 
-use super::pending::{LONGEST_MESSAGE, PendingMessage};
+use super::pending::{Challenger, LONGEST_MESSAGE, PendingMessage};
 use crate::crash::Panic;
 use crate::crash::trace::{Certainty, Trace};
 use crate::formats::text::assemble::wording::{
@@ -130,5 +130,14 @@ impl PendingMessage {
         lines.append(&self.lines);
         trace.signal = self.signal;
         trace.plugin_version = trace.plugin_version.take().or(self.plugin_version);
+    }
+}
+
+impl Challenger {
+    /// Lists it as a crash with no stack, unless it is only a line of the earlier message.
+    pub(super) fn retire(self, traces: &mut Vec<Trace>) {
+        if self.is_apart {
+            self.message.into_bare_traces(traces);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod choose;
 mod conclude;
+mod extend;
 mod pending;
 
 pub use pending::{PendingMessage, Surroundings};
