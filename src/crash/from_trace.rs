@@ -19,10 +19,15 @@ pub struct CrashCollector {
 }
 
 impl CrashCollector {
-    pub fn add(&mut self, trace: Trace) {
+    pub fn add(&mut self, mut trace: Trace) {
         let has_room = self.distinct.len() < MOST_CRASHES && self.distinct.frames < MOST_FRAMES;
-        let certainty = trace.certainty;
-        self.left_out += u64::from(!self.distinct.add(crash_of(trace), certainty, has_room));
+        let (certainty, writer) = (trace.certainty, std::mem::take(&mut trace.writer));
+        self.left_out += u64::from(!self.distinct.add(
+            crash_of(trace),
+            certainty,
+            writer,
+            has_room,
+        ));
     }
 
     /// Whether any trace so far had a frame.
@@ -59,7 +64,8 @@ fn frame_of(call: Call) -> Frame {
     }
 }
 
-fn crash_of(trace: Trace) -> Crash {
+/// The crash that one trace is, blamed by the built-in rules.
+pub fn crash_of(trace: Trace) -> Crash {
     let bucket = |(count, stack): (u32, Stack)| GoroutineBucket {
         count,
         state: stack.state,
@@ -77,6 +83,7 @@ fn crash_of(trace: Trace) -> Crash {
         signal: trace.signal,
         message_parts: trace.parts,
         cut: trace.stack.cut,
+        goroutine_state: Some(trace.stack.state).filter(|state| !state.is_empty()),
         created_by: trace.stack.created_by.map(frame_of),
         other_access: trace.other_access.into_iter().map(frame_of).collect(),
         goroutines: trace.others.into_iter().map(bucket).collect(),

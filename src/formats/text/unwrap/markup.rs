@@ -1,21 +1,16 @@
-//! Undoes what terminals, syslog, HTML and Markdown do to a line.
+//! Undoes what HTML, Markdown, and mail and chat programs do to a line.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::terminal::without_control_codes;
+use crate::go::name::composed;
+
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
-
-/// Colour codes, also with the escape character spelt out, replaced or lost.
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?:\x1b|\^\[|#033|\\+(?:033|x1[bB]|u001[bB]|e)|␛|←|\x{fffd}|ESC)\[[0-9;?]*[A-Za-z]",
-        r"|\x1b\][^\x07\x1b]{0,512}(?:\x07|\x1b\\)|\x1b\(B|\[[0-9]{1,2}(?:;[0-9]{1,3}){0,5}m",
-    ))
-});
 
 static LINE_BREAK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -42,6 +37,14 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
 
 static MARKDOWN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([*_\[\](){}<>#+.!`|-])"));
 
+/// A link whose text starts with the letter of an escape: `\[nhost/pkg.F](http://nhost/pkg.F)`.
+static LINK_IN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\\\[([nt](?:[^\[\]\n]|\[\.\.\.\])+)\]\(https?://(?:[^() \n]|\([^() \n]*\))*\)",
+        r"|\\<https?://[^|<> \n]+\|([nt][^<>\n]+)>",
+    ))
+});
+
 /// A line with its markup undone. It may have become several lines.
 pub struct Cleaned<'a> {
     pub text: Cow<'a, str>,
@@ -58,22 +61,23 @@ fn apply(text: &mut Cow<str>, change: impl FnOnce(&str) -> Cow<str>) -> bool {
     true
 }
 
-/// The line without colour codes, if it has any.
-pub fn without_colours(line: &str) -> Option<String> {
-    let bytes = line.as_bytes();
-    let is_code = |at: usize| {
-        bytes[at] == 0x1b
-            || bytes[at + 1..]
-                .iter()
-                .take(24)
-                .find(|byte| !byte.is_ascii_digit() && **byte != b';')
-                == Some(&b'm')
-    };
-    if !memchr::memchr2_iter(0x1b, b'[', bytes).any(is_code) {
+/// The line without the links that a chat program made of a name and the `\n` before it, if it has any.
+pub fn without_links_in_escapes(line: &str) -> Option<String> {
+    if memchr::memchr(b'\\', line.as_bytes()).is_none() || !line.contains("://") {
         return None;
     }
-    let plain = COLOUR.replace_all(line, "");
+    let plain = LINK_IN_ESCAPE.replace_all(line, r"\$1$2");
     (plain.len() < line.len()).then(|| plain.into_owned())
+}
+
+/// Whether a line opens an element of HTML, or of a JUnit report, that holds text.
+pub fn opens_html(line: &str) -> bool {
+    memchr::memchr(b'<', line.as_bytes()).is_some()
+        && [
+            "<pre", "<code", "<p>", "<br", "<failure", "<error", "<system-",
+        ]
+        .iter()
+        .any(|tag| line.contains(tag))
 }
 
 pub fn clean(line: &str) -> Cleaned<'_> {
@@ -89,23 +93,11 @@ pub fn clean(line: &str) -> Cleaned<'_> {
                 .collect::<String>()
                 .into()
         });
+        // No Go name has a combining mark, but some systems take letters apart.
+        apply(&mut text, composed);
     }
-    let breaks: &[_] = &[
-        ("#011", "\t"),
-        ("#012", "\n"),
-        ("#015", ""),
-        ("^I", "\t"),
-        ("^M", ""),
-        ("%0A", "\n"),
-        ("%0D", ""),
-        ("%09", "\t"),
-    ];
     if has(&text, b'#') || has(&text, b'^') || has(&text, b'%') {
-        for (code, plain) in breaks {
-            if text.contains(code) {
-                text = text.replace(code, plain).into();
-            }
-        }
+        apply(&mut text, without_control_codes);
     }
     if has(&text, b'<') {
         apply(&mut text, |text| LINE_BREAK.replace_all(text, "\n"));
@@ -125,7 +117,10 @@ pub fn clean(line: &str) -> Cleaned<'_> {
     if has(&text, b'&') && has(&text, b';') {
         apply(&mut text, html_escape::decode_html_entities);
     }
+    // Go's telemetry gives a frame's line only in its link.
+    let has_place_in_link = text.contains("`](") && text.contains(";l=");
     if !is_message
+        && !has_place_in_link
         && (text.contains("://") || text.contains("mailto:"))
         && ["(0x", "({", "()", "(...)", ".go:", "](", "created by "]
             .iter()
