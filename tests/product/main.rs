@@ -25,5 +25,6 @@ mod reports;
 mod secrets;
 mod snapshots;
 mod stalls;
+mod status;
 mod submit;
 mod trackers;

@@ -11,7 +11,9 @@ use super::wrappers::Wrapper;
 use super::{identity, survives_retention};
 use crate::formats::{Reader, decode, decode_stream, read};
 
-const FORMS: [&str; 4] = [
+const FORMS: [&str; 6] = [
+    include_str!("../../../tests/fixtures/forms/neighbours.txt"),
+    include_str!("../../../tests/fixtures/forms/blame.txt"),
     include_str!("../../../tests/fixtures/forms/wrappers.txt"),
     include_str!("../../../tests/fixtures/forms/damage.txt"),
     include_str!("../../../tests/fixtures/forms/layouts.txt"),
@@ -77,7 +79,7 @@ fn frame() -> impl Strategy<Value = String> {
 }
 
 /// A clean trace, and how many frames its crash has.
-fn trace() -> impl Strategy<Value = (String, usize)> {
+pub fn trace() -> impl Strategy<Value = (String, usize)> {
     let other = "created by main.main in goroutine 1\n\t/src/main.go:8 +0x25\n\ngoroutine 1 [select, 2 minutes]:\nmain.main()\n\t/src/main.go:9 +0x25\n";
     (
         heading(),
@@ -137,8 +139,18 @@ fn encode(text: &str, encoding: u8) -> Vec<u8> {
     }
 }
 
+/// The same cases on every run. `PROPTEST_CASES` asks for more.
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig {
+        cases: ProptestConfig::default().cases.max(400),
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: ProptestConfig::default().cases.max(400), rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn lossless_wrappers_change_nothing(

@@ -2,6 +2,9 @@
 //! traces.
 
 mod dispatch;
+mod locations;
+mod messages;
+mod one_line_frames;
 mod stacks;
 mod state;
 mod wraps;

@@ -1,13 +1,11 @@
 //! Where a lane's stacks begin and end, and which crash each belongs to.
 
 use super::state::Lane;
-use crate::formats::text::assemble::lookback::BareName;
 use crate::formats::text::assemble::message::PendingMessage;
 use crate::formats::text::assemble::open_stack::{Awaited, Layout, MOST_INTERRUPTIONS};
 use crate::formats::text::assemble::open_trace::OpenTrace;
-use crate::formats::text::line::{self, Location, LocationStyle, MessageKind, Name, StackKind};
+use crate::formats::text::line::{MessageKind, Name, StackKind};
 use crate::formats::text::logical_line::Line;
-use crate::formats::text::source_lines::SourceRange;
 
 /// Lines that a plugin's banner may stand above its message.
 const BANNER_REACH: u32 = 8;
@@ -21,6 +19,7 @@ impl Lane {
         };
         self.close_stack();
         self.line_above = self.lookback.lines[0].take();
+        self.is_below_assertion = std::mem::take(&mut self.after_assertion) && !self.after_blank;
         self.lookback.clear();
         let is_waiting = kind == StackKind::Goroutine && !state.is_empty() && state != "running";
         let has_open_trace = self.open_trace.is_some();
@@ -55,6 +54,9 @@ impl Lane {
 
     /// Makes sure that a stack is open which a frame in `layout` can join.
     pub(super) fn make_room(&mut self, layout: Layout) {
+        if self.stack.is_only_doubtful() {
+            self.close_stack();
+        }
         let announces = |message: &PendingMessage| {
             message.kind() != MessageKind::Mention || self.stack.frames.is_complete()
         };
@@ -87,111 +89,6 @@ impl Lane {
             .push_name(&name, Layout::Runtime, is_creator, line.source);
     }
 
-    /// Says whether the location is a frame's. `before` is the text before it on its line.
-    pub(super) fn location(&mut self, location: &Location, before: &str, line: &Line) -> bool {
-        if self.awaits(location) {
-            self.is_double_spaced = self.after_blank;
-            self.lookback.clear();
-            self.stack.locate(location, line.repaired, line.source);
-        } else if location.style == LocationStyle::Trailed {
-            return false;
-        } else if let Some(name) = line::name_beside(before) {
-            self.push_named(&name, line.source);
-            self.stack.locate(location, line.repaired, line.source);
-        } else if let Some(above) = self.name_above(location, before, line) {
-            self.push_name_above(&above);
-            self.stack.locate(location, line.repaired, line.source);
-        } else {
-            self.location_alone(location, line);
-        }
-        true
-    }
-
-    fn awaits(&self, location: &Location) -> bool {
-        let distance = self.stack.distance;
-        self.is_open
-            && match (self.stack.awaited, location.style) {
-                (Awaited::Location, LocationStyle::Offset) => distance <= MOST_INTERRUPTIONS,
-                (Awaited::Location, _) => distance <= 3 && self.message.is_none(),
-                (Awaited::BetterLocation, LocationStyle::Offset | LocationStyle::Plain) => {
-                    distance == 0
-                }
-                _ => false,
-            }
-    }
-
-    /// The bare name that a location belongs to. A word with no dot counts only inside a stack.
-    fn name_above(&mut self, location: &Location, before: &str, line: &Line) -> Option<BareName> {
-        let layout = Some(self.stack.layout).filter(|_| self.is_open);
-        if layout == Some(Layout::Runtime)
-            && location.style == LocationStyle::Plain
-            && before.contains(char::is_alphabetic)
-        {
-            return None;
-        }
-        let is_near = |name: &BareName| {
-            name.distance == 0 || layout == Some(Layout::Named) && name.distance <= 2
-        };
-        let is_in_stack =
-            layout.is_some_and(|layout| layout != Layout::Located) && self.stack.distance <= 1;
-        let is_name = |name: &BareName| {
-            name.name.text.contains('.')
-                || is_in_stack
-                || line.is_listed
-                || location.style == LocationStyle::Offset && self.message.is_some()
-        };
-        self.lookback.name.take().filter(|name| {
-            is_near(name) && is_name(name) && location.style != LocationStyle::Address
-        })
-    }
-
-    /// Adds a frame whose name had passed for ordinary text.
-    pub(super) fn push_name_above(&mut self, above: &BareName) {
-        self.stack.distance = self.stack.distance.saturating_sub(1);
-        self.lookback.lines[0] = self.lookback.lines[1].take();
-        if let Some(message) = &mut self.message {
-            message.forget_last_line();
-        }
-        self.push_named(&above.name, above.source);
-    }
-
-    fn push_named(&mut self, name: &Name, source: SourceRange) {
-        self.after_blank = false;
-        self.make_room(Layout::Named);
-        self.lookback.clear();
-        self.stack.push_name(name, Layout::Named, false, source);
-    }
-
-    /// A location with no name is a frame only in a run of them, or with an address.
-    fn location_alone(&mut self, location: &Location, line: &Line) {
-        let is_in_run = self.is_open
-            && self.stack.layout == Layout::Located
-            && self.stack.continues_with(Layout::Located, false);
-        let earlier = self.lookback.location.take();
-        if location.style == LocationStyle::Plain
-            && !(is_in_run && self.message.is_none())
-            && earlier.is_none()
-        {
-            let owned = Location {
-                file: location.file.to_string().into(),
-                ..*location
-            };
-            (
-                self.lookback.location,
-                self.lookback.name,
-                self.lookback.fragment,
-            ) = (Some((owned, line.source)), None, None);
-            return;
-        }
-        self.make_room(Layout::Located);
-        self.lookback.clear();
-        if let Some((earlier, source)) = earlier {
-            self.stack.push_location(&earlier, false, source);
-        }
-        self.stack
-            .push_location(location, line.repaired, line.source);
-    }
-
     pub(super) fn close_stack(&mut self) {
         if !std::mem::take(&mut self.is_open) {
             return;
@@ -206,24 +103,41 @@ impl Lane {
             self.stack.locate_chopped(&fragment.text, fragment.source);
         }
         self.stack.drop_doubtful();
+        if let Some(open_trace) = &mut self.open_trace {
+            open_trace.choose_message(&self.stack, &self.margin, &mut self.traces);
+        }
         if !self.is_crash_stack() {
-            if let Some(open_trace) = self
+            if let Some(mut open_trace) = self
                 .open_trace
                 .take_if(|open_trace| !open_trace.has_main() && !open_trace.has_system())
             {
+                // What passed for a frame was none, or the record's next field may hold the real stack.
+                if (self.has_next_field || self.stack.frames.depth() == 0) && self.message.is_none()
+                {
+                    self.message = open_trace.message.take();
+                }
                 open_trace.finish(&mut self.traces);
             }
             return;
         }
         if self.starts_crash() {
-            let above = self
-                .line_above
-                .take()
-                .filter(|_| self.stack.frames.shows_handler());
+            let frames = &self.stack.frames;
+            if self.is_below_assertion && frames.is_in_test() && !frames.shows_panic() {
+                return;
+            }
+            let banner = (self.line_above.as_ref())
+                .filter(|(text, _)| announces_dump(text))
+                .map(|(_, source)| *source);
+            // Bugsnag's stack starts at the panic, below a line such as `*errors.errorString boom`.
+            let above = self.line_above.take().filter(|(text, _)| {
+                frames.shows_handler() || text.starts_with('*') && self.stack.has_one_line_frames
+            });
             let message =
                 above.and_then(|(text, source)| PendingMessage::of_line_above(&text, source));
             let version = self.banner.take().map(|(version, _)| version);
-            self.start_trace(OpenTrace::new(message, version));
+            let mut open_trace = OpenTrace::new(message, version);
+            open_trace.dump_banner = banner;
+            self.start_trace(open_trace);
         }
         if let Some(open_trace) = &mut self.open_trace {
             open_trace.add(&self.stack);
@@ -242,7 +156,7 @@ impl Lane {
             || depth > 0
                 && (stack.is_runtime_layout()
                     || message.is_some_and(|message| message.vouches_for(stack)))
-            || depth > 1 && stack.frames.shows_panic()
+            || depth > 1 && (stack.frames.shows_panic() || stack.frames.shows_throw())
     }
 
     /// Whether the stack is a crash with no message, and not one more goroutine of the last.
@@ -267,4 +181,10 @@ impl Lane {
             _ => false,
         }
     }
+}
+
+/// Whether a line is a program's banner such as `=== BEGIN goroutine stack dump ===`.
+fn announces_dump(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    text.contains("goroutine") && text.contains("dump")
 }
