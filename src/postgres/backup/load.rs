@@ -9,7 +9,7 @@ use super::catalog::{self, Table, execute, quoted};
 use crate::postgres::database::explain_migration_error;
 
 /// A server fills these before anyone has used it, so their rows do not count as data.
-const DISPOSABLE_TABLES: [&str; 2] = ["entry_links", "rate_windows"];
+const DISPOSABLE_TABLES: [&str; 3] = ["entry_links", "rate_windows", "server_origin"];
 
 /// Builds the backup's schema, loads its rows and runs the later migrations. The caller holds
 /// the transaction. Returns the number of rows loaded.
