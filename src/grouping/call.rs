@@ -153,20 +153,6 @@ fn main_import_path(file: &str, module: Option<&str>) -> String {
 
 /// Splits `parseHTTPHeader_v2` into `parse`, `http`, `header`, `v2`.
 pub fn words(name: &str) -> Vec<String> {
-    let mut words: Vec<String> = Vec::new();
-    let mut letters = name.chars().peekable();
-    let mut previous = ' ';
-    while let Some(letter) = letters.next() {
-        if letter.is_alphanumeric() {
-            let ends_acronym = letters.peek().is_some_and(|next| next.is_lowercase());
-            let starts_word = !previous.is_alphanumeric()
-                || (letter.is_uppercase() && (!previous.is_uppercase() || ends_acronym));
-            match words.last_mut() {
-                Some(word) if !starts_word => word.extend(letter.to_lowercase()),
-                _ => words.push(letter.to_lowercase().collect()),
-            }
-        }
-        previous = letter;
-    }
-    words
+    let words = crate::go::name::words(name);
+    words.split_whitespace().map(str::to_owned).collect()
 }

@@ -159,6 +159,7 @@ async fn trends_move_on_with_the_days() {
             last_seen = last_seen - interval '96 hours';
         UPDATE shared_clusters SET first_seen = first_seen - interval '96 hours',
             last_seen = last_seen - interval '96 hours';
+        UPDATE project_releases SET first_seen = first_seen - interval '96 hours';
         UPDATE group_days SET day = day - 104; UPDATE group_days SET day = day + 100;
         UPDATE project_days SET day = day - 104; UPDATE project_days SET day = day + 100;
         UPDATE class_days SET day = day - 104; UPDATE class_days SET day = day + 100";
@@ -307,8 +308,8 @@ async fn a_crash_after_a_fix_is_judged_by_its_release() {
         assert!(given.contains(advice), "{release}: {given}");
         assert_eq!(found(&admin, state).await, ["total"], "{release}");
     }
-    let bad = json!({"status": "resolved", "fixed_in": ["soon"]});
-    assert!(text(&change(&admin, cluster, bad, 422).await["detail"]).contains("`soon`"));
+    let bad = json!({"status": "resolved", "fixed_in": ["very\nsoon"]});
+    assert!(text(&change(&admin, cluster, bad, 422).await["detail"]).contains("version"));
 }
 
 #[tokio::test]

@@ -130,7 +130,11 @@ async fn large_uploads_use_up_their_memory_but_small_reports_still_pass() {
 
 #[tokio::test]
 async fn fifty_large_pastes_at_once_stay_within_a_gibibyte() {
-    let server = Server::start().await;
+    // A debug build on a busy machine is slow, and this is no test of speed.
+    let server = Server::builder()
+        .env("PANICLE_REQUEST_TIMEOUT", "600")
+        .start()
+        .await;
     let noise = "2024-05-06 level=info msg=\"served a request\" path=/cart\n";
     let paste =
         bytes::Bytes::from(noise.repeat(30_000_000 / noise.len()) + &nil_dereference("total"));

@@ -2,6 +2,7 @@
 
 use super::cluster_list::ProjectState;
 use super::cluster_view::ClusterView;
+use crate::go::import_path::readable;
 use crate::render::{Document, Line, frames_as_text, markdown};
 
 const MOST_PROJECTS: usize = 20;
@@ -12,7 +13,7 @@ pub fn as_markdown(view: &ClusterView, origin: &str) -> String {
     let mut document = Document::default();
     let title = Line::new(cluster.class.title());
     document.heading(match &cluster.culprit_function {
-        Some(function) => title.text(" in ").verbatim(function),
+        Some(function) => title.text(" in ").verbatim(&readable(function)),
         None => title,
     });
     let message = crash

@@ -135,9 +135,9 @@ impl<'a> Search<'a> {
             let Some(project) = self.projects.get(&row.project_id) else {
                 continue;
             };
-            let renewed_fingerprint =
-                is_outdated(&row.fingerprint).then(|| crash::fingerprint(&sample));
-            let seen = project.view(sample);
+            let renewed = is_outdated(&row.fingerprint).then(|| crash::reread(&sample));
+            let renewed_fingerprint = renewed.as_ref().map(|it| it.fingerprint.clone());
+            let seen = project.view(renewed.unwrap_or(sample));
             let sample = SeenSample {
                 project: project.name.clone(),
                 profile: Arc::new(profile_of(project, &seen)),

@@ -3,6 +3,7 @@
 use super::answer::{Answer, Bug};
 use super::links::Subject;
 use crate::crash::{Crash, Role};
+use crate::go::import_path::readable;
 use crate::model::{IssueState, LinkedIssue, Tracker};
 use crate::remote::trackers::issue::OWN_TEXT_MARK;
 use crate::render::{Document, Line, details_link, frames_as_text, markdown};
@@ -62,8 +63,9 @@ fn heading(crash: &Crash) -> Line {
         let name = frame.file.as_deref()?.rsplit(['/', '\\']).next()?;
         Some(format!("{name}:{}", frame.line?))
     });
+    let function = culprit.and_then(|frame| frame.function.as_deref().map(readable));
     Line::strong(crash.class.title())
-        .code_after(" in ", culprit.and_then(|frame| frame.function.as_deref()))
+        .code_after(" in ", function.as_deref())
         .code_after(" at ", place.as_deref())
 }
 
@@ -138,10 +140,11 @@ pub fn new_issue(subject: &Subject, page: Option<String>) -> (String, String) {
         .and_then(|frame| frame.function.as_deref())
     {
         // Titles have no code spans, so the name keeps only what a Go function's name can have.
-        let name = function.rsplit('/').next().unwrap_or(function).chars();
+        let name = readable(function.rsplit('/').next().unwrap_or(function));
         title.push_str(" in ");
         title.extend(
-            name.filter(|&it| it.is_alphanumeric() || "._-(*)[]".contains(it))
+            name.chars()
+                .filter(|&it| it.is_alphanumeric() || "._-(*)[]".contains(it))
                 .take(150),
         );
     }

@@ -176,7 +176,10 @@ fn from_own_lines(old: Crash, lines: &str, patterns: &Patterns) -> Crash {
             platform: old.platform,
             ..new
         },
-        None => old,
+        None => Crash {
+            file: old.file.clone(),
+            ..crate::crash::reread(&old)
+        },
     };
     redact_crash(&mut crash, patterns);
     crash.fingerprint = crate::crash::fingerprint(&crash);

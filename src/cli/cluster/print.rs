@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 
 use super::outcome::{Cluster, Group, Outcome};
+use crate::go::import_path::readable;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -45,7 +46,7 @@ fn cluster(out: &mut impl Write, cluster: &Cluster) -> io::Result<()> {
         .as_ref()
         .and_then(|culprit| culprit.function.as_deref());
     let place = function
-        .map(|function| format!(" in {}", plain(function)))
+        .map(|function| format!(" in {}", plain(&readable(function))))
         .unwrap_or_default();
     let crashes = counted(cluster.count, "crash", "crashes");
     writeln!(

@@ -69,7 +69,7 @@ impl Merger {
             true => &mut self.without_stack,
             false => &mut self.with_stack,
         };
-        self.unlisted += u64::from(!distinct.add(crash, Certainty::Firm, has_room));
+        self.unlisted += u64::from(!distinct.add(crash, Certainty::Firm, String::new(), has_room));
     }
 
     pub fn finish(mut self) -> Reading {
@@ -81,7 +81,7 @@ impl Merger {
                 // A lone message that repeats a crash's is a copy of it.
                 let mut distinct = DistinctCrashes::default();
                 for crash in crashes.drain(..).chain(bare.drain(..)) {
-                    distinct.add(crash, Certainty::Firm, true);
+                    distinct.add(crash, Certainty::Firm, String::new(), true);
                 }
                 crashes = distinct.finish();
             }

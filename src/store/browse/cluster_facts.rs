@@ -5,6 +5,7 @@ use sqlx::types::Json;
 
 use crate::crash::{Crash, ReleaseOrigin};
 use crate::go::Class;
+use crate::go::import_path::readable;
 use crate::model::{ClusterId, GroupId, ProjectId, ProjectSet, Site, Status};
 use crate::store::Db;
 use crate::store::ingest::stacks;
@@ -59,8 +60,12 @@ impl Heading {
             .culprit_function
             .as_deref()
             .and_then(|name| name.rsplit('/').next());
-        let place =
-            function.map(|name| format!(" in {}", name.chars().take(100).collect::<String>()));
+        let place = function.map(|name| {
+            format!(
+                " in {}",
+                readable(name).chars().take(100).collect::<String>()
+            )
+        });
         self.class.title().to_owned() + &place.unwrap_or_default()
     }
 }

@@ -7,7 +7,8 @@ use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CulpritLocation, GroupId, ProjectId, ProjectSet, ReportId, Share, Status,
+    Arrival, ClusterId, CulpritLocation, Decided, GroupId, ProjectId, ProjectSet, ReportId, Share,
+    Status,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
@@ -17,6 +18,8 @@ use crate::store::ingest::groups::{self, NewGroup, Sample};
 use crate::store::ingest::stacks::Packed;
 use crate::store::ingest::{candidates, counts, reports};
 use crate::store::issues::issue_links;
+use crate::store::triage::decisions::{self, NewDecision};
+use crate::store::triage::settle::settle;
 use crate::store::triage::{clusters, events, separations, states};
 use crate::store::{Db, Locked};
 
@@ -55,7 +58,7 @@ pub async fn writers(meter: &mut Meter) {
         "read states", 50: states::of_cluster(db, LATE_CLUSTER, huge);
         "resolve an id", 70: clusters::resolve(db, "19999", huge);
         "claim an idempotency key", 90: reports::claim_key(db, ReportId(1), "new");
-        "change a state", 100: save_state(db);
+        "resolve", 400: resolve(db);
         "store a known crash", 350: store_crash(db, HUGE_GROUP);
         "store a new crash", 490: store_new_crash(db);
         "move a group", 1400: move_out(db, GroupId(16));
@@ -170,9 +173,23 @@ pub async fn readers(meter: &mut Meter) {
     }
 }
 
-async fn save_state(db: &mut Locked) -> sqlx::Result<()> {
-    let state = states::get(db, LATE_CLUSTER, HUGE_PROJECT).await?;
-    states::save(db, &state.unwrap()).await
+async fn resolve(db: &mut Locked) -> sqlx::Result<()> {
+    let share = Share {
+        cluster_id: LATE_CLUSTER,
+        project_id: HUGE_PROJECT,
+    };
+    let decided = Decided::Status {
+        status: Status::Resolved,
+        fixed_in: vec!["v1".into()],
+        is_in_next_release: false,
+    };
+    let new = NewDecision {
+        decided: &decided,
+        at: Utc::now(),
+        issue: None,
+    };
+    decisions::append(db, share, &new).await?;
+    settle(db).await.map(drop)
 }
 
 async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
@@ -201,6 +218,7 @@ async fn store_new_crash(db: &mut Locked) -> sqlx::Result<()> {
         share: HUGE_SHARE,
         site: None,
         pinned: false,
+        origin: None,
         first_seen: Utc::now(),
         sample: Sample {
             json: "{}".into(),

@@ -66,4 +66,5 @@ INSERT INTO shared_clusters
 SELECT cluster_id, min(lead_group_id), sum(crash_count), sum(trend), spread(count(*), sum(crash_count)::bigint),
     min(first_seen), max(last_seen)
 FROM cluster_projects WHERE shared GROUP BY 1;
+INSERT INTO project_releases SELECT project_id, release, min(occurred_at) FROM counted GROUP BY 1, 2 ON CONFLICT DO NOTHING;
 DROP VIEW counted;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Utc};
 
 use crate::crash::{Frame, ReleaseOrigin, Role};
+use crate::go::import_path::readable;
 
 pub trait CountWords {
     /// Such as `12,345`.
@@ -69,6 +70,8 @@ impl TimeWords for DateTime<Utc> {
 pub trait TextWords {
     /// At most `length` characters, and an ellipsis if there were more.
     fn clip(&self, length: usize) -> Cow<'_, str>;
+    /// A function's name as its source spells it.
+    fn readable(&self) -> Cow<'_, str>;
     /// A function's name as its import path's folders, and the rest.
     fn split_path(&self) -> (&str, &str);
     /// Each piece between backticks, and whether it is code.
@@ -81,6 +84,10 @@ impl TextWords for str {
             Some((end, _)) => format!("{}…", &self[..end]).into(),
             None => self.into(),
         }
+    }
+
+    fn readable(&self) -> Cow<'_, str> {
+        readable(self)
     }
 
     fn split_path(&self) -> (&str, &str) {

@@ -1,6 +1,7 @@
 //! Checks the stored counts against the crashes themselves.
 
 use super::Server;
+use super::sql::Sql;
 
 /// Each count table, and the same rows counted afresh.
 const RECOUNTS: [(&str, &str); 6] = [
@@ -38,29 +39,41 @@ pub async fn count(server: &Server, query: &str) -> i64 {
     sqlx::query_scalar(query).fetch_one(&pool).await.unwrap()
 }
 
-async fn assert_same_rows(server: &Server, stored: &str, fresh: &str) {
+async fn assert_no_rows(sql: &mut Sql, query: &str) {
+    let found = sql
+        .texts(&format!("SELECT found::text FROM ({query}) AS found"))
+        .await;
+    assert_eq!(found, [""; 0], "{query}");
+}
+
+async fn assert_same_rows(sql: &mut Sql, stored: &str, fresh: &str) {
     let differences = format!("({stored} EXCEPT {fresh}) UNION ({fresh} EXCEPT {stored})");
-    assert_eq!(count(server, &differences).await, 0, "{stored}");
+    assert_no_rows(sql, &differences).await;
 }
 
 pub async fn assert_counts_equal_a_recount(server: &Server) {
+    let sql = &mut Sql::connect(&server.database_url).await;
+    assert!(
+        sql.number("SELECT count(*) FROM crashes WHERE counted")
+            .await
+            > 0
+    );
     for (stored, fresh) in RECOUNTS {
         let fresh = format!(
             "{fresh} FROM crashes JOIN groups ON groups.id = group_id WHERE counted GROUP BY 1, 2"
         );
-        assert!(count(server, &fresh).await > 0);
-        assert_same_rows(server, stored, &fresh).await;
+        assert_same_rows(sql, stored, &fresh).await;
     }
     let added_up = "SELECT cluster_id, min(lead_group_id), sum(crash_count), sum(trend),
             spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen)
         FROM cluster_projects GROUP BY 1 HAVING count(*) > 1";
-    assert_same_rows(server, "TABLE shared_clusters", added_up).await;
+    assert_same_rows(sql, "TABLE shared_clusters", added_up).await;
     let first_seen = "SELECT project_id, release, min(occurred_at) FROM crashes
         JOIN groups g ON g.id = group_id WHERE counted AND release IS NOT NULL GROUP BY 1, 2";
-    assert_same_rows(server, "TABLE project_releases", first_seen).await;
+    assert_same_rows(sql, "TABLE project_releases", first_seen).await;
     let used_stacks = "SELECT stack_hash FROM crashes";
-    assert_same_rows(server, "SELECT hash FROM stacks", used_stacks).await;
+    assert_same_rows(sql, "SELECT hash FROM stacks", used_stacks).await;
     let half_stored = "SELECT FROM reports r
         WHERE crash_count <> (SELECT count(*) FROM crashes WHERE report_id = r.id)";
-    assert_eq!(count(server, half_stored).await, 0);
+    assert_no_rows(sql, half_stored).await;
 }

@@ -9,6 +9,10 @@ pub const OLDER_RULES: &str = r#"
     UPDATE groups SET fingerprint = 'v0-' || md5(fingerprint);
     UPDATE crashes SET detail = replace(detail, '"fingerprint":"v', '"fingerprint":"old')"#;
 
+/// Counts the jobs that are under way or will be soon.
+pub const DUE_JOBS: &str = "SELECT count(*) FROM jobs WHERE failed_at IS NULL
+    AND (leased_until IS NOT NULL OR run_at < now() + interval '30 seconds')";
+
 /// A connection of the test's own.
 pub struct Sql(PgConnection);
 
@@ -36,8 +40,9 @@ impl Sql {
 
     /// Waits until the queue holds only failed jobs and those that are far from due.
     pub async fn wait_for_jobs(&mut self) {
-        let busy = "SELECT count(*) FROM jobs WHERE failed_at IS NULL
-                    AND (leased_until IS NOT NULL OR run_at < now() + interval '30 seconds')";
-        eventually("the jobs are done", async || self.number(busy).await == 0).await;
+        eventually("the jobs are done", async || {
+            self.number(DUE_JOBS).await == 0
+        })
+        .await;
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{decide, report_path, set_release, submit};
 use crate::decisions::{cluster_of, merge, undo};
-use crate::harness::traces::{index_fault, library_fault, nil_dereference};
+use crate::harness::traces::{library_fault, nil_dereference};
 use crate::harness::{Server, text};
 
 async fn view(server: &Server, cluster: &str) -> Value {
@@ -108,7 +108,13 @@ async fn releases_that_are_no_versions_regress_in_the_order_first_seen() {
 async fn a_merge_keeps_the_more_pressing_status_and_its_undo_a_later_resolve() {
     let (server, fixed) = resolved("v1.0.0", json!({"fixed_in": ["v1.2.0"]})).await;
     server.user("triager", &[("shop", "triager")]).await;
-    let open = submit(&server, "shop", "v1.0.0", &index_fault("shipping")).await;
+    let open = submit(
+        &server,
+        "shop",
+        "v1.0.0",
+        &library_fault("example.com/shop", "v1.0.0"),
+    )
+    .await;
     let open = cluster_of(&open);
     let fix = json!({"module": "example.org/zipper", "versions": ["v1.1.0"]});
     decide(
@@ -147,7 +153,7 @@ async fn a_merge_keeps_the_more_pressing_status_and_its_undo_a_later_resolve() {
             ("undo", other)
         );
         assert!(
-            text(&entry["other_cluster_name"]).contains("cart."),
+            text(&entry["other_cluster_name"]).contains(" in "),
             "{entry}"
         );
     }

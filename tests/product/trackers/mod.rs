@@ -16,6 +16,7 @@ use ring::hmac;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgPool};
 
+use crate::harness::sql::DUE_JOBS;
 use crate::harness::traces::nil_dereference;
 use crate::harness::{Server, eventually, json};
 use fake::{Comment, Fake, Flavour, REPOSITORY, TOKEN, World};
@@ -46,10 +47,8 @@ async fn number(pool: &PgPool, query: &str) -> i64 {
 
 /// Waits until the queue holds nothing but failed jobs, jobs that wait for long, and the next poll.
 async fn settle(pool: &PgPool) {
-    let busy = "SELECT count(*) FROM jobs WHERE failed_at IS NULL
-                AND (leased_until IS NOT NULL OR run_at < now() + interval '30 seconds')";
     eventually("the queue is worked off", async || {
-        number(pool, busy).await == 0
+        number(pool, DUE_JOBS).await == 0
     })
     .await;
 }
