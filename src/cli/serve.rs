@@ -12,6 +12,7 @@ use tracing_subscriber::EnvFilter;
 
 use super::database_args::DatabaseArgs;
 use super::signals::{stop_requested, with_drain_limit};
+use crate::app::ingest::renewal;
 use crate::app::{App, Limits, Polling, Settings, access, jobs};
 use crate::postgres::database::Database;
 use crate::web::{self, Site};
@@ -92,6 +93,7 @@ pub(super) async fn serve(
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
+    renewal::index_older_dumps(&app).await?;
     announce(&app, &site, listener.local_addr()?).await?;
     let stop = stop.shared();
     let server = web::serve(app.clone(), site, listener, stop.clone());

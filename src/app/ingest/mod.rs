@@ -10,6 +10,7 @@ pub mod memory;
 pub(super) mod moving;
 pub mod new_report;
 pub(super) mod patterns;
+pub mod renewal;
 pub(super) mod search;
 pub(super) mod storing;
 pub mod submit;

@@ -10,7 +10,7 @@ use crate::grouping::{
 };
 use crate::model::{GroupId, Project, ProjectId, ProjectSet};
 use crate::store::ingest::candidates::{self, CandidateRow};
-use crate::store::ingest::groups;
+use crate::store::ingest::{crashes, groups};
 use crate::store::{Db, projects};
 
 const MOST_SAMPLES_KEPT: usize = 1000;
@@ -23,6 +23,15 @@ pub fn profile_of(project: &Project, seen: &Crash) -> Profile {
 /// Whether older rules made this fingerprint.
 pub fn is_outdated(fingerprint: &str) -> bool {
     fingerprint.split(['-', ':']).next() != Some(RULES_VERSION)
+}
+
+/// An outdated group's sample as today's rules read it.
+pub async fn renew(db: &mut Db, group: GroupId, mut sample: Crash) -> sqlx::Result<Crash> {
+    if matches!(sample.class, Class::GoroutineDump | Class::Unknown) {
+        // The stuck goroutine may be any of them.
+        sample.goroutines = crashes::first_goroutines(db, group).await?;
+    }
+    Ok(crash::reread(&sample))
 }
 
 /// A group's sample under its project's rules.
@@ -130,14 +139,19 @@ impl<'a> Search<'a> {
             self.projects
                 .extend(found.into_iter().map(|project| (project.id, project)));
         }
-        for (group, sample) in groups::samples(db, &Vec::from_iter(unread.keys().copied())).await? {
+        for (group, mut sample) in
+            groups::samples(db, &Vec::from_iter(unread.keys().copied())).await?
+        {
             let row = unread[&group];
             let Some(project) = self.projects.get(&row.project_id) else {
                 continue;
             };
-            let renewed = is_outdated(&row.fingerprint).then(|| crash::reread(&sample));
-            let renewed_fingerprint = renewed.as_ref().map(|it| it.fingerprint.clone());
-            let seen = project.view(renewed.unwrap_or(sample));
+            let mut renewed_fingerprint = None;
+            if is_outdated(&row.fingerprint) {
+                sample = renew(db, group, sample).await?;
+                renewed_fingerprint = Some(sample.fingerprint.clone());
+            }
+            let seen = project.view(sample);
             let sample = SeenSample {
                 project: project.name.clone(),
                 profile: Arc::new(profile_of(project, &seen)),

@@ -254,6 +254,16 @@ pub async fn first_of_group(db: &mut Db, group: GroupId) -> sqlx::Result<Option<
     .await
 }
 
+/// The other goroutines of a group's oldest crash.
+pub async fn first_goroutines(db: &mut Db, group: GroupId) -> sqlx::Result<Vec<GoroutineBucket>> {
+    let found = sqlx::query_scalar!(
+        "SELECT goroutines FROM crashes WHERE group_id = $1 ORDER BY occurred_at LIMIT 1",
+        group.0
+    );
+    let json = found.fetch_optional(db).await?.flatten();
+    json.map_or(Ok(Vec::new()), |json| from_json(&json))
+}
+
 /// Each of a group's crashes, with what a split by site looks at.
 pub async fn locations_in_group(
     db: &mut Db,

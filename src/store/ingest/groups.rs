@@ -398,3 +398,31 @@ pub async fn set_fingerprint(
     .await?;
     Ok(())
 }
+
+/// The groups that other rules than `rules_version` made, and that may be goroutine dumps.
+pub async fn older_dumps(
+    db: &mut Db,
+    rules_version: &str,
+) -> sqlx::Result<Vec<(GroupId, ProjectId)>> {
+    sqlx::query!(
+        "SELECT id, project_id FROM groups g
+         WHERE class IN ('goroutine_dump', 'unknown') AND split_part(fingerprint, '-', 1) <> $1
+           AND (SELECT goroutines IS NOT NULL FROM crashes WHERE group_id = g.id ORDER BY occurred_at LIMIT 1)",
+        rules_version
+    )
+    .map(|row| (row.id, row.project_id))
+    .fetch_all(db)
+    .await
+}
+
+pub async fn add_keys(db: &mut Locked, group: GroupId, keys: &[i64]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO group_keys (key, project_id, group_id)
+         SELECT unnest($2::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING",
+        group.0,
+        keys
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}

@@ -21,7 +21,7 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
                FROM unnest($1::bigint[], $2::text[], $3::timestamptz[], $4::bigint[]) AS d (group_id, release, moment, crashes)
                JOIN groups g ON g.id = d.group_id GROUP BY 1, 2
            ), found AS (
-               SELECT d.project_id, d.release, r.first_seen AS before, CASE WHEN lost <= r.first_seen THEN (
+               SELECT d.project_id, d.release, r.first_seen AS before, CASE WHEN lost <= r.first_seen AND (won > r.first_seen) IS NOT FALSE THEN (
                    SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = v.group_id AND counted
                        AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version))
                    FROM group_versions v WHERE v.release = d.release AND v.release <> ''
