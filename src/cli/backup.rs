@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::{eprintln, println};
 use anyhow::{anyhow, ensure};
 
 use super::database_args::DatabaseArgs;

@@ -16,6 +16,7 @@ mod submit;
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use clap::{Parser, Subcommand};
 
 use exit::FAILURE;

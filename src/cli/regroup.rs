@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use anstream::{eprintln, println};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::database_args::DatabaseArgs;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anstream::println;
 use anyhow::Context;
 use futures_util::FutureExt;
 use tokio::net::TcpListener;
@@ -126,6 +127,8 @@ fn start_log(format: LogFormat) {
     let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("PANICLE_LOG").unwrap_or_else(|_| "info".into()))
         .with_target(false)
+        // Reporting a closed standard error on standard error would panic.
+        .log_internal_errors(false)
         .with_writer(std::io::stderr);
     match format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),

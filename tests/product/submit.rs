@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
+use crate::dashboard::change;
+use crate::decisions::cluster_of;
 use crate::harness::traces::nil_dereference;
 use crate::harness::{Server, client, run, scratch_dir};
 
@@ -42,11 +44,11 @@ async fn says_what_became_of_each_input() {
     assert_eq!(sent.code, Some(0), "{sent:?}");
     for expected in [
         &format!("1 crash, saved as {}/reports/", server.url),
-        "  new nil",
-        "  known nil",
-        "culprit: example.com/shop/cart.total at /src/shop/cart/total.go:42",
-        "redacted: password (1)",
-        "no crash found",
+        "New: nothing like it was seen before.\nNil pointer dereference in example.com/shop/cart.total\n",
+        "Known: this crash was seen before.\n",
+        "  culprit      cart/total.go:42 (own code example.com/shop)\n",
+        "Redacted: password (1).",
+        "No Go crash found.",
     ] {
         assert!(sent.stdout.contains(expected), "{expected}: {sent:?}");
     }
@@ -54,7 +56,7 @@ async fn says_what_became_of_each_input() {
 
     let checked = run(server.command().args(["submit", "--check"]).arg(&crash)).await;
     assert!(
-        checked.stdout.contains("nothing stored\n  known"),
+        checked.stdout.contains("nothing stored\n\nKnown"),
         "{checked:?}"
     );
     assert_eq!(stored_reports(&server).await, 3);
@@ -71,6 +73,25 @@ async fn says_what_became_of_each_input() {
     let piped = run(command.stdin(File::open(&crash).unwrap())).await;
     let report: Value = serde_json::from_str(&piped.stdout).unwrap();
     assert_eq!(report["crashes"][0]["release"], "v2.0.0+incompatible");
+}
+
+#[tokio::test]
+async fn gives_the_advice_first_and_then_the_words_of_parse() {
+    let server = Server::start().await;
+    let trace = nil_dereference("total");
+    let first = server.submit("shop", &trace).await;
+    let fix = json!({"status": "resolved", "fixed_in": ["v1.2.3"]});
+    change(&server.admin(), cluster_of(&first), fix, 200).await;
+    let crash = file_with(&trace);
+    let mut command = server.command();
+    command.args(["submit", "--project", "shop", "--release", "v1.0.0"]);
+    let sent = run(command.arg(&crash)).await.stdout;
+    let parsed = run(server.command().arg("parse").arg(&crash)).await.stdout;
+
+    let (sent, parsed) = (Vec::from_iter(sent.lines()), Vec::from_iter(parsed.lines()));
+    assert_eq!(sent[2], "Fixed in v1.2.3, upgrade.");
+    assert_eq!(sent[4..9], parsed[..5]);
+    assert!(sent.contains(&"  release      v1.0.0"), "{sent:?}");
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
+
 use super::print::plain;
 use crate::formats::decode;
 use crate::formats::payload_marker::{self, MarkerKind};

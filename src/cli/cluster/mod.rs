@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use clap::Args;
 
 use outcome::Collector;

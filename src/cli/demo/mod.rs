@@ -5,6 +5,7 @@ mod generator;
 
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::Context;
 use indicatif::ProgressBar;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};

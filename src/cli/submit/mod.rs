@@ -8,6 +8,7 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 
@@ -79,7 +80,7 @@ pub async fn run(mut args: SubmitArgs) -> anyhow::Result<ExitCode> {
         };
         match submit(&client, &args, file, &name).await {
             // A reader that has gone, such as `head`, is no reason to drop the other reports.
-            Ok(output) => drop(anstream::stdout().write_all(output.as_bytes())),
+            Ok(output) => drop(anstream::stdout().write_all(&output)),
             Err(error) => {
                 eprintln!(
                     "panicle: {name}: {}",
@@ -102,7 +103,7 @@ async fn submit(
     args: &SubmitArgs,
     file: &Path,
     name: &str,
-) -> anyhow::Result<String> {
+) -> anyhow::Result<Vec<u8>> {
     let text = read(file).context("cannot read it")?;
     ensure!(!text.is_empty(), "it is empty");
     let route = if args.check {
@@ -117,11 +118,13 @@ async fn submit(
     let answer = client.post(route, &query, text).await?;
     let not_panicle = || format!("{} does not answer as panicle does", client.link(""));
     let summary: summary::Answer = serde_json::from_slice(&answer).with_context(not_panicle)?;
-    Ok(if args.json {
-        format!("{}\n", String::from_utf8_lossy(&answer).trim_end())
+    let mut output = Vec::new();
+    if args.json {
+        writeln!(output, "{}", String::from_utf8_lossy(&answer).trim_end())?;
     } else {
-        summary.describe(name, client)
-    })
+        summary.write(&mut output, name, client)?;
+    }
+    Ok(output)
 }
 
 fn read(file: &Path) -> std::io::Result<Bytes> {

@@ -1,12 +1,18 @@
-//! Puts the server's answer into a few readable lines.
+//! Puts the server's answer into the words of `panicle parse`, with what to do about it first.
+
+use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Deserialize;
 
 use super::client::Client;
 use super::terminal::printable;
+use crate::cli::crash_text::write_reading;
+use crate::crash::{Crash, Frame, Note, Panic, Reading, Signal};
 use crate::formats::redact::Removal;
 
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
 const LONGEST_MESSAGE: usize = 200;
 const RELATED_SHOWN: usize = 3;
 
@@ -15,7 +21,7 @@ const RELATED_SHOWN: usize = 3;
 #[derive(Deserialize)]
 pub struct Answer {
     id: Option<String>,
-    crashes: Vec<Crash>,
+    crashes: Vec<Matched>,
     #[serde(default)]
     redactions: Vec<Removal>,
     #[serde(default)]
@@ -23,23 +29,21 @@ pub struct Answer {
 }
 
 #[derive(Deserialize)]
-struct Crash {
+struct Matched {
     verdict: String,
     class: String,
-    message: Option<String>,
+    #[serde(default)]
+    panics: Vec<Panic>,
     culprit: Option<Frame>,
+    signal: Option<Signal>,
     file: Option<String>,
+    #[serde(default)]
+    fingerprint: String,
+    release: Option<String>,
     cluster_id: Option<String>,
-    advice: Option<Note>,
+    advice: Option<Advice>,
     #[serde(default)]
     related: Vec<Related>,
-}
-
-#[derive(Deserialize)]
-struct Frame {
-    function: Option<String>,
-    file: Option<String>,
-    line: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -49,90 +53,106 @@ struct Related {
 }
 
 #[derive(Deserialize)]
-struct Note {
+struct Advice {
     text: String,
 }
 
 impl Answer {
-    pub fn describe(&self, input_name: &str, client: &Client) -> String {
+    pub fn write(&self, out: &mut impl Write, input_name: &str, client: &Client) -> io::Result<()> {
         let found = match self.crashes.len() {
-            0 => "no crash found".to_owned(),
-            1 => "1 crash".to_owned(),
-            count => format!("{count} crashes"),
+            0 => String::new(),
+            1 => "1 crash, ".to_owned(),
+            count => format!("{count} crashes, "),
         };
         let fate = match &self.id {
             Some(id) => format!("saved as {}", client.link(&format!("reports/{id}"))),
             None => "nothing stored".to_owned(),
         };
-        let mut text = printable(&format!("{input_name}: {found}, {fate}")) + "\n";
+        let heading = printable(&format!("{input_name}: {found}{fate}"));
+        writeln!(out, "{heading}")?;
+        if self.crashes.is_empty() {
+            write_reading(out, &Reading::default(), None)?;
+        }
         for crash in &self.crashes {
-            text += &crash.describe(client);
+            writeln!(out)?;
+            crash.write(out, client)?;
         }
         for note in &self.notes {
-            text += &field("  ", "note", &note.text);
+            let place = note.line.map(|line| format!("Line {line}: "));
+            let (place, text) = (place.unwrap_or_default(), printable(&note.text));
+            writeln!(out, "{place}{text}")?;
         }
         if !self.redactions.is_empty() {
             let removals: Vec<String> = (self.redactions.iter())
                 .map(|removal| format!("{} ({})", removal.kind.replace('_', " "), removal.count))
                 .collect();
-            text += &field("  ", "redacted", &removals.join(", "));
+            writeln!(out, "Redacted: {}.", printable(&removals.join(", ")))?;
         }
-        text
+        writeln!(out)
     }
 }
 
-impl Crash {
-    fn describe(&self, client: &Client) -> String {
-        let colour = match self.verdict.as_str() {
-            "new" => AnsiColor::Red,
-            "known" => AnsiColor::Green,
-            _ => AnsiColor::Yellow,
+impl Matched {
+    fn write(&self, out: &mut impl Write, client: &Client) -> io::Result<()> {
+        if let Some(advice) = &self.advice {
+            writeln!(out, "{BOLD}{}{BOLD:#}", printable(&advice.text))?;
+        }
+        let (colour, verdict) = match self.verdict.as_str() {
+            "new" => (AnsiColor::Red, "New: nothing like it was seen before."),
+            "known" => (AnsiColor::Green, "Known: this crash was seen before."),
+            "similar" => (
+                AnsiColor::Yellow,
+                "Similar: not seen before, but others are like it.",
+            ),
+            "insufficient" => (
+                AnsiColor::Yellow,
+                "Too little to tell: placing it takes a stack.",
+            ),
+            other => (AnsiColor::Yellow, other),
         };
-        let style = colour.on_default().bold();
-        let (verdict, class) = (printable(&self.verdict), printable(&self.class));
-        let mut text = format!("  {style}{verdict}{style:#} {class}\n");
-        let mut add = |label, value: &str| text += &field("    ", label, value);
+        let style = colour.on_default();
+        writeln!(out, "{style}{}{style:#}", printable(verdict))?;
+        let reading = Reading {
+            crashes: vec![self.without_stack()],
+            ..Reading::default()
+        };
+        write_reading(out, &reading, None)?;
+
+        let mut fact = |label: &str, value: &str| {
+            writeln!(out, "  {DIM}{label:<12}{DIM:#} {}", printable(value))
+        };
         let cluster_link = |id| client.link(&format!("clusters/{id}"));
-        if let Some(message) = &self.message {
-            add("message", &shortened(message));
-        }
-        if let Some(culprit) = &self.culprit {
-            add("culprit", &culprit.describe());
-        }
-        if let Some(file) = &self.file {
-            add("file", file);
+        if let Some(release) = &self.release {
+            fact("release", release)?;
         }
         if let Some(id) = &self.cluster_id {
-            add("cluster", &cluster_link(id));
+            fact("cluster", &cluster_link(id))?;
         }
         for related in self.related.iter().take(RELATED_SHOWN) {
             let link = cluster_link(&related.cluster_id);
-            add(
+            fact(
                 "related",
-                &format!("{link} ({})", related.reasons.join("; ")),
-            );
+                &format!("{link} ({})", related.reasons.join(" ")),
+            )?;
         }
-        if let Some(advice) = &self.advice {
-            add("advice", &advice.text);
-        }
-        text
+        Ok(())
     }
-}
 
-impl Frame {
-    fn describe(&self) -> String {
-        let function = self.function.as_deref().unwrap_or("an unnamed function");
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => format!("{function} at {file}:{line}"),
-            (Some(file), None) => format!("{function} in {file}"),
-            (None, _) => function.to_owned(),
+    fn without_stack(&self) -> Crash {
+        let shorten = |panic: &Panic| Panic {
+            message: shortened(&panic.message),
+            ..panic.clone()
+        };
+        Crash {
+            class: self.class.parse().unwrap_or_default(),
+            panics: self.panics.iter().map(shorten).collect(),
+            culprit: self.culprit.clone(),
+            signal: self.signal.clone(),
+            file: self.file.clone(),
+            fingerprint: printable(&self.fingerprint),
+            ..Crash::default()
         }
     }
-}
-
-fn field(indent: &str, label: &str, value: &str) -> String {
-    let dim = Style::new().dimmed();
-    format!("{indent}{dim}{label}:{dim:#} {}\n", printable(value))
 }
 
 fn shortened(message: &str) -> String {

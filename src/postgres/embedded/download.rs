@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::unistd::geteuid;
