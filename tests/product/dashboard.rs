@@ -11,7 +11,13 @@ use crate::harness::{Actor, Server, eventually, json as json_of, text};
 
 const ORDERS: [&str; 5] = ["recent", "new", "count", "trend", "spread"];
 
-async fn submit(server: &Server, project: &str, text: &str, release: &str, days_ago: u64) -> Value {
+pub async fn submit(
+    server: &Server,
+    project: &str,
+    text: &str,
+    release: &str,
+    days_ago: u64,
+) -> Value {
     let envelope = json!({
         "text": text, "project": project, "release": release,
         "occurred_at": Utc::now() - Days::new(days_ago),
@@ -24,7 +30,7 @@ async fn submit(server: &Server, project: &str, text: &str, release: &str, days_
 }
 
 /// Every item of a list, read one to a page.
-async fn all(actor: &Actor, list: &str, query: &[(&str, &str)]) -> Vec<Value> {
+pub async fn all(actor: &Actor, list: &str, query: &[(&str, &str)]) -> Vec<Value> {
     let (mut items, mut cursor) = (Vec::new(), String::new());
     loop {
         let request = (actor.request(Method::GET, &format!("/api/v1/{list}")))
@@ -41,7 +47,7 @@ async fn all(actor: &Actor, list: &str, query: &[(&str, &str)]) -> Vec<Value> {
 }
 
 /// The last word of each found cluster's culprit.
-async fn found(actor: &Actor, q: &str) -> Vec<String> {
+pub async fn found(actor: &Actor, q: &str) -> Vec<String> {
     let name = |it: &Value| {
         let function = text(&it["culprit_function"]);
         function.rsplit('.').next().unwrap().to_owned()
@@ -50,13 +56,13 @@ async fn found(actor: &Actor, q: &str) -> Vec<String> {
     clusters.iter().map(name).collect()
 }
 
-async fn change(actor: &Actor, cluster: &str, change: Value, status: u16) -> Value {
+pub async fn change(actor: &Actor, cluster: &str, change: Value, status: u16) -> Value {
     let path = format!("/api/v1/clusters/{cluster}");
     actor.send(Method::PATCH, &path, change, status).await
 }
 
 /// `total` is large and fading, `applyCoupon` new and growing, and `slide` in two projects.
-async fn three_bugs(server: &Server) -> Value {
+pub async fn three_bugs(server: &Server) -> Value {
     for days_ago in [40, 10, 10, 9, 3] {
         submit(
             server,

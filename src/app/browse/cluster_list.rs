@@ -1,15 +1,19 @@
 //! Lists of clusters.
 
+use std::collections::{BTreeSet, HashMap};
+
 use chrono::{DateTime, Days, NaiveDate, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::query::{self, ClusterQuery};
 use crate::app::{App, Caller, Error, Result};
+use crate::crash::Crash;
 use crate::go::Class;
-use crate::model::{Action, ClusterId, GroupId, ProjectId, ProjectSet, Status};
+use crate::model::{Action, ClusterId, GroupId, Headline, ProjectId, ProjectSet, Share, Status};
 use crate::store::browse::cluster_facts::{self, Heading, ShareFacts};
 use crate::store::browse::cluster_search::{self, Search, TREND_DAYS};
+use crate::store::browse::row_facts;
 use crate::store::{Db, projects};
 
 pub const LARGEST_PAGE: u32 = 500;
@@ -31,14 +35,22 @@ pub struct ClusterSummary {
     pub message: Option<String>,
     pub culprit_function: Option<String>,
     pub culprit_file: Option<String>,
+    /// In the latest crash of the first variant.
+    pub culprit_line: Option<u32>,
+    /// The function that called the culprit in that crash.
+    pub caller: Option<String>,
     pub culprit_module: Option<String>,
     pub culprit_in_dependency: bool,
     pub crash_count: i64,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
+    /// That of the latest crash. If it has none, that of one shortly before it in its variant.
+    pub last_release: Option<String>,
     /// The most pressing of its projects' statuses.
     pub status: Status,
     pub needs_look: bool,
+    /// Those of the projects that are counted.
+    pub assignees: Vec<String>,
     /// The crashes of each of the last 14 days (UTC), oldest first.
     pub daily_counts: Vec<i64>,
     /// The crashes of the last 7 days, less those of the 7 before.
@@ -76,8 +88,16 @@ pub async fn clusters(
     check_limit(limit)?;
     let now = Utc::now();
     let parsed = query.parse(caller.name(), now)?;
+    if parsed.is_contradictory {
+        return Ok(ClusterList::default());
+    }
     let db = &mut app.db().await?;
-    let scope = scope_of(db, caller, &parsed.projects).await?;
+    let named = scope_of(db, caller, &parsed.projects).await?;
+    let chosen = scope_of(db, caller, &[query.project.trim()]).await?;
+    let scope = match chosen.listed() {
+        Some(ids) => ProjectSet::of(ids.iter().copied().filter(|&id| named.contains(id))),
+        None => named,
+    };
     let search = Search {
         visible: &caller.visible(),
         scope: &scope,
@@ -154,11 +174,13 @@ pub(super) async fn summaries(
     let by_cluster: Vec<_> = (shares.chunk_by(|a, b| a.cluster_id == b.cluster_id)).collect();
     let leads: Vec<_> = by_cluster.iter().map(|own| own[0].lead_group_id).collect();
     let mut headings = cluster_facts::headings(db, &leads).await?;
+    let latest = latest_headlines(db, &by_cluster).await?;
+    let releases = last_releases(db, scope, &by_cluster).await?;
     let first_day = Utc::now().date_naive() - Days::new(RECENT_DAYS - 1);
     let days = cluster_facts::days(db, clusters, scope, first_day).await?;
     // A cluster that was merged away meanwhile is left out.
     let summaries = clusters.iter().filter_map(|&cluster| {
-        let shares = by_cluster.iter().find(|own| own[0].cluster_id == cluster)?;
+        let place = (by_cluster.iter()).position(|own| own[0].cluster_id == cluster)?;
         let heading = headings.iter().position(|own| own.cluster_id == cluster)?;
         let days = days.iter().filter(|(own, ..)| *own == cluster);
         let daily = daily_counts(
@@ -166,9 +188,55 @@ pub(super) async fn summaries(
             first_day,
             RECENT_DAYS,
         );
-        summarise(caller, scope, headings.swap_remove(heading), shares, daily)
+        let latest = Latest {
+            headline: latest[place].clone(),
+            release: releases[place].clone(),
+        };
+        let heading = headings.swap_remove(heading);
+        summarise(caller, scope, heading, latest, by_cluster[place], daily)
     });
     Ok(summaries.collect())
+}
+
+/// What a cluster's latest crashes add to its heading.
+struct Latest {
+    headline: Headline,
+    release: Option<String>,
+}
+
+/// For each cluster, the latest crash of the group that leads it.
+async fn latest_headlines(db: &mut Db, clusters: &[&[ShareFacts]]) -> Result<Vec<Headline>> {
+    let leads = clusters.iter().map(|shares| &shares[0]);
+    let (groups, owners): (Vec<_>, Vec<_>) = (leads.clone())
+        .map(|lead| (lead.lead_group_id, lead.project_id))
+        .unzip();
+    let owners = projects::by_ids(db, &owners).await?;
+    let mut crashes: HashMap<GroupId, Crash> =
+        HashMap::from_iter(row_facts::latest_crashes(db, &groups).await?);
+    let headlines = leads.map(|lead| {
+        let owner = owners.iter().find(|owner| owner.id == lead.project_id)?;
+        Some(Headline::of(
+            &owner.view(crashes.remove(&lead.lead_group_id)?),
+        ))
+    });
+    Ok(headlines.map(Option::unwrap_or_default).collect())
+}
+
+async fn last_releases(
+    db: &mut Db,
+    scope: &ProjectSet,
+    clusters: &[&[ShareFacts]],
+) -> Result<Vec<Option<String>>> {
+    let latest = clusters.iter().filter_map(|shares| {
+        let facts =
+            (shares.iter()).max_by_key(|it| (scope.contains(it.project_id), it.last_seen))?;
+        let share = Share {
+            cluster_id: facts.cluster_id,
+            project_id: facts.project_id,
+        };
+        Some((share, facts.last_seen))
+    });
+    Ok(row_facts::releases_at(db, &Vec::from_iter(latest)).await?)
 }
 
 /// A count for each of `length` days. A date ahead of our clock counts on the last.
@@ -190,6 +258,7 @@ fn summarise(
     caller: &Caller,
     scope: &ProjectSet,
     heading: Heading,
+    latest: Latest,
     shares: &[ShareFacts],
     daily_counts: Vec<i64>,
 ) -> Option<ClusterSummary> {
@@ -200,6 +269,7 @@ fn summarise(
         Status::Resolved,
         Status::Ignored,
     ];
+    let assignees: BTreeSet<_> = counted().filter_map(|it| it.assignee.clone()).collect();
     let (last_week, this_week) = daily_counts.split_at(TREND_DAYS as usize);
     Some(ClusterSummary {
         id: heading.cluster_public_id,
@@ -207,14 +277,18 @@ fn summarise(
         message: heading.message,
         culprit_function: heading.culprit_function,
         culprit_file: heading.culprit_file,
+        culprit_line: latest.headline.culprit_line,
+        caller: latest.headline.caller,
         culprit_module: heading.culprit_module,
         culprit_in_dependency: heading.culprit_in_dependency,
         crash_count: counted().map(|share| share.crash_count).sum(),
         first_seen: counted().map(|share| share.first_seen).min()?,
         last_seen: counted().map(|share| share.last_seen).max()?,
+        last_release: latest.release,
         status: (by_urgency.into_iter())
             .find(|&status| counted().any(|share| share.status == status))?,
         needs_look: counted().any(|share| share.needs_look),
+        assignees: Vec::from_iter(assignees),
         trend: this_week.iter().sum::<i64>() - last_week.iter().sum::<i64>(),
         daily_counts,
         projects: shares.iter().map(|share| state_of(caller, share)).collect(),

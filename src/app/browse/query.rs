@@ -10,13 +10,14 @@ use crate::go::Class;
 use crate::model::Status;
 use crate::store::browse::cluster_search::{Position, Sort};
 use crate::store::browse::filter::Filter;
-use crate::store::ingest::search_words;
+use crate::store::ingest::search_words::{self, without_line};
 
 const LONGEST_QUERY: usize = 1000;
 /// In the year 9999, in microseconds. No key of a cursor is larger.
 const LARGEST_KEY: i64 = 253_400_000_000_000_000;
 
-/// A search for clusters. Each filter is also a qualifier in `q`, and a blank one is left out.
+/// A search for clusters. Each filter is also a qualifier in `q`, and narrows what `q` finds. A
+/// blank one is left out.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
@@ -29,7 +30,7 @@ pub struct ClusterQuery {
     pub project: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub class: String,
-    /// A status, `unresolved` or `needs_look`.
+    /// A status, `unresolved`, `needs_look`, `to_do` (either of those two) or `all` (the default).
     #[serde(skip_serializing_if = "String::is_empty")]
     pub status: String,
     /// The culprit's module.
@@ -50,7 +51,10 @@ pub struct ClusterQuery {
 
 #[derive(Debug, Default)]
 pub(super) struct Parsed {
+    /// Those that `q` names.
     pub projects: Vec<String>,
+    /// The filters leave none of the values that `q` allows.
+    pub is_contradictory: bool,
     pub filter: Filter,
     pub sort: Sort,
     pub after: Option<Position>,
@@ -59,6 +63,9 @@ pub(super) struct Parsed {
 impl ClusterQuery {
     /// The project that the search is about, if it names just one.
     pub fn only_project(&self) -> Option<String> {
+        if !self.project.trim().is_empty() {
+            return Some(self.project.trim().to_owned());
+        }
         let mut projects = self.parse("", Utc::now()).ok()?.projects;
         projects.dedup();
         projects.pop().filter(|_| projects.is_empty())
@@ -71,35 +78,63 @@ impl ClusterQuery {
             after: parse_cursor(&self.cursor)?,
             ..Parsed::default()
         };
+        let mut chosen = Parsed::default();
         for (name, value) in [
-            ("project", &self.project),
             ("class", &self.class),
             ("is", &self.status),
             ("module", &self.module),
             ("release", &self.release),
-            ("since", &self.since),
-            ("sort", &self.sort),
         ] {
+            if !value.trim().is_empty() {
+                chosen.qualify(name, value.trim(), user, now)?;
+            }
+        }
+        for (name, value) in [("since", &self.since), ("sort", &self.sort)] {
             if !value.trim().is_empty() {
                 parsed.qualify(name, value.trim(), user, now)?;
             }
         }
+        let (mut text, mut is_in_message) = (Vec::new(), false);
         for term in terms(&self.q) {
             let is_qualifier = match term.split_once(':') {
                 Some((name, value)) if !value.is_empty() => {
-                    parsed.qualify(name, value, user, now)?
+                    match parsed.qualify(name, &value.replace('"', ""), user, now) {
+                        // A pasted message may hold `status:500`.
+                        Err(_) if is_in_message => false,
+                        outcome => outcome?,
+                    }
                 }
                 _ => false,
             };
+            is_in_message |= matches!(term, "panic:" | "error:");
             if !is_qualifier {
-                (parsed.filter.words).extend(search_words::of_text(without_line(&term)));
+                text.push(term);
             }
         }
+        (parsed.filter.words).extend(search_words::of_query(&text.join(" ")));
+        parsed.narrow_to(chosen.filter);
         Ok(parsed)
     }
 }
 
 impl Parsed {
+    fn narrow_to(&mut self, chosen: Filter) {
+        let filter = &mut self.filter;
+        let have_values = [
+            intersect(&mut filter.classes, chosen.classes),
+            intersect(&mut filter.statuses, chosen.statuses),
+            intersect(&mut filter.modules, chosen.modules),
+            intersect(&mut filter.releases, chosen.releases),
+        ];
+        let is_assigned = [filter.is_assigned, chosen.is_assigned];
+        self.is_contradictory = have_values.contains(&false)
+            || (is_assigned.contains(&Some(true)) && is_assigned.contains(&Some(false)));
+        filter.is_assigned = filter.is_assigned.or(chosen.is_assigned);
+        filter.is_to_do |= chosen.is_to_do;
+        filter.needs_look |= chosen.needs_look;
+        filter.is_shared |= chosen.is_shared;
+    }
+
     /// False if `name` is no qualifier, as in a pasted `error:EOF`.
     fn qualify(&mut self, name: &str, value: &str, user: &str, now: DateTime<Utc>) -> Result<bool> {
         let filter = &mut self.filter;
@@ -121,19 +156,21 @@ impl Parsed {
                 filter.file = Some(file.to_owned());
             }
             "assignee" => filter.assignee = Some(if value == "me" { user } else { value }.to_owned()),
-            "since" => filter.since = Some(moment(value, now)?),
+            "since" => filter.since = filter.since.max(Some(moment(value, now)?)),
             "until" => filter.until = Some(moment(value, now)?.date_naive()),
-            "new" => filter.new_since = Some(moment(value, now)?),
+            "new" => filter.new_since = filter.new_since.max(Some(moment(value, now)?)),
             "sort" => self.sort = one_of("order", value)?,
             "is" | "status" => match value {
                 "unresolved" => filter.statuses.extend([Status::Open, Status::Regressed]),
+                "all" => {}
+                "to_do" => filter.is_to_do = true,
                 "needs_look" => filter.needs_look = true,
                 "shared" => filter.is_shared = true,
                 "assigned" | "unassigned" => filter.is_assigned = Some(value == "assigned"),
                 _ => filter.statuses.push(value.parse().map_err(|_| {
                     Error::invalid(format!(
                         "`{value}` is no state. Use open, resolved, ignored, regressed, unresolved, \
-                         needs_look, shared, assigned or unassigned."
+                         needs_look, to_do, shared, assigned or unassigned."
                     ))
                 })?),
             },
@@ -175,23 +212,23 @@ pub(super) fn parse_cursor(cursor: &str) -> Result<Option<Position>> {
 }
 
 /// Splits at spaces outside double quotes.
-fn terms(query: &str) -> Vec<String> {
+fn terms(query: &str) -> Vec<&str> {
     let mut is_quoted = false;
     let is_break = |c: char| {
         is_quoted ^= c == '"';
         c.is_whitespace() && !is_quoted
     };
-    (query.split(is_break))
-        .map(|term| term.replace('"', ""))
-        .collect()
+    query.split(is_break).collect()
 }
 
-/// Lines are not indexed, and people paste `server.go:42`.
-fn without_line(term: &str) -> &str {
-    match term.rsplit_once(':') {
-        Some((file, line)) if file.ends_with(".go") && line.parse::<u32>().is_ok() => file,
-        _ => term,
+/// Keeps the values that both lists allow, where an empty list allows all. False if none is left.
+fn intersect<T: PartialEq>(allowed: &mut Vec<T>, chosen: Vec<T>) -> bool {
+    if allowed.is_empty() {
+        *allowed = chosen;
+        return true;
     }
+    allowed.retain(|value| chosen.is_empty() || chosen.contains(value));
+    !allowed.is_empty()
 }
 
 fn one_of<T: IntoEnumIterator + ToString>(what: &str, value: &str) -> Result<T> {

@@ -9,11 +9,14 @@ use super::query;
 use crate::app::ingest::intake::SMALL_BYTES;
 use crate::app::ingest::memory::Reservation;
 use crate::app::{App, Caller, Error, Result};
-use crate::model::{Action, Project};
-use crate::store::browse::report_search::{self, ReportSummary, Search};
+use crate::model::{Action, Headline, Project};
+use crate::store::browse::report_search::{self, Search};
+use crate::store::browse::row_facts;
 use crate::store::ingest::reports;
-use crate::store::projects;
 use crate::store::triage::clusters;
+use crate::store::{Db, projects};
+
+pub use crate::store::browse::report_search::ReportSummary;
 
 /// A search for reports. A blank filter is left out.
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
@@ -77,7 +80,23 @@ pub async fn reports(
     reports.truncate(limit as usize);
     let next = (reports.last().filter(|_| has_more))
         .map(|last| query::cursor(last.occurred_at.timestamp_micros(), &last.id));
+    add_first_crashes(db, &mut reports).await?;
     Ok(ReportList { reports, next })
+}
+
+async fn add_first_crashes(db: &mut Db, reports: &mut [ReportSummary]) -> Result<()> {
+    let ids: Vec<_> = reports.iter().map(|report| report.id.as_str()).collect();
+    let crashes = row_facts::first_crashes(db, &ids).await?;
+    let owners: Vec<_> = crashes.iter().map(|&(_, project, _)| project).collect();
+    let owners = projects::by_ids(db, &owners).await?;
+    for (id, project, crash) in crashes {
+        let report = reports.iter_mut().find(|report| report.id == id);
+        let owner = owners.iter().find(|owner| owner.id == project);
+        if let Some((report, owner)) = report.zip(owner) {
+            report.first_crash = Some(Headline::of(&owner.view(crash)));
+        }
+    }
+    Ok(())
 }
 
 /// A report's redacted text, and the room to keep until it is sent.

@@ -5,6 +5,7 @@
 
 pub mod check;
 pub mod deleting;
+pub(super) mod indexing;
 pub mod intake;
 pub mod memory;
 pub(super) mod moving;

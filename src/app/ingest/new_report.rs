@@ -12,6 +12,7 @@ use crate::grouping::{self, Profile};
 use crate::model::{Arrival, CulpritLocation, Group, Project, new_public_id};
 use crate::store::ingest::crashes::CrashColumns;
 use crate::store::ingest::groups::Sample;
+use crate::store::ingest::messages::Message;
 use crate::store::ingest::reports::ReportRow;
 use crate::store::ingest::stacks::Packed;
 use crate::store::to_json;
@@ -171,6 +172,7 @@ impl NewCrash {
             go_version: seen.go_version.as_deref().map(indexable),
             module_version: module_version.map(indexable),
             packed,
+            message: Message::of(&seen),
             goroutines,
             source_text: None,
         };

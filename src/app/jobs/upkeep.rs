@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::{Timelike, Utc};
 
 use crate::app::ingest::deleting::drop_old_texts;
+use crate::app::ingest::indexing::index_backlog;
 use crate::app::{App, Result};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
@@ -17,8 +18,13 @@ const TRENDS_AT_A_TIME: i64 = 200;
 
 /// Runs until it is dropped, starting at once.
 pub async fn run_upkeep(app: &App) {
+    // After an upgrade, indexing can outlast many rounds of the other chores.
+    tokio::join!(repeat(|| do_chores(app)), repeat(|| index_backlog(app)));
+}
+
+async fn repeat<Round: Future<Output = Result<()>>>(round: impl Fn() -> Round) {
     loop {
-        if let Err(error) = do_chores(app).await {
+        if let Err(error) = round().await {
             tracing::warn!("upkeep failed: {error}");
         }
         // In step with the clock, so that one round comes just after midnight.

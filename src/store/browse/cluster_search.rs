@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::filter::{Filter, Sql, within};
 use super::group_search::{Candidates, GroupSearch};
+use super::word_search::with_later_words;
 use crate::model::{ClusterId, ProjectSet, Status};
 use crate::store::{Db, column};
 
@@ -70,6 +71,8 @@ pub struct Search<'a> {
 }
 
 pub async fn find(db: &mut Db, search: Search<'_>) -> sqlx::Result<Vec<Found>> {
+    let filter = &with_later_words(db, search.filter).await?;
+    let search = Search { filter, ..search };
     let candidates = search.groups().candidates(db).await?;
     let key = match search.sort {
         Sort::Recent | Sort::New => "(extract(epoch FROM place) * 1000000)::bigint",
@@ -233,6 +236,7 @@ impl Search<'_> {
         let rows = "EXISTS (SELECT FROM cluster_projects s WHERE s.cluster_id = p.cluster_id";
         if !filter.statuses.is_empty()
             || filter.needs_look
+            || filter.is_to_do
             || filter.assignee.is_some()
             || filter.is_assigned.is_some()
             || filter.since.is_some()
@@ -259,6 +263,11 @@ impl Search<'_> {
         }
         if filter.needs_look {
             sql.push(format_args!(" AND {row}.needs_look"));
+        }
+        if filter.is_to_do {
+            sql.push(format_args!(
+                " AND ({row}.status IN ('open', 'regressed') OR {row}.needs_look)"
+            ));
         }
         if let Some(name) = &filter.assignee {
             sql.push(format_args!(

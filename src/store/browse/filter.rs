@@ -5,7 +5,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use sqlx::{Postgres, QueryBuilder};
 
 use crate::go::Class;
-use crate::model::{ProjectSet, Status};
+use crate::model::{GroupId, ProjectSet, Status};
 
 pub(super) type Sql = QueryBuilder<Postgres>;
 
@@ -13,6 +13,8 @@ pub(super) type Sql = QueryBuilder<Postgres>;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Filter {
     pub words: Vec<String>,
+    /// The search fills this in, if any of `words` is in a message other than its group's sample.
+    pub later_words: Option<LaterWords>,
     pub classes: Vec<Class>,
     pub modules: Vec<String>,
     pub releases: Vec<String>,
@@ -20,12 +22,22 @@ pub struct Filter {
     pub file: Option<String>,
     pub statuses: Vec<Status>,
     pub needs_look: bool,
+    /// Unresolved, or in need of a look.
+    pub is_to_do: bool,
     pub assignee: Option<String>,
     pub is_assigned: Option<bool>,
     pub is_shared: bool,
     pub since: Option<DateTime<Utc>>,
     pub until: Option<NaiveDate>,
     pub new_since: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct LaterWords {
+    /// The words that few such messages have, or none.
+    pub(super) rare: Vec<String>,
+    /// The groups of those few.
+    pub(super) groups: Vec<GroupId>,
 }
 
 /// Adds the condition that the column `project` is one of `projects`.

@@ -2,9 +2,9 @@
 //! this measures it: a walk for a rare word would read every row, and a list for a common one too.
 
 use super::filter::{Filter, Sql, within};
+use super::word_search;
 use crate::go::Class;
 use crate::model::{ClusterId, ProjectSet};
-use crate::store::ingest::search_words;
 use crate::store::{Db, column};
 
 /// Up to this many matching groups are listed first; more are common enough to meet on a walk.
@@ -112,11 +112,7 @@ impl GroupSearch<'_> {
     pub fn push_conditions(&self, sql: &mut Sql) {
         let filter = self.filter;
         within(sql, "g.project_id", self.scope);
-        if !filter.words.is_empty() {
-            sql.push(" AND g.search @@ ")
-                .push_bind(search_words::as_query(&filter.words))
-                .push("::tsquery");
-        }
+        word_search::push_condition(sql, filter);
         if !filter.classes.is_empty() {
             sql.push(" AND g.class = ANY (")
                 .push_bind(column(&filter.classes, Class::to_string))
@@ -128,12 +124,13 @@ impl GroupSearch<'_> {
                 .push(")");
         }
         for (column, part) in [("function", &filter.function), ("file", &filter.file)] {
-            if let Some(part) = part {
+            // The words have found it. This checks their order, where no locale is needed.
+            if let Some(part) = part.as_ref().filter(|part| part.is_ascii()) {
                 sql.push(format_args!(
-                    " AND strpos(lower(g.culprit_{column}), lower("
+                    " AND strpos(lower(g.culprit_{column} COLLATE \"C\"), "
                 ))
-                .push_bind(part)
-                .push(")) > 0");
+                .push_bind(part.to_ascii_lowercase())
+                .push(") > 0");
             }
         }
         if !filter.releases.is_empty() {

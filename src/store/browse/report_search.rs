@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 
 use super::filter::{Filter, Sql, within};
 use super::group_search::GroupSearch;
-use crate::model::{ClusterId, ProjectSet};
+use super::word_search;
+use crate::model::{ClusterId, Headline, ProjectSet};
 use crate::store::Db;
 use crate::store::ingest::search_words;
 
@@ -25,6 +26,10 @@ pub struct ReportSummary {
     pub release: Option<String>,
     /// Its first crash's message, or else the start of its text.
     pub excerpt: Option<String>,
+    /// Only in a search for reports.
+    #[sqlx(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_crash: Option<Headline>,
 }
 
 pub struct Search<'a> {
@@ -49,11 +54,12 @@ pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSu
         sql.push(" AND r.crash_count = 0");
     }
     search.after_position(&mut sql, "r.occurred_at, r.id");
+    let filter = Filter {
+        words: search_words::of_query(search.text),
+        ..Filter::default()
+    };
     let groups = GroupSearch {
-        filter: &Filter {
-            words: search_words::of_text(search.text).collect(),
-            ..Filter::default()
-        },
+        filter: &word_search::with_later_words(db, &filter).await?,
         scope: search.scope,
     };
     if search.cluster.is_some() || groups.has_conditions() {
@@ -74,17 +80,41 @@ pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSu
     sql.build_query_as().persistent(false).fetch_all(db).await
 }
 
+/// The ways to the matching crashes of the group `g`: all of them, or those with `g.message`.
+fn walks(groups: &GroupSearch<'_>) -> &'static [&'static str] {
+    if word_search::may_single_out(groups.filter) {
+        &[
+            "group_id = g.id AND g.message IS NULL",
+            "message_key = g.message AND group_id + 0 = g.id",
+        ]
+    } else {
+        &["group_id = g.id"]
+    }
+}
+
 impl Search<'_> {
     /// Only the groups with the latest crashes can hold a page's reports.
     fn leading_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
         sql.push(
-            "SELECT id FROM (SELECT id, dense_rank() OVER (ORDER BY latest DESC NULLS LAST) AS place FROM (
-                 SELECT id, (SELECT max(occurred_at) FROM crashes WHERE group_id = g.id",
+            "SELECT id, message FROM (SELECT *, dense_rank() OVER (ORDER BY latest DESC NULLS LAST) AS place FROM (
+                 SELECT *, coalesce(NULL",
         );
-        if let Some((moment, _)) = self.after {
-            sql.push(" AND occurred_at <= ").push_bind(moment);
+        for walk in walks(groups) {
+            sql.push(format_args!(
+                ", (SELECT max(occurred_at) FROM crashes WHERE {walk}"
+            ));
+            if let Some((moment, _)) = self.after {
+                sql.push(" AND occurred_at <= ").push_bind(moment);
+            }
+            sql.push(")");
         }
-        sql.push(") AS latest FROM (SELECT id FROM ");
+        sql.push(") AS latest FROM (SELECT id, ");
+        if word_search::may_single_out(groups.filter) {
+            word_search::push_only_message(sql, groups.filter);
+        } else {
+            sql.push("NULL::bigint");
+        }
+        sql.push(" AS message FROM ");
         if is_common {
             sql.push("(SELECT * FROM groups WHERE true");
             within(sql, "project_id", self.scope);
@@ -109,37 +139,36 @@ impl Search<'_> {
     fn through_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
         sql.push("(SELECT report_id FROM (SELECT DISTINCT c.* FROM (");
         self.leading_groups(sql, groups, is_common);
-        sql.push(
-            ") AS g, LATERAL (SELECT occurred_at, report_id FROM crashes own WHERE group_id = g.id
-                 AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
-                                 AND group_id + 0 = own.group_id AND id + 0 < own.id OFFSET 0)",
-        );
-        if let Some((moment, _)) = self.after {
-            sql.push(" AND occurred_at <= ").push_bind(moment);
+        sql.push(") AS g, LATERAL (");
+        for (at, walk) in walks(groups).iter().enumerate() {
+            let union = if at == 0 { "" } else { " UNION ALL " };
+            sql.push(format_args!(
+                "{union}(SELECT occurred_at, report_id FROM crashes own WHERE {walk}
+                     AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
+                         AND group_id + 0 = own.group_id AND id + 0 < own.id
+                         AND (g.message IS NULL OR message_key + 0 = g.message) OFFSET 0)"
+            ));
+            if let Some((moment, _)) = self.after {
+                sql.push(" AND occurred_at <= ").push_bind(moment);
+            }
+            self.after_position(sql, "occurred_at, report_id");
+            // A limit that it cannot read makes the planner walk the index, as a large group needs.
+            sql.push(format_args!(
+                " ORDER BY occurred_at DESC FETCH FIRST (SELECT {}) ROWS WITH TIES)",
+                self.limit
+            ));
         }
-        self.after_position(sql, "occurred_at, report_id");
-        // A limit that it cannot read makes the planner walk the index, as a large group needs.
         sql.push(format_args!(
-            " ORDER BY occurred_at DESC FETCH FIRST (SELECT {0}) ROWS WITH TIES) AS c
-             ORDER BY occurred_at DESC, report_id DESC LIMIT {0}) AS latest)",
+            ") AS c ORDER BY occurred_at DESC, report_id DESC LIMIT {}) AS latest)",
             self.limit
         ));
     }
 
     fn through_texts(&self, sql: &mut Sql) {
-        // As the SQL function `words_of` splits them.
-        let words: Vec<_> = (self.text)
-            .split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric())
-            .filter(|word| (1..=100).contains(&word.chars().count()))
-            .map(str::to_ascii_lowercase)
-            .collect();
-        for source in [
-            "id FROM reports WHERE crash_count = 0 AND words_of(text)",
-            "id FROM reports WHERE title IS NOT NULL AND words_of(title)",
-            "report_id FROM crashes WHERE group_id IS NULL AND words_of(detail::json ->> 'message')",
-        ] {
-            sql.push(format_args!(" UNION ALL SELECT {source} @@ "))
-                .push_bind(search_words::as_query(&words))
+        let query = search_words::as_query(&search_words::of_query(self.text));
+        for source in ["id FROM reports", "report_id FROM crashes"] {
+            sql.push(format_args!(" UNION ALL SELECT {source} WHERE search @@ "))
+                .push_bind(&query)
                 .push("::tsquery");
         }
     }

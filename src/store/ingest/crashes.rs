@@ -1,4 +1,4 @@
-//! The crashes of reports. Each change here also changes the counts.
+//! The crashes of reports. Each change here also changes the counts, and the groups' messages.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -6,6 +6,8 @@ use chrono::{DateTime, Utc};
 
 use super::counts;
 use super::delta::Countable;
+use super::messages::{self, Message};
+use super::search_index::ungrouped_words;
 use super::stacks::{self, Packed};
 use crate::crash::{Crash, ReleaseOrigin};
 use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId};
@@ -18,6 +20,7 @@ pub struct CrashColumns {
     pub go_version: Option<String>,
     pub module_version: Option<String>,
     pub packed: Packed,
+    pub message: Message,
     pub goroutines: Option<String>,
     pub source_text: Option<String>,
 }
@@ -33,6 +36,19 @@ pub struct CrashRow<'a> {
 }
 
 impl CrashRow<'_> {
+    /// None for a crash that is found through its group.
+    fn own_words(&self) -> sqlx::Result<Option<String>> {
+        let CrashColumns {
+            packed, message, ..
+        } = self.columns;
+        let crash = self
+            .group_id
+            .is_none()
+            .then(|| packed.unpack())
+            .transpose()?;
+        Ok(crash.map(|crash| ungrouped_words(&crash, message)))
+    }
+
     fn countable(&self) -> Countable {
         Countable {
             group_id: self.group_id,
@@ -52,15 +68,16 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     // `unnest` flattens nested arrays, so each row's array travels as its literal.
     let literal =
         |ids: &[ProjectId]| format!("{{{}}}", column(ids, |id| id.0.to_string()).join(","));
+    let own_words: Vec<_> = (rows.iter().map(CrashRow::own_words)).collect::<sqlx::Result<_>>()?;
     let new_stacks = sqlx::query_scalar!(
         "INSERT INTO crashes (report_id, position, group_id, counted, occurred_at, release, release_origin,
              go_version, module_version, culprit_line, caller, detail, goroutines, source_text, known_in, similar_in,
-             stack_hash)
+             stack_hash, message_key, search)
          SELECT unnest($1::bigint[]), unnest($2::integer[]), unnest($3::bigint[]), unnest($4::boolean[]),
              unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
              unnest($9::text[]), unnest($10::integer[]), unnest($11::text[]), unnest($12::text[]),
              unnest($13::text[]), unnest($14::text[]), unnest($15::text[])::bigint[], unnest($16::text[])::bigint[],
-             unnest($17::bytea[])
+             unnest($17::bytea[]), unnest($18::bigint[]), array_to_tsvector(string_to_array(unnest($19::text[]), ' '))
          RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash))",
         column(rows, |row| row.report_id) as _,
         &column(rows, |row| row.position),
@@ -79,6 +96,8 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
         &column(rows, |row| literal(&row.arrival.known_in)),
         &column(rows, |row| literal(&row.arrival.similar_in)),
         column(rows, |row| &row.columns.packed.stack_hash[..]) as _,
+        &column(rows, |row| row.columns.message.key),
+        own_words as _,
     )
     .fetch_all(&mut **db)
     .await?;
@@ -88,6 +107,8 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
         packed.retain(|packed| new_stacks.remove(&packed.stack_hash));
         stacks::insert(db, &packed).await?;
     }
+    let grouped = (rows.iter()).filter_map(|row| Some((row.group_id?, &row.columns.message)));
+    messages::add(db, grouped.collect()).await?;
     let deltas: Vec<_> = rows
         .iter()
         .filter_map(|row| row.countable().times(1))
@@ -111,6 +132,7 @@ pub async fn move_between(
     )
     .fetch_all(&mut **db)
     .await?;
+    messages::follow(db, crashes, from, to).await?;
     let both_sides = |after: Countable| {
         let before = Countable {
             group_id: Some(from),
@@ -151,12 +173,14 @@ pub async fn toggle_counted(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Resul
 pub async fn delete(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<BTreeSet<GroupId>> {
     let deleted = sqlx::query!(
         "DELETE FROM crashes WHERE id = ANY ($1)
-         RETURNING group_id, counted, occurred_at, release, module_version, go_version, stack_hash",
+         RETURNING group_id, counted, occurred_at, release, module_version, go_version, stack_hash, message_key",
         crashes as _
     )
     .fetch_all(&mut **db)
     .await?;
     let (mut groups, mut hashes, mut deltas) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let lost = (deleted.iter()).filter_map(|row| row.group_id.zip(row.message_key));
+    messages::delete_if_unused(db, lost.collect()).await?;
     for row in deleted {
         groups.extend(row.group_id);
         hashes.push(row.stack_hash);

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 
 use super::delta::Delta;
-use super::{counts, search_words};
+use super::{counts, messages, search_words};
 use crate::crash::{Crash, Role};
 use crate::model::{ClusterId, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id};
 use crate::store::{Db, Locked, column, from_json};
@@ -204,8 +204,8 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
     let created = sqlx::query!(
         r#"WITH created AS (
                INSERT INTO groups (public_id, project_id, cluster_id, fingerprint, site, pinned, class, sample,
-                   message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, array_to_tsvector($14::text[]))
+                   message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search, is_indexed)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, array_to_tsvector($14::text[]), true)
                RETURNING id
            ), indexed AS (
                INSERT INTO group_keys (key, project_id, group_id) SELECT unnest($15::bigint[]), $2, id FROM created
@@ -260,15 +260,15 @@ pub async fn set_sample(
     let before = sqlx::query!(
         "WITH shown AS (
              UPDATE groups SET sample = $2, message = $3, culprit_function = $4, culprit_file = $5,
-                 culprit_module = $6, culprit_in_dependency = $7, search = array_to_tsvector($8::text[])
+                 culprit_module = $6, culprit_in_dependency = $7
              WHERE id = $1
-               AND (sample, message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search)
-                   IS DISTINCT FROM ($2, $3, $4, $5, $6, $7, array_to_tsvector($8::text[]))
+               AND (sample, message, culprit_function, culprit_file, culprit_module, culprit_in_dependency)
+                   IS DISTINCT FROM ($2, $3, $4, $5, $6, $7)
          ), stale AS (
-             DELETE FROM group_keys WHERE group_id = $1 AND key <> ALL ($9)
+             DELETE FROM group_keys WHERE group_id = $1 AND key <> ALL ($8)
          ), indexed AS (
              INSERT INTO group_keys (key, project_id, group_id)
-         SELECT unnest($9::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING
+         SELECT unnest($8::bigint[]), project_id, id FROM groups WHERE id = $1 ON CONFLICT DO NOTHING
          )
          SELECT cluster_id, project_id, culprit_module, culprit_in_dependency FROM groups WHERE id = $1",
         group.0,
@@ -278,10 +278,10 @@ pub async fn set_sample(
         heading.file,
         heading.module,
         heading.is_in_dependency,
-        &search_words::of_crash(sample.seen),
         &sample.keys,
     )
     .fetch_one(&mut **db).await?;
+    messages::set_sample_words(db, group, sample.seen).await?;
     if (&before.culprit_module, before.culprit_in_dependency)
         != (&heading.module, heading.is_in_dependency)
     {

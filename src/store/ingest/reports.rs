@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use sqlx::Executor;
 
+use super::search_index::{index_reports, report_words};
 use crate::model::{ProjectId, ProjectSet, ReportId};
 use crate::store::{Db, Locked, column};
 
@@ -62,9 +63,13 @@ pub async fn claim_key(db: &mut Locked, report: ReportId, key: &str) -> sqlx::Re
 async fn insert_rows(db: &mut Db, rows: &[ReportRow<'_>]) -> sqlx::Result<Vec<(String, ReportId)>> {
     sqlx::query!(
         "INSERT INTO reports (public_id, project_id, text, title, source_url, release, crash_count,
-             redactions, notes, idempotency_key, text_hash, occurred_at)
-         SELECT * FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[],
-             $7::integer[], $8::text[], $9::text[], $10::text[], $11::bytea[], $12::timestamptz[])
+             redactions, notes, idempotency_key, text_hash, occurred_at, search)
+         SELECT public_id, project_id, text, title, source_url, release, crash_count,
+             redactions, notes, idempotency_key, text_hash, occurred_at, array_to_tsvector(string_to_array(words, ' '))
+         FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[],
+             $7::integer[], $8::text[], $9::text[], $10::text[], $11::bytea[], $12::timestamptz[], $13::text[])
+             AS given (public_id, project_id, text, title, source_url, release, crash_count,
+                 redactions, notes, idempotency_key, text_hash, occurred_at, words)
          ON CONFLICT (project_id, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
          RETURNING public_id, id",
         column(rows, |row| row.public_id) as _,
@@ -79,6 +84,7 @@ async fn insert_rows(db: &mut Db, rows: &[ReportRow<'_>]) -> sqlx::Result<Vec<(S
         column(rows, |row| row.idempotency_key) as _,
         column(rows, |row| row.text_hash) as _,
         &column(rows, |row| row.occurred_at),
+        column(rows, |row| report_words(row.title, Some(row.text), row.crash_count)) as _,
     )
     .map(|row| (row.public_id, row.id))
     .fetch_all(db)
@@ -175,7 +181,7 @@ pub async fn set_reading(
     )
     .execute(&mut **db)
     .await?;
-    Ok(())
+    index_reports(db, &[id]).await
 }
 
 pub async fn set_release(db: &mut Locked, id: ReportId, release: Option<&str>) -> sqlx::Result<()> {
@@ -208,7 +214,7 @@ pub async fn set_redacted(
     )
     .execute(&mut **db)
     .await?;
-    Ok(())
+    index_reports(db, &[report.id]).await
 }
 
 pub async fn oldest_in_project(
@@ -281,5 +287,5 @@ pub async fn drop_text(db: &mut Locked, id: ReportId) -> sqlx::Result<()> {
     )
     .execute(&mut **db)
     .await?;
-    Ok(())
+    index_reports(db, &[id]).await
 }

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::ingest::search_index;
 use super::{Db, Locked};
 use crate::model::{IssueFacts, IssueId, ProjectId, StoredIssue, TrackerId};
 
@@ -61,7 +62,7 @@ pub async fn save(
     tracker: TrackerId,
     facts: &IssueFacts,
 ) -> sqlx::Result<StoredIssue> {
-    sqlx::query!("WITH saved AS (
+    let (retitled, issue) = sqlx::query!(r#"WITH saved AS (
              INSERT INTO issues (tracker_id, number, title, url, state, fix_version, is_confidential,
                                  created_at, updated_at, closed_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
@@ -71,9 +72,12 @@ pub async fn save(
          ), retitled AS (
              UPDATE reports r SET title = nullif($3, '') FROM issue_texts t, saved
              WHERE t.issue_id = saved.id AND r.id = t.report_id AND r.title IS DISTINCT FROM nullif($3, '')
-         ) SELECT * FROM saved", tracker.0, facts.number, facts.title, facts.url, facts.state as _, facts.fix_version, facts.is_confidential, facts.created_at, facts.updated_at, facts.closed_at).map(|row| stored_issue!(row))
+             RETURNING r.id
+         ) SELECT *, ARRAY(SELECT id FROM retitled) AS "retitled!: Vec<crate::model::ReportId>" FROM saved"#, tracker.0, facts.number, facts.title, facts.url, facts.state as _, facts.fix_version, facts.is_confidential, facts.created_at, facts.updated_at, facts.closed_at).map(|row| (row.retitled, stored_issue!(row)))
     .fetch_one(&mut **db)
-    .await
+    .await?;
+    search_index::index_reports(db, &retitled).await?;
+    Ok(issue)
 }
 
 /// Gives the issue's id, making a row for one that was never seen.

@@ -9,10 +9,12 @@ use super::{Db, Locked, Pool};
 use crate::model::{GroupId, ReportId};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 19] = [
+const COPIED_TABLES: [&str; 21] = [
     "clusters",
     "groups",
     "group_keys",
+    "group_messages",
+    "group_words",
     "stacks",
     "crashes",
     "cluster_projects",

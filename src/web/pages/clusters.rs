@@ -20,13 +20,14 @@ use crate::web::state::WebApp;
 /// A value and its label.
 type Choice<'a> = (&'a str, &'a str);
 
-const STATUSES: [Choice; 6] = [
-    ("", "All"),
+const STATUSES: [Choice; 7] = [
+    ("to_do", "To do"),
     ("unresolved", "Unresolved"),
     ("regressed", "Regressed"),
     ("needs_look", "Needs a look"),
     ("resolved", "Resolved"),
     ("ignored", "Ignored"),
+    ("all", "All"),
 ];
 const PERIODS: [Choice; 5] = [
     ("", "Any time"),
@@ -48,7 +49,13 @@ const ORDERS: [Choice; 5] = [
 struct ClustersPage {
     layout: Layout,
     query: ClusterQuery,
+    /// The tab that is open, also if the URL names none.
+    status: String,
+    /// The project that a bulk change is limited to.
+    only_project: Option<String>,
     list: ClusterList,
+    /// Whether the list is empty only because of its tab.
+    has_others: bool,
     projects: Vec<String>,
     /// What is wrong with the search.
     mistake: Option<String>,
@@ -110,17 +117,23 @@ impl ClustersPage {
 
     fn export_link(&self, format: &str) -> String {
         let path = format!("/api/v1/exports/clusters.{format}");
-        link(&path, &self.first_page())
+        let query = ClusterQuery {
+            status: self.status.clone(),
+            ..self.first_page()
+        };
+        link(&path, &query)
     }
 
     fn is_filtered(&self) -> bool {
-        self.page_link("") != "/clusters"
+        self.status_link("") != "/clusters"
     }
 
     fn may_triage(&self, cluster: &ClusterSummary) -> bool {
-        let chosen = self.query.project.trim();
-        (cluster.projects.iter())
-            .any(|it| it.may_triage && (chosen.is_empty() || it.name == chosen))
+        let is_listed = |name: &str| {
+            (self.only_project.as_ref())
+                .is_none_or(|only| only.to_lowercase() == name.to_lowercase())
+        };
+        (cluster.projects.iter()).any(|it| it.may_triage && is_listed(&it.name))
     }
 
     fn may_triage_any(&self) -> bool {
@@ -128,8 +141,13 @@ impl ClustersPage {
     }
 }
 
-fn assignee(cluster: &ClusterSummary) -> Option<&str> {
-    (cluster.projects.iter()).find_map(|project| project.assignee.as_deref())
+/// The list opens on what there is to do, but whoever searches also wants to find what is resolved.
+fn open_tab(query: &ClusterQuery) -> &str {
+    match query.status.trim() {
+        "" if query.q.trim().is_empty() => "to_do",
+        "" => "all",
+        chosen => chosen,
+    }
 }
 
 pub async fn list(
@@ -137,7 +155,12 @@ pub async fn list(
     caller: Caller,
     Query(query): Query<ClusterQuery>,
 ) -> Result<Response> {
-    let (status, list, mistake) = match browse::clusters(&app, &caller, &query, PAGE_SIZE).await {
+    let in_tab = |status: &str| ClusterQuery {
+        status: status.to_owned(),
+        ..query.clone()
+    };
+    let listed = in_tab(open_tab(&query));
+    let (status, list, mistake) = match browse::clusters(&app, &caller, &listed, PAGE_SIZE).await {
         Ok(list) => (StatusCode::OK, list, None),
         Err(Error::Invalid(mistake)) => (
             StatusCode::UNPROCESSABLE_ENTITY,
@@ -146,11 +169,21 @@ pub async fn list(
         ),
         Err(other) => return Err(other),
     };
+    let has_others = list.clusters.is_empty()
+        && mistake.is_none()
+        && listed.status != "all"
+        && !(browse::clusters(&app, &caller, &in_tab("all"), 1)
+            .await?
+            .clusters)
+            .is_empty();
     let page = ClustersPage {
         layout: Layout::new(&caller).within("clusters"),
         projects: browse::project_names(&app, &caller, Action::Read).await?,
+        status: listed.status,
+        only_project: query.only_project(),
         query,
         list,
+        has_others,
         mistake,
     };
     Ok((status, render(&page)?).into_response())

@@ -13,6 +13,7 @@ mod overview;
 mod paste;
 mod reports;
 mod respond;
+mod rows;
 mod settings;
 mod stack;
 mod words;

@@ -181,6 +181,7 @@ fn clusters_of(module: &str, project: &str) -> String {
     let query = ClusterQuery {
         module: module.to_owned(),
         project: project.to_owned(),
+        status: "all".to_owned(),
         sort: "count".to_owned(),
         ..ClusterQuery::default()
     };

@@ -102,13 +102,7 @@ impl Frame {
 
     /// Its file and line, with the path cut to the last folder.
     pub(super) fn short_place(&self) -> String {
-        let file = self.file.as_deref().unwrap_or_default();
-        let mut parts = file.rsplit(['/', '\\']);
-        let name = parts.next().unwrap_or_default();
-        match parts.next().filter(|folder| !folder.contains('@')) {
-            Some(folder) => self.with_line(&format!("{folder}/{name}")),
-            None => self.with_line(name),
-        }
+        self.with_line(&short_file(self.file.as_deref().unwrap_or_default()))
     }
 
     pub(super) fn place(&self) -> String {
@@ -129,6 +123,16 @@ impl Frame {
             (Role::Dependency, Some(module), None) => module.clip(200).into_owned(),
             (role, ..) => role_name(role).to_owned(),
         }
+    }
+}
+
+/// A path cut to its last folder, unless that is a module's version.
+pub fn short_file(path: &str) -> String {
+    let mut parts = path.rsplit(['/', '\\']);
+    let name = parts.next().unwrap_or_default();
+    match parts.next().filter(|folder| !folder.contains('@')) {
+        Some(folder) => format!("{folder}/{name}"),
+        None => name.to_owned(),
     }
 }
 

@@ -86,6 +86,13 @@ impl Chromium {
         .await;
     }
 
+    /// Types into an element. WebDriver writes Enter as `\u{e007}`.
+    pub async fn type_into(&self, xpath: &str, keys: &str) {
+        let element = self.find(xpath).await;
+        self.command(&format!("{element}/value"), json!({"text": keys}))
+            .await;
+    }
+
     pub async fn emulate(&self, width: u32, theme: &str) {
         let size = json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
         self.devtools("Emulation.setDeviceMetricsOverride", size)

@@ -60,6 +60,15 @@ pub async fn assert_counts_equal_a_recount(server: &Server) {
     assert_same_rows(server, "TABLE project_releases", first_seen).await;
     let used_stacks = "SELECT stack_hash FROM crashes";
     assert_same_rows(server, "SELECT hash FROM stacks", used_stacks).await;
+    let used_messages = "SELECT group_id, message_key FROM crashes WHERE group_id IS NOT NULL AND message_key IS NOT NULL";
+    let (messages, words) = (
+        "SELECT group_id, key FROM group_messages",
+        "TABLE group_words",
+    );
+    let used_words = "SELECT group_id, bit_xor(key), count(*), bool_or(word = ANY (tsvector_to_array(search))), word
+        FROM group_messages JOIN groups ON id = group_id, string_to_table(words, ' ') AS word GROUP BY group_id, word";
+    assert_same_rows(server, messages, used_messages).await;
+    assert_same_rows(server, words, used_words).await;
     let half_stored = "SELECT FROM reports r
         WHERE crash_count <> (SELECT count(*) FROM crashes WHERE report_id = r.id)";
     assert_eq!(count(server, half_stored).await, 0);

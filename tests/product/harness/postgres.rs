@@ -15,6 +15,15 @@ static SHARED_DATA_DIR: OnceCell<PathBuf> = OnceCell::const_new();
 /// Creates an empty database and returns its URL. Its owner is no superuser, as on a managed
 /// service.
 pub async fn new_database() -> String {
+    create_database("").await
+}
+
+/// The same, where PostgreSQL knows the letters of ASCII and no others.
+pub async fn new_database_without_locale() -> String {
+    create_database("TEMPLATE template0 LOCALE 'C'").await
+}
+
+async fn create_database(options: &str) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let data_dir = SHARED_DATA_DIR.get_or_init(start_shared).await;
     let name = format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed));
@@ -23,7 +32,7 @@ pub async fn new_database() -> String {
         .unwrap();
     for statement in [
         format!("CREATE ROLE {name} LOGIN"),
-        format!("CREATE DATABASE {name} OWNER {name}"),
+        format!("CREATE DATABASE {name} OWNER {name} {options}"),
     ] {
         let statement = sqlx::raw_sql(AssertSqlSafe(statement));
         statement.execute(&mut connection).await.unwrap();

@@ -5,3 +5,4 @@ mod fixture;
 mod grouping;
 mod interface;
 mod jobs;
+mod search;
