@@ -41,24 +41,48 @@ pub struct OpenStack {
     pub awaited: Awaited,
     /// Lines since the last frame.
     pub distance: u32,
+    pub has_locations: bool,
     /// Whether any location has the runtime's `+0x1d`.
     pub has_offsets: bool,
     /// Whether any location has the ` (0x42a6e9)` that only recover handlers print.
     pub has_addresses: bool,
     /// How many goroutines share it, in a profile.
     pub count: u32,
+    /// The indentation of its header, or else of its first name.
+    pub indent: Option<usize>,
+    /// Whether its locations have kept their indentation.
+    pub is_indented: bool,
+    /// Whether a name has had other words before it, which the margin does not explain.
+    pub has_stray_prefix: bool,
+    /// Whether its frames take one line each.
+    pub has_one_line_frames: bool,
+    /// The `Line::field` that holds it.
+    pub field: u32,
+    /// Whether a sentence, or the end of its field, has come since the last frame.
+    pub is_ended: bool,
     /// Whether the last name came after an interruption, and so needs a location to count.
-    is_doubtful: bool,
+    pub is_doubtful: bool,
+    /// The line of the last name, which joins `lines` once the name is sure.
+    name_line: Option<SourceRange>,
 }
 
 impl OpenStack {
     pub fn restart(&mut self, kind: StackKind, id: Option<u64>, state: &str) {
         self.frames.restart(state);
         self.lines.clear();
-        (self.kind, self.id, self.layout, self.awaited) =
-            (kind, id, Layout::Undecided, Awaited::Nothing);
-        (self.distance, self.count) = (0, 1);
-        (self.has_offsets, self.has_addresses, self.is_doubtful) = (false, false, false);
+        *self = Self {
+            kind,
+            id,
+            count: 1,
+            frames: std::mem::take(&mut self.frames),
+            lines: std::mem::take(&mut self.lines),
+            ..Self::default()
+        };
+    }
+
+    /// Whether it is nothing but one name that may be source code.
+    pub fn is_only_doubtful(&self) -> bool {
+        self.is_doubtful && self.frames.depth() == 1 && !self.has_header()
     }
 
     pub fn has_header(&self) -> bool {
@@ -71,7 +95,8 @@ impl OpenStack {
 
     /// Whether a frame in `layout` would be this stack's next.
     pub fn continues_with(&self, layout: Layout, after_blank: bool) -> bool {
-        let is_over = self.frames.has_creator()
+        let is_over = self.is_ended
+            || self.frames.has_creator()
             || match self.frames.last_function() {
                 Some("runtime.goexit") => true,
                 Some("main.main") => self.distance > 0 || after_blank,
@@ -82,7 +107,9 @@ impl OpenStack {
             (Layout::Named, Layout::Runtime) if self.has_offsets => MOST_INTERRUPTIONS,
             (Layout::Undecided, _) => 3,
             (Layout::Named, Layout::Named) | (Layout::Located, Layout::Located) => 3,
-            (Layout::Runtime, Layout::Named) if self.frames.is_complete() => return false,
+            (Layout::Runtime, Layout::Named) if self.frames.is_complete() || after_blank => {
+                return false;
+            }
             (Layout::Runtime, Layout::Named) | (Layout::Named, Layout::Runtime) => 1,
             (Layout::Runtime | Layout::Named, _) => {
                 return self.distance <= 1 && self.has_offsets && !is_over;
@@ -106,13 +133,14 @@ impl OpenStack {
         }
         self.is_doubtful = self.distance > 0 && self.frames.depth() > 1;
         self.awaited = Awaited::Location;
-        self.took(source);
+        (self.name_line, self.distance) = (Some(source), 0);
     }
 
     /// Gives the last name its location.
     pub fn locate(&mut self, location: &Location, repaired: bool, source: SourceRange) {
         self.frames
             .locate_last(&location.file, Some(location.line), repaired);
+        self.has_locations = true;
         self.has_offsets |= location.style == LocationStyle::Offset;
         self.is_doubtful = false;
         self.awaited = if location.style == LocationStyle::Trailed {
@@ -167,6 +195,13 @@ impl OpenStack {
         self.took(source);
     }
 
+    /// Gives the last name the place that stood beside it.
+    pub fn locate_beside(&mut self, file: &str, line: Option<u32>) {
+        self.frames.locate_last(file, line, false);
+        (self.is_doubtful, self.has_one_line_frames) = (false, true);
+        self.awaited = Awaited::Nothing;
+    }
+
     /// Appends the rest of a name that a wrap broke after `created by`.
     pub fn extend_name(&mut self, rest: &str, source: SourceRange) {
         let name = format!("{}{rest}", self.frames.last_function().unwrap_or(""));
@@ -177,8 +212,11 @@ impl OpenStack {
     }
 
     pub fn drop_doubtful(&mut self) {
+        let name_line = self.name_line.take();
         if std::mem::take(&mut self.is_doubtful) {
             self.frames.pop();
+        } else if let Some(source) = name_line {
+            self.lines.add(source);
         }
     }
 
@@ -187,6 +225,9 @@ impl OpenStack {
     }
 
     pub fn took(&mut self, source: SourceRange) {
+        if let Some(name_line) = self.name_line.take() {
+            self.lines.add(name_line);
+        }
         self.lines.add(source);
         self.distance = 0;
     }
