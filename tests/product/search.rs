@@ -70,6 +70,16 @@ async fn lines_titles_and_signals_find_their_crash() {
 }
 
 #[tokio::test]
+async fn a_name_is_found_as_printed_and_as_pages_spell_it() {
+    let server = Server::start().await;
+    let trace = nil_dereference("total").replace("cart.total", "cart%2ev3.total");
+    server.submit("shop", &trace).await;
+    for q in ["cart.v3", "cart%2ev3", "function:cart.v3.total", "function:cart%2ev3"] {
+        assert_eq!(found(&server.admin(), q).await, ["total"], "{q}");
+    }
+}
+
+#[tokio::test]
 async fn a_later_message_is_found_until_its_last_crash_is_deleted() {
     let server = Server::start().await;
     let admin = server.admin();

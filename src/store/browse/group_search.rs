@@ -4,6 +4,7 @@
 use super::filter::{Filter, Sql, within};
 use super::word_search;
 use crate::go::Class;
+use crate::go::import_path::readable;
 use crate::model::{ClusterId, ProjectSet};
 use crate::store::{Db, column};
 
@@ -129,9 +130,9 @@ impl GroupSearch<'_> {
             // The words have found it. This checks their order, where no locale is needed.
             if let Some(part) = part.as_ref().filter(|part| part.is_ascii()) {
                 sql.push(format_args!(
-                    " AND strpos(lower(g.culprit_{column} COLLATE \"C\"), "
+                    " AND strpos(replace(lower(g.culprit_{column} COLLATE \"C\"), '%2e', '.'), "
                 ))
-                .push_bind(part.to_ascii_lowercase())
+                .push_bind(readable(part).to_ascii_lowercase())
                 .push(") > 0");
             }
         }

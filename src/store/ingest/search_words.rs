@@ -1,9 +1,11 @@
 //! Splits texts and queries into the words of the search index. PostgreSQL's own parser would keep
 //! import paths whole, and its idea of letters and their case depends on the locale.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use crate::crash::{Crash, Signal};
+use crate::go::import_path::readable;
 use crate::store::column;
 
 const MOST_WORDS: usize = 600;
@@ -98,7 +100,7 @@ pub fn of_crash(crash: &Crash) -> Vec<String> {
     let names = frames
         .flat_map(|frame| [&frame.function, &frame.file])
         .flatten();
-    for word in names.flat_map(|name| with_parts(name)) {
+    for word in names.flat_map(|name| in_name(name)) {
         if words.len() >= MOST_WORDS {
             break;
         }
@@ -107,7 +109,7 @@ pub fn of_crash(crash: &Crash) -> Vec<String> {
     let parts = (crash.culprit.iter())
         .flat_map(|frame| [(FUNCTION_MARK, &frame.function), (FILE_MARK, &frame.file)]);
     for (mark, name) in parts {
-        let own = name.iter().flat_map(|name| with_parts(name));
+        let own = name.iter().flat_map(|name| in_name(name));
         words.extend(own.take(MOST_WORDS / 6).map(|word| format!("{mark}{word}")));
     }
     words.into_iter().collect()
@@ -155,6 +157,15 @@ fn in_signal(signal: &Signal) -> impl Iterator<Item = String> {
         .into_iter()
         .chain(values.flatten())
         .flat_map(of_text)
+}
+
+/// As printed, and as pages spell it.
+fn in_name(name: &str) -> Vec<String> {
+    let mut words: Vec<_> = with_parts(name).collect();
+    if let Cow::Owned(spelt) = readable(name) {
+        words.extend(with_parts(&spelt));
+    }
+    words
 }
 
 fn of_text(text: &str) -> impl Iterator<Item = String> {

@@ -7,15 +7,16 @@ use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CulpritLocation, GroupId, ProjectId, ProjectSet, ReportId, Share, Status,
+    Arrival, ClusterId, CrashId, CulpritLocation, GroupId, ProjectId, ProjectSet, ReportId, Share, Status,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
-use crate::store::browse::{cluster_facts, report_search, totals};
+use crate::store::browse::{cluster_facts, report_search, row_facts, totals};
 use crate::store::ingest::crashes::{self, CrashColumns, CrashRow};
 use crate::store::ingest::groups::{self, NewGroup, Sample};
+use crate::store::ingest::messages::Message;
 use crate::store::ingest::stacks::Packed;
-use crate::store::ingest::{candidates, counts, reports};
+use crate::store::ingest::{candidates, counts, reports, search_index};
 use crate::store::issues::issue_links;
 use crate::store::triage::{clusters, events, separations, states};
 use crate::store::{Db, Locked};
@@ -66,6 +67,11 @@ pub async fn writers(meter: &mut Meter) {
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
         "delete a group's last report", 1100: delete_report(db, ReportId(16), &[GroupId(16)]);
         "delete a cluster's last report", 780: delete_report(db, ReportId(19_999), &[LATE_GROUP]);
+        "delete a report with a common message", 1: delete_report(db, ReportId(20_002), &[]);
+        "move a crash", 1: crashes::move_between(db, &[CrashId(20_003)], HUGE_GROUP, GroupId(8));
+        "index older groups", 1: search_index::unindexed_groups(db, 5);
+        "index older crashes", 1: search_index::index_next_crashes(db, 5);
+        "index older reports", 1: search_index::index_next_reports(db, 5);
         "find a first crash", 50: crashes::first_of_group(db, HUGE_GROUP);
         "copy decisions", 100: groups::copy_decisions(db, GroupId(8), LATE_GROUP);
         "separate two groups", 110: separations::add(db, "new", &[HUGE_GROUP], &[LATE_GROUP]);
@@ -92,6 +98,7 @@ pub async fn readers(meter: &mut Meter) {
         statuses: vec![Status::Open],
         ..words("")
     };
+    let to_do = || Filter { is_to_do: true, ..words("") };
     let narrow = || Filter {
         classes: vec![Class::Custom],
         modules: vec!["module1".into()],
@@ -128,6 +135,15 @@ pub async fn readers(meter: &mut Meter) {
         "list clusters of small projects", 980: list_clusters(db, small, words(""), None);
         "list clusters by a common word", 9600: list_clusters(db, ALL, words("common"), None);
         "list clusters by a rare word", 1900 or 35_000: list_clusters(db, ALL, words("rare"), None);
+        "list clusters to do", 1: list_clusters(db, ALL, to_do(), None);
+        "list clusters by a later message", 1: list_clusters(db, ALL, words("common order 20003"), None);
+        "list clusters by a word of all later messages", 1: list_clusters(db, ALL, words("order"), None);
+        "list reports by a later message", 1: list_reports(db, ALL, "common order 20003", None, None);
+        "list reports by a word of all later messages", 1: list_reports(db, ALL, "order", None, None);
+        "show the latest crashes", 1: row_facts::latest_crashes(db, &[HUGE_GROUP, LATE_GROUP]);
+        "show the first crashes", 1: row_facts::first_crashes(db, &["4", "19999"]);
+        "show the last release", 1: last_release(db);
+        "look for rows to index", 1: search_index::has_backlog(db);
         "list reports", 1200: list_reports(db, ALL, "", None, None);
         "list reports by a common word", 6000 or 36_000: list_reports(db, ALL, "common", None, None);
         "list reports by a rare word", 3000 or 32_000: list_reports(db, ALL, "rare", None, None);
@@ -189,6 +205,7 @@ async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
             go_version: None,
             module_version: None,
             packed: Packed::new(&mut Crash::default()),
+            message: Message::of(&Crash { message: Some("a new order".into()), ..Crash::default() }),
             goroutines: None,
             source_text: None,
         },
@@ -242,6 +259,13 @@ async fn delete_report(db: &mut Locked, report: ReportId, emptied: &[GroupId]) -
         events::delete_of_share(db, share).await?;
     }
     reports::delete(db, &[report]).await
+}
+
+async fn last_release(db: &mut Db) -> sqlx::Result<()> {
+    let shares = cluster_facts::shares(db, &[HUGE_CLUSTER], &ProjectSet::of([HUGE_PROJECT])).await?;
+    let releases = row_facts::releases_at(db, &[(HUGE_SHARE, shares[0].last_seen)]).await?;
+    assert!(releases[0].is_some());
+    Ok(())
 }
 
 fn words(text: &str) -> Filter {

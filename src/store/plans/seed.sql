@@ -21,8 +21,8 @@ WHERE current_setting('seed.batch')::int
 INSERT INTO projects (id, public_id, name) SELECT n, n, n FROM generate_series(1, 51) AS n ON CONFLICT DO NOTHING;
 INSERT INTO clusters SELECT n, n FROM seed WHERE n = cluster;
 INSERT INTO groups (id, public_id, project_id, cluster_id, fingerprint, sample, class, culprit_module,
-    culprit_in_dependency, pinned, search)
-SELECT n, n, project, cluster, n, '{}', 'custom', 'module' || n % 7, cluster = 4 OR n % 10 = 3, n % 10 = 1,
+    culprit_in_dependency, pinned, is_indexed, search)
+SELECT n, n, project, cluster, n, '{}', 'custom', 'module' || n % 7, cluster = 4 OR n % 10 = 3, n % 10 = 1, n > 10,
     array_to_tsvector(ARRAY['common', CASE WHEN n = 4 THEN 'loop' WHEN n % 1000 = 7 THEN 'rare'
         WHEN n < 2500 THEN 'early' ELSE 'x' || n % 500 END])
 FROM seed WHERE n = g;
@@ -31,11 +31,22 @@ INSERT INTO group_keys SELECT unnest(ARRAY[0, n]), project, n FROM seed WHERE n 
 INSERT INTO stacks SELECT int8send(n), '[]' FROM seed WHERE n = g;
 
 INSERT INTO reports (id, public_id, project_id, text, title, crash_count, redactions, notes, idempotency_key,
-    occurred_at, received_at)
-SELECT n, n, project, 'text ' || n, CASE WHEN n % 20 = 0 THEN 'title' END, (g IS NOT NULL)::int, '[]', '[]', n, at, at
+    occurred_at, received_at, search)
+SELECT n, n, project, 'text ' || n, CASE WHEN n % 20 = 0 THEN 'title' END, (g IS NOT NULL)::int, '[]', '[]', n, at, at,
+    CASE WHEN g IS NULL THEN array_to_tsvector(ARRAY['text', n::text]) WHEN n % 20 = 0 AND n > 100 THEN 'title' END
 FROM seed;
-INSERT INTO crashes (id, report_id, position, group_id, occurred_at, release, known_in, similar_in, detail, stack_hash)
-SELECT n, n, 0, g, at, 'v' || n % 3, '{}', '{}', '{}', int8send(g) FROM seed WHERE g IS NOT NULL;
+INSERT INTO crashes (id, report_id, position, group_id, occurred_at, release, known_in, similar_in, detail, stack_hash,
+    message_key)
+SELECT n, n, 0, g, at, 'v' || n % 3, '{}', '{}', '{}', int8send(g),
+    CASE WHEN n <> g AND n % 2 = 1 THEN n WHEN n % 1000 <> 998 THEN 0 END
+FROM seed WHERE g IS NOT NULL;
+
+-- Every other crash of the loop has a message of its own. A few rows are not indexed yet.
+INSERT INTO group_messages SELECT g, 0, 'common' FROM seed WHERE n = g;
+INSERT INTO group_messages SELECT g, n, n || ' common order' FROM seed WHERE n <> g AND n % 2 = 1;
+INSERT INTO group_words SELECT group_id, bit_xor(key), count(*), word = 'common', word
+FROM group_messages, string_to_table(words, ' ') AS word WHERE group_id IN (SELECT g FROM seed) GROUP BY group_id, word
+ON CONFLICT (group_id, word) DO UPDATE SET message_keys = excluded.message_keys, message_count = excluded.message_count;
 
 -- Someone has split group 1 off the huge cluster.
 INSERT INTO separations (decision, side, group_id, cluster_id, project_id)
