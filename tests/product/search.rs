@@ -74,7 +74,12 @@ async fn a_name_is_found_as_printed_and_as_pages_spell_it() {
     let server = Server::start().await;
     let trace = nil_dereference("total").replace("cart.total", "cart%2ev3.total");
     server.submit("shop", &trace).await;
-    for q in ["cart.v3", "cart%2ev3", "function:cart.v3.total", "function:cart%2ev3"] {
+    for q in [
+        "cart.v3",
+        "cart%2ev3",
+        "function:cart.v3.total",
+        "function:cart%2ev3",
+    ] {
         assert_eq!(found(&server.admin(), q).await, ["total"], "{q}");
     }
 }

@@ -7,7 +7,8 @@ use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CrashId, CulpritLocation, GroupId, ProjectId, ProjectSet, ReportId, Share, Status,
+    Arrival, ClusterId, CrashId, CulpritLocation, Decided, GroupId, ProjectId, ProjectSet,
+    ReportId, Share, Status,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
@@ -18,6 +19,8 @@ use crate::store::ingest::messages::Message;
 use crate::store::ingest::stacks::Packed;
 use crate::store::ingest::{candidates, counts, reports, search_index};
 use crate::store::issues::issue_links;
+use crate::store::triage::decisions::{self, NewDecision};
+use crate::store::triage::settle::settle;
 use crate::store::triage::{clusters, events, separations, states};
 use crate::store::{Db, Locked};
 
@@ -56,7 +59,7 @@ pub async fn writers(meter: &mut Meter) {
         "read states", 50: states::of_cluster(db, LATE_CLUSTER, huge);
         "resolve an id", 70: clusters::resolve(db, "19999", huge);
         "claim an idempotency key", 90: reports::claim_key(db, ReportId(1), "new");
-        "change a state", 100: save_state(db);
+        "resolve", 400: resolve(db);
         "store a known crash", 350: store_crash(db, HUGE_GROUP);
         "store a new crash", 490: store_new_crash(db);
         "move a group", 1400: move_out(db, GroupId(16));
@@ -98,7 +101,10 @@ pub async fn readers(meter: &mut Meter) {
         statuses: vec![Status::Open],
         ..words("")
     };
-    let to_do = || Filter { is_to_do: true, ..words("") };
+    let to_do = || Filter {
+        is_to_do: true,
+        ..words("")
+    };
     let narrow = || Filter {
         classes: vec![Class::Custom],
         modules: vec!["module1".into()],
@@ -186,9 +192,23 @@ pub async fn readers(meter: &mut Meter) {
     }
 }
 
-async fn save_state(db: &mut Locked) -> sqlx::Result<()> {
-    let state = states::get(db, LATE_CLUSTER, HUGE_PROJECT).await?;
-    states::save(db, &state.unwrap()).await
+async fn resolve(db: &mut Locked) -> sqlx::Result<()> {
+    let share = Share {
+        cluster_id: LATE_CLUSTER,
+        project_id: HUGE_PROJECT,
+    };
+    let decided = Decided::Status {
+        status: Status::Resolved,
+        fixed_in: vec!["v1".into()],
+        is_in_next_release: false,
+    };
+    let new = NewDecision {
+        decided: &decided,
+        at: Utc::now(),
+        issue: None,
+    };
+    decisions::append(db, share, &new).await?;
+    settle(db).await.map(drop)
 }
 
 async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
@@ -205,7 +225,10 @@ async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
             go_version: None,
             module_version: None,
             packed: Packed::new(&mut Crash::default()),
-            message: Message::of(&Crash { message: Some("a new order".into()), ..Crash::default() }),
+            message: Message::of(&Crash {
+                message: Some("a new order".into()),
+                ..Crash::default()
+            }),
             goroutines: None,
             source_text: None,
         },
@@ -218,6 +241,7 @@ async fn store_new_crash(db: &mut Locked) -> sqlx::Result<()> {
         share: HUGE_SHARE,
         site: None,
         pinned: false,
+        origin: None,
         first_seen: Utc::now(),
         sample: Sample {
             json: "{}".into(),
@@ -262,7 +286,8 @@ async fn delete_report(db: &mut Locked, report: ReportId, emptied: &[GroupId]) -
 }
 
 async fn last_release(db: &mut Db) -> sqlx::Result<()> {
-    let shares = cluster_facts::shares(db, &[HUGE_CLUSTER], &ProjectSet::of([HUGE_PROJECT])).await?;
+    let shares =
+        cluster_facts::shares(db, &[HUGE_CLUSTER], &ProjectSet::of([HUGE_PROJECT])).await?;
     let releases = row_facts::releases_at(db, &[(HUGE_SHARE, shares[0].last_seen)]).await?;
     assert!(releases[0].is_some());
     Ok(())

@@ -28,7 +28,8 @@ impl Subtitle {
         let is_stock =
             |message: &str| message.trim_start_matches("runtime error: ") == STOCK_MESSAGE;
         let message = message.filter(|message| !is_stock(message));
-        let caller = caller.map(|name| format!("called by {}", name.split_path().1.clip(160)));
+        let caller =
+            caller.map(|name| format!("called by {}", name.split_path().1.readable().clip(160)));
         Self {
             place: file.map(|file| format!("{}{line}", short_file(file).clip(100))),
             text: message
