@@ -64,10 +64,12 @@ pub(super) async fn follow(
     from: GroupId,
     to: GroupId,
 ) -> sqlx::Result<()> {
+    // `OFFSET 0` makes this look each key up, and not read all the messages of the group.
     let moved = sqlx::query_as!(
         Message,
-        "SELECT key, words FROM group_messages WHERE group_id = $1
-         AND key = ANY (ARRAY(SELECT DISTINCT message_key FROM crashes WHERE id = ANY ($2)))",
+        "SELECT key, words FROM (SELECT DISTINCT message_key FROM crashes WHERE id = ANY ($2)) AS c, LATERAL (
+             SELECT key, words FROM group_messages WHERE group_id = $1 AND key = c.message_key OFFSET 0
+         ) AS m",
         from.0,
         crashes as _
     )
