@@ -14,6 +14,7 @@ mod paste;
 mod paste_fields;
 mod reports;
 mod respond;
+mod rows;
 mod settings;
 mod stack;
 mod words;
