@@ -122,6 +122,7 @@ impl Form {
             let get = |name| attributes.get(name).cloned();
             let value = match (element, get("type").as_deref()) {
                 (_, Some("button" | "file")) => continue,
+                ("button", _) if get("formmethod").as_deref() == Some("dialog") => continue,
                 ("button", _) => {
                     let (label, field) = (content.to_owned(), get("name").zip(get("value")));
                     form.buttons.push(Button { label, field });
