@@ -42,9 +42,10 @@ INSERT INTO project_releases
 SELECT g.project_id, c.release, min(c.occurred_at) FROM crashes c JOIN groups g ON g.id = c.group_id
 WHERE c.counted AND c.release IS NOT NULL GROUP BY 1, 2;
 
--- The first and the last crash of each row of `group_versions`.
+-- The first and the last crash of each row of `group_versions`. The zero keeps queries that do not
+-- add it on `crashes_by_group`, and those that do off it.
 CREATE INDEX crashes_by_versions
-    ON crashes (group_id, coalesce(release, ''), coalesce(module_version, ''), occurred_at) WHERE counted;
+    ON crashes ((group_id + 0), coalesce(release, ''), coalesce(module_version, ''), occurred_at) WHERE counted;
 
 ALTER TABLE cluster_projects
     -- Whether any of its groups has a decision.

@@ -34,6 +34,10 @@ impl Reader {
         }
     }
 
+    pub fn line_count(&self) -> u32 {
+        self.scanner.line_count()
+    }
+
     pub fn finish(mut self) -> Reading {
         let sample = std::mem::take(&mut self.sample);
         self.conclude(&sample)

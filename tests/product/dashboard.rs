@@ -351,6 +351,8 @@ async fn a_bulk_change_is_all_or_nothing() {
     assert_eq!(found(&admin, "is:ignored").await, [""; 0]);
 
     let form = [("cluster", cluster), ("action", "ignored")];
+    let both = "/clusters?q=project:shop+project:hush";
+    assert_eq!(admin.post_form(both, &form).await.status(), 422);
     let done = admin.post_form("/clusters?q=project:shop", &form).await;
     assert_eq!(done.status(), 303);
     assert_eq!(found(&admin, "is:ignored project:shop").await, ["slide"]);

@@ -71,6 +71,11 @@ impl ClusterQuery {
         projects.pop().filter(|_| projects.is_empty())
     }
 
+    pub fn names_several_projects(&self) -> bool {
+        let names_any = |parsed: Parsed| !parsed.projects.is_empty();
+        self.only_project().is_none() && self.parse("", Utc::now()).is_ok_and(names_any)
+    }
+
     /// `user` is whom `assignee:me` means.
     pub(super) fn parse(&self, user: &str, now: DateTime<Utc>) -> Result<Parsed> {
         check_length(&self.q)?;

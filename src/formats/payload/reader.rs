@@ -72,8 +72,6 @@ struct PayloadReader {
     reader: Option<Reader>,
     file: Option<String>,
     lines_before_file: u32,
-    /// Whole lines read so far.
-    lines: u32,
     merger: Merger,
     notes: Vec<Note>,
     unlisted_notes: usize,
@@ -88,26 +86,25 @@ impl PayloadReader {
             }
             if let Some(marker) = marker {
                 self.end_file();
-                self.lines = self.lines.saturating_add(1);
-                self.lines_before_file = self.lines;
+                self.lines_before_file = self.lines_before_file.saturating_add(1);
                 self.follow(marker);
             }
         }
     }
 
     fn push_to_file(&mut self, lines: &str) {
-        let (count, is_ascii) = count_lines(lines);
-        if !is_ascii && self.first_undecoded_line.is_none() {
-            let found = memmem::find(lines.as_bytes(), "\u{fffd}".as_bytes());
-            let line = |at: usize| {
-                self.lines
-                    .saturating_add(count_lines(&lines[..at]).0)
-                    .saturating_add(1)
-            };
-            self.first_undecoded_line = found.map(line);
+        let reader = self.reader.get_or_insert_default();
+        if self.first_undecoded_line.is_none()
+            && let Some(at) = memmem::find(lines.as_bytes(), "\u{fffd}".as_bytes())
+        {
+            let earlier = u32::try_from(lines[..at].matches('\n').count()).unwrap_or(u32::MAX);
+            let in_file = reader
+                .line_count()
+                .saturating_add(earlier)
+                .saturating_add(1);
+            self.first_undecoded_line = Some(self.lines_before_file.saturating_add(in_file));
         }
-        self.lines = self.lines.saturating_add(count);
-        self.reader.get_or_insert_default().push(lines);
+        reader.push(lines);
     }
 
     fn follow(&mut self, Marker { kind, text }: Marker) {
@@ -126,7 +123,7 @@ impl PayloadReader {
                 format!("The end of {text} is missing. What comes before the cut was read."),
             ),
         };
-        self.note(kind, text, Some(self.lines));
+        self.note(kind, text, Some(self.lines_before_file));
     }
 
     fn note(&mut self, kind: &str, text: String, line: Option<u32>) {
@@ -137,8 +134,10 @@ impl PayloadReader {
     fn end_file(&mut self) {
         let file = self.file.take();
         if let Some(reader) = self.reader.take() {
+            let lines = reader.line_count();
             self.merger
                 .add(reader.finish(), file.as_deref(), self.lines_before_file);
+            self.lines_before_file = self.lines_before_file.saturating_add(lines);
         }
     }
 
@@ -160,19 +159,4 @@ impl PayloadReader {
         reading.notes.append(&mut self.notes);
         reading
     }
-}
-
-/// Counts line breaks, and says whether the text is ASCII. It runs over every byte of a log, and
-/// the short chunks let the compiler do both with vector instructions.
-fn count_lines(text: &str) -> (u32, bool) {
-    let (mut lines, mut bits) = (0_u32, 0_u8);
-    for chunk in text.as_bytes().chunks(224) {
-        let mut breaks = 0_u8;
-        for &byte in chunk {
-            breaks += u8::from(byte == b'\n');
-            bits |= byte;
-        }
-        lines = lines.saturating_add(u32::from(breaks));
-    }
-    (lines, bits.is_ascii())
 }

@@ -74,6 +74,12 @@ impl Scanner {
         }
     }
 
+    /// How many lines have been pushed.
+    pub fn line_count(&self) -> u32 {
+        let unread = memchr::memchr_iter(b'\n', self.unread.as_bytes()).count();
+        (self.number).saturating_add(u32::try_from(unread).unwrap_or(u32::MAX))
+    }
+
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
         self.reorderer.finish();
         self.reorderer.hand_over(found);

@@ -22,7 +22,7 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
                JOIN groups g ON g.id = d.group_id GROUP BY 1, 2
            ), found AS (
                SELECT d.project_id, d.release, r.first_seen AS before, CASE WHEN lost <= r.first_seen AND (won > r.first_seen) IS NOT FALSE THEN (
-                   SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = v.group_id AND counted
+                   SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id + 0 = v.group_id AND counted
                        AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version))
                    FROM group_versions v WHERE v.release = d.release AND v.release <> ''
                      AND (SELECT project_id FROM groups WHERE id = v.group_id) = d.project_id
@@ -53,7 +53,7 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
             "SELECT cluster_id, project_id FROM cluster_projects p
              WHERE project_id = $1 AND resolved_at IS NOT NULL AND ($2 = ANY (fixed_in) OR status = 'open' OR (NOT $3 AND EXISTS (
                  SELECT FROM groups g JOIN group_versions v ON v.group_id = g.id AND v.release = $2
-                 WHERE g.cluster_id = p.cluster_id AND g.project_id = p.project_id)))",
+                 WHERE g.cluster_id = p.cluster_id AND g.project_id + 0 = p.project_id)))",
             release.project_id.0,
             release.release,
             release.is_new

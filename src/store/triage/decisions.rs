@@ -1,4 +1,6 @@
 //! The log of decisions. Whoever changes it leaves the share to be settled.
+//!
+//! `project_id + 0` keeps a search for a share's groups from walking all of the project's.
 
 use std::collections::BTreeSet;
 
@@ -40,7 +42,7 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
          ), marked AS (
              UPDATE cluster_projects SET is_decided = true WHERE cluster_id = $1 AND project_id = $2
          )
-         INSERT INTO group_decisions SELECT g.id, logged.id FROM groups g, logged WHERE cluster_id = $1 AND project_id = $2",
+         INSERT INTO group_decisions SELECT g.id, logged.id FROM groups g, logged WHERE cluster_id = $1 AND project_id + 0 = $2",
         share.cluster_id.0,
         share.project_id.0,
         new.at,
@@ -67,7 +69,7 @@ pub async fn retract_issue(
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "DELETE FROM group_decisions l USING groups g, decisions d
-         WHERE g.cluster_id = $1 AND g.project_id = $2 AND l.group_id = g.id AND d.id = l.decision_id
+         WHERE g.cluster_id = $1 AND g.project_id + 0 = $2 AND l.group_id = g.id AND d.id = l.decision_id
            AND (d.issue_id = $3 OR (d.issue_id IS NOT NULL AND $4 = ANY (d.versions)))",
         share.cluster_id.0,
         share.project_id.0,
@@ -107,7 +109,7 @@ pub async fn logs(db: &mut Db, share: Share) -> sqlx::Result<Vec<Vec<LoggedDecis
     let logs = sqlx::query_scalar!(
         r#"SELECT DISTINCT ARRAY(SELECT decision_id FROM group_decisions WHERE group_id = g.id ORDER BY 1)
                AS "log!: Vec<DecisionId>"
-           FROM groups g WHERE cluster_id = $1 AND project_id = $2"#,
+           FROM groups g WHERE cluster_id = $1 AND project_id + 0 = $2"#,
         share.cluster_id.0,
         share.project_id.0
     )

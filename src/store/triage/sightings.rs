@@ -9,18 +9,17 @@ pub async fn of_share(
     share: Share,
     other_releases: &[&str],
 ) -> sqlx::Result<Sightings> {
-    // `OFFSET 0` keeps a plan from small tables from walking all of `group_versions`.
+    // The first `+ 0` keeps it from walking the project's groups; the second picks `crashes_by_versions`.
     let all = sqlx::query_as!(
         Sighting,
         r#"SELECT nullif(release, '') AS release, module, nullif(module_version, '') AS module_version,
                min(first) AS "first!", max(last) AS "last!"
            FROM (
                SELECT DISTINCT g.id, CASE WHEN culprit_in_dependency THEN culprit_module END AS module, release, module_version
-               FROM groups g, LATERAL (SELECT * FROM group_versions WHERE group_id = g.id OFFSET 0) AS own
-               WHERE cluster_id = $1 AND project_id = $2
+               FROM groups g JOIN group_versions ON group_id = g.id WHERE cluster_id = $1 AND project_id + 0 = $2
            ) AS v, LATERAL (
                SELECT min(occurred_at) AS first, max(occurred_at) AS last FROM crashes
-               WHERE group_id = v.id AND counted
+               WHERE group_id + 0 = v.id AND counted
                  AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
            ) AS seen WHERE first IS NOT NULL GROUP BY 1, 2, 3"#,
         share.cluster_id.0,

@@ -109,6 +109,11 @@ pub async fn bulk(
         let named = fields.iter().filter(move |(name, _)| name == wanted);
         named.map(|(_, value)| value.clone())
     };
+    if query.names_several_projects() {
+        return Err(Error::invalid(
+            "This search names several projects. Choose one to change it alone, or none to change all.",
+        ));
+    }
     let clusters: Vec<_> = values("cluster").collect();
     let mut form = StateForm {
         project: query.only_project().unwrap_or_default(),

@@ -129,11 +129,13 @@ impl ClustersPage {
     }
 
     fn may_triage(&self, cluster: &ClusterSummary) -> bool {
-        let is_listed = |name: &str| {
-            (self.only_project.as_ref())
-                .is_none_or(|only| only.to_lowercase() == name.to_lowercase())
-        };
-        (cluster.projects.iter()).any(|it| it.may_triage && is_listed(&it.name))
+        let only = self.only_project.as_deref().map(str::to_lowercase);
+        let projects = || cluster.projects.iter();
+        // A search by a project's old name matches none of them.
+        match projects().find(|it| Some(it.name.to_lowercase()) == only) {
+            Some(project) => project.may_triage,
+            None => projects().any(|it| it.may_triage),
+        }
     }
 
     fn may_triage_any(&self) -> bool {
