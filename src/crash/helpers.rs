@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::{Crash, Frame, ProjectRules, Role};
 use crate::go::Class;
-use crate::go::import_path::{split_name, without_vendor};
+use crate::go::import_path::{readable, split_name, without_vendor};
 use crate::go::list_file::section;
 use crate::go::name::{Name, words};
 
@@ -45,8 +45,12 @@ pub fn mark_helpers(crash: &mut Crash, rules: &ProjectRules) {
         matches!(crash.class, Class::Custom | Class::Unknown) && !crash.frames.iter().any(is_fault);
     let is_in = |patterns: &[String], frame: &Frame| {
         let function = without_vendor(frame.function.as_deref().unwrap_or(""));
-        let short = function.rsplit('/').next().unwrap_or("");
-        (patterns.iter()).any(|pattern| matches(pattern, function) || matches(pattern, short))
+        patterns.iter().any(|pattern| {
+            // A rule may be copied from a trace or from a page.
+            let (pattern, function) = (readable(pattern), readable(function));
+            let short = function.rsplit('/').next().unwrap_or("");
+            matches(&pattern, &function) || matches(&pattern, short)
+        })
     };
     let frames = &mut crash.frames[crash.origin_index..];
     let logger_end = if is_deliberate { logger_end(frames) } else { 0 };

@@ -192,6 +192,26 @@ async fn each_dependency_has_a_fix_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_helper_rule_shows_the_new_culprit_with_its_own_modules_version() {
+    let server = Server::start().await;
+    let helper = "[running]:\ngopkg.in/yaml%2ev3.get(0x1)\n\t/go/pkg/mod/gopkg.in/yaml.v3@v3.0.1/get.go:7 +0x1d";
+    let trace = library_fault("example.com/shop", "v1.0.0").replace("[running]:", helper);
+    let report = submit(&server, "shop", "", &trace).await;
+    let blamed = async || {
+        let view = view(&server, cluster_of(&report)).await;
+        json!([
+            view["culprit_module"],
+            view["module_versions"][0]["version"]
+        ])
+    };
+    assert_eq!(blamed().await, json!(["gopkg.in/yaml.v3", "v3.0.1"]));
+    let path = format!("{}/rules", server.project_path("shop").await);
+    let rules = json!({"helper_frames": ["gopkg.in/yaml.v3.get"]});
+    server.admin().send(Method::PUT, &path, rules, 200).await;
+    assert_eq!(blamed().await, json!(["example.org/zipper", "v1.0.0"]));
+}
+
+#[tokio::test]
 async fn the_form_asks_whose_version_fixes_a_shared_cluster() {
     let server = Server::start().await;
     let mut report = Value::Null;

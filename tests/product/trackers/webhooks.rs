@@ -1,5 +1,7 @@
 //! What incoming webhooks do to reports and statuses.
 
+use crate::decisions::{merge, undo};
+use crate::harness::text;
 use chrono::TimeDelta;
 
 use super::*;
@@ -172,6 +174,28 @@ async fn an_edit_keeps_the_status_and_the_reports_address() {
         0,
         "a report that its owner deleted stays deleted"
     );
+}
+
+#[tokio::test]
+async fn a_merge_and_its_undo_recount_an_issues_traces() {
+    let rig = Rig::with_history(Flavour::Github, "read").await;
+    rig.comment(1, &report("Remove")).await;
+    let clusters = async || rig.server.get_json("/api/v1/clusters").await["clusters"].take();
+    let counts = async || {
+        let all = clusters().await;
+        Vec::from_iter(
+            all.as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["crash_count"].clone()),
+        )
+    };
+    assert_eq!(counts().await, [1, 1]);
+    let (admin, both) = (rig.server.admin(), clusters().await);
+    let merged = merge(&admin, text(&both[0]["id"]), text(&both[1]["id"])).await;
+    assert_eq!(counts().await, [1]);
+    undo(&admin, &merged, 200).await;
+    assert_eq!(counts().await, [1, 1]);
 }
 
 #[tokio::test]
