@@ -15,9 +15,12 @@ const FORGES: [&str; 9] = [
     "honnef.co",
 ];
 
-/// `str::rsplit_once` without its set-up, which costs more than searching a path does.
+/// `str::rsplit_once` without its set-up, which costs more than searching a path does. `mark` has
+/// two bytes or more.
+#[inline]
 pub fn split_at_last<'a>(path: &'a str, mark: &str) -> Option<(&'a str, &'a str)> {
-    let mut starts = memchr::memrchr_iter(*mark.as_bytes().first()?, path.as_bytes());
+    // The second byte is rarer than the slash that most marks start with.
+    let mut starts = memchr::memrchr_iter(*mark.as_bytes().get(1)?, path.as_bytes().get(1..)?);
     let at = starts.find(|&at| path.as_bytes()[at..].starts_with(mark.as_bytes()))?;
     Some((&path[..at], &path[at + mark.len()..]))
 }

@@ -82,7 +82,13 @@ pub fn is_standard(function: Option<&str>, file: Option<&str>, package: Option<&
             };
             package == "runtime" || in_standard_folder() || file.is_none_or(in_like_folder)
         }
-        Some(package) if file.and_then(standard_package_of) == Some(package) => true,
+        Some(package)
+            if file.is_some_and(|file| {
+                folder(file).ends_with(package) && standard_package_of(file) == Some(package)
+            }) =>
+        {
+            true
+        }
         // A closure of the standard library takes the name of the function that it was inlined into.
         Some(package) => {
             is_closure(function)

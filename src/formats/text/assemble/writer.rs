@@ -31,12 +31,14 @@ fn push_plain_words(writer: &mut String, text: &str) {
     for word in words.filter(|word| !word.is_empty()) {
         let is_time = (word.as_bytes().windows(3))
             .any(|three| matches!(three, [b'0'..=b'9', b':' | b'.', b'0'..=b'9']));
-        let is_id = word.len() >= 12
-            && word
-                .bytes()
-                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-            && word.contains('-');
-        if !is_time && !is_id && word.contains(char::is_alphabetic) {
+        let is_id = || {
+            word.len() >= 12
+                && word
+                    .bytes()
+                    .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+                && word.contains('-')
+        };
+        if !is_time && !is_id() && word.contains(char::is_alphabetic) {
             writer.push_str(word);
             writer.push(' ');
         }

@@ -118,10 +118,10 @@ pub fn clean(line: &str) -> Cleaned<'_> {
         apply(&mut text, html_escape::decode_html_entities);
     }
     // Go's telemetry gives a frame's line only in its link.
-    let has_place_in_link = text.contains("`](") && text.contains(";l=");
-    if !is_message
-        && !has_place_in_link
-        && (text.contains("://") || text.contains("mailto:"))
+    let has_place_in_link = |text: &str| text.contains("`](") && text.contains(";l=");
+    if (text.contains("://") || text.contains("mailto:"))
+        && !is_message
+        && !has_place_in_link(&text)
         && ["(0x", "({", "()", "(...)", ".go:", "](", "created by "]
             .iter()
             .any(|mark| text.contains(mark))
@@ -137,9 +137,10 @@ pub fn clean(line: &str) -> Cleaned<'_> {
         };
         repaired |= apply(&mut text, |text| LINK.replace_all(text, only_group));
     }
-    if ["\\*", "\\_", "\\["]
-        .iter()
-        .any(|escape| text.contains(escape))
+    if has(&text, b'\\')
+        && ["\\*", "\\_", "\\["]
+            .iter()
+            .any(|escape| text.contains(escape))
         && !text.contains("\\n")
         && !text.contains(":\\")
     {
