@@ -139,6 +139,11 @@ fn is_version(name: &str) -> bool {
     release::is_version(version_in(name))
 }
 
+/// Sorts lowest first, so that v1.9.1 comes before v1.10.0.
+pub fn sort_versions(versions: &mut [String]) {
+    versions.sort_by(|a, b| release::compare(a, b).unwrap_or_else(|| a.cmp(b)));
+}
+
 /// A dependency's versions that fix a cluster. Stored as JSON.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DependencyFix {

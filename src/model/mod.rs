@@ -17,7 +17,7 @@ mod work_out;
 pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
 pub use decision::{Decided, DecisionKind, LoggedDecision};
-pub use fix::{DependencyFix, Fix, Sighting, Sightings};
+pub use fix::{DependencyFix, Fix, Sighting, Sightings, sort_versions};
 pub use group::{Arrival, Cluster, CulpritLocation, Decisions, Group, Share, Site};
 pub use headline::Headline;
 pub use ids::*;

@@ -7,7 +7,7 @@ use crate::app::{App, Result};
 use crate::go::release::{self, Standing};
 use crate::model::{
     ClusterId, IssueFacts, IssueId, IssueState, LinkedIssue, ProjectId, ProjectSet, Status,
-    Tracker, TrackerId,
+    Tracker, TrackerId, sort_versions,
 };
 use crate::store::Locked;
 use crate::store::issues::issue_links;
@@ -129,7 +129,7 @@ fn standing_fixes(linked: &[LinkedIssue], last: &LinkedIssue, crashed: &[String]
         .filter(is_fix)
         .filter_map(|issue| issue.fix_version.clone())
         .collect();
-    versions.sort_by(|a, b| release::compare(a, b).unwrap_or_else(|| a.cmp(b)));
+    sort_versions(&mut versions);
     versions.dedup();
     let all = versions.clone();
     let has = |release: &String, fixes: &[String]| {

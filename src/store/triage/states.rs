@@ -1,6 +1,8 @@
 //! Each project's state in a cluster, as it was last worked out.
 
-use crate::model::{ClusterId, DependencyFix, ProjectId, ProjectSet, Share, State, UserId};
+use crate::model::{
+    ClusterId, DependencyFix, ProjectId, ProjectSet, Share, State, UserId, sort_versions,
+};
 use crate::store::{Db, Locked};
 
 macro_rules! select_states {
@@ -147,8 +149,9 @@ pub async fn unassign(db: &mut Db, user: UserId, projects: &ProjectSet) -> sqlx:
     Ok(())
 }
 
-/// Each module with a fix, and its fixed versions. Recording such a fix publishes it to the whole
-/// cluster, so no project filters these. Show one only beside a stack that itself names the module.
+/// Each module with a fix, and its fixed versions, lowest first. Recording such a fix publishes it
+/// to the whole cluster, so no project filters these. Show one only beside a stack that itself names
+/// the module.
 pub async fn dependency_fixes(
     db: &mut Db,
     cluster: ClusterId,
@@ -160,7 +163,10 @@ pub async fn dependency_fixes(
            WHERE cluster_id = $1 AND dependency_fixes <> '[]' GROUP BY 1 ORDER BY 1"#,
         cluster.0
     )
-    .map(|row| (row.module, row.versions))
+    .map(|mut row| {
+        sort_versions(&mut row.versions);
+        (row.module, row.versions)
+    })
     .fetch_all(db)
     .await
 }

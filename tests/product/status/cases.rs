@@ -192,6 +192,20 @@ async fn each_dependency_has_a_fix_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_dependencys_fixes_are_ordered_as_versions() {
+    let server = Server::start().await;
+    let trace = library_fault("example.com/shop", "v1.0.0");
+    let report = submit(&server, "shop", "", &trace).await;
+    let cluster = cluster_of(&report);
+    let fix = json!({"module": "example.org/zipper", "versions": ["v1.10.0", "v1.9.1"]});
+    decide(&server, cluster, json!({"dependency_fix": fix})).await;
+    assert_eq!(
+        view(&server, cluster).await["dependency_fixes"][0]["versions"],
+        json!(["v1.9.1", "v1.10.0"])
+    );
+}
+
+#[tokio::test]
 async fn a_helper_rule_shows_the_new_culprit_with_its_own_modules_version() {
     let server = Server::start().await;
     let helper = "[running]:\ngopkg.in/yaml%2ev3.get(0x1)\n\t/go/pkg/mod/gopkg.in/yaml.v3@v3.0.1/get.go:7 +0x1d";
