@@ -129,8 +129,18 @@ pub struct EntryLink {
 }
 
 pub async fn create_link(db: &mut Db, hash: &[u8], link: &EntryLink) -> sqlx::Result<()> {
-    sqlx::query!("INSERT INTO entry_links (secret_hash, public_id, kind, user_id, project_id, role, created_by, expires_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", hash, link.public_id, link.kind as _, link.user_id as _, link.project_id as _, link.role as _, link.created_by as _, link.expires_at)
+    sqlx::query!(
+        "INSERT INTO entry_links (secret_hash, public_id, kind, user_id, project_id, role, created_by, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        hash,
+        link.public_id,
+        link.kind as _,
+        link.user_id as _,
+        link.project_id as _,
+        link.role as _,
+        link.created_by as _,
+        link.expires_at
+    )
     .execute(db)
     .await?;
     Ok(())

@@ -64,9 +64,14 @@ pub async fn answers_touched(
     issue: IssueId,
     clusters: &[ClusterId],
 ) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!("SELECT number FROM issues i WHERE tracker_id = $1 AND wants_answer AND NOT is_muted AND (id = $2 OR (
+    sqlx::query_scalar!(
+        "SELECT number FROM issues i WHERE tracker_id = $1 AND wants_answer AND NOT is_muted AND (id = $2 OR (
              state = 'open' AND EXISTS (SELECT FROM issue_clusters WHERE issue_id = i.id AND cluster_id = ANY ($3))))
-         ORDER BY number", tracker.0, issue.0, clusters as _)
+         ORDER BY number",
+        tracker.0,
+        issue.0,
+        clusters as _
+    )
     .fetch_all(db)
     .await
 }
@@ -95,7 +100,11 @@ pub async fn note_regression(
 }
 
 pub async fn add(db: &mut Locked, issue: IssueId, group: GroupId) -> sqlx::Result<()> {
-    sqlx::query!("INSERT INTO issue_links (issue_id, group_id) SELECT $1, id FROM groups WHERE id = $2 ON CONFLICT DO NOTHING", issue.0, group.0)
+    sqlx::query!(
+        "INSERT INTO issue_links (issue_id, group_id) SELECT $1, id FROM groups WHERE id = $2 ON CONFLICT DO NOTHING",
+        issue.0,
+        group.0
+    )
     .execute(&mut **db)
     .await?;
     Ok(())
@@ -103,7 +112,11 @@ pub async fn add(db: &mut Locked, issue: IssueId, group: GroupId) -> sqlx::Resul
 
 /// False if a person made no such link.
 pub async fn remove(db: &mut Locked, issue: IssueId, cluster: ClusterId) -> sqlx::Result<bool> {
-    let removed = sqlx::query!("DELETE FROM issue_links l USING groups g WHERE l.issue_id = $1 AND g.id = l.group_id AND g.cluster_id = $2", issue.0, cluster.0)
+    let removed = sqlx::query!(
+        "DELETE FROM issue_links l USING groups g WHERE l.issue_id = $1 AND g.id = l.group_id AND g.cluster_id = $2",
+        issue.0,
+        cluster.0
+    )
     .execute(&mut **db)
     .await?;
     Ok(removed.rows_affected() > 0)

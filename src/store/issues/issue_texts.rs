@@ -32,15 +32,25 @@ pub async fn get(db: &mut Db, issue: IssueId, comment: i64) -> sqlx::Result<Opti
 }
 
 pub async fn save(db: &mut Locked, text: &StoredText) -> sqlx::Result<()> {
-    sqlx::query!("INSERT INTO issue_texts (issue_id, comment_id, hash, updated_at, report_id) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (issue_id, comment_id) DO UPDATE SET hash = $3, updated_at = $4, report_id = $5, seen_at = now()", text.issue_id.0, text.comment_id, text.hash, text.updated_at, text.report_id as _)
+    sqlx::query!(
+        "INSERT INTO issue_texts (issue_id, comment_id, hash, updated_at, report_id) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (issue_id, comment_id) DO UPDATE SET hash = $3, updated_at = $4, report_id = $5, seen_at = now()",
+        text.issue_id.0,
+        text.comment_id,
+        text.hash,
+        text.updated_at,
+        text.report_id as _
+    )
     .execute(&mut **db)
     .await?;
     Ok(())
 }
 
 pub async fn report_ids(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<ReportId>> {
-    sqlx::query_scalar!(r#"SELECT report_id AS "report_id!" FROM issue_texts WHERE issue_id = $1 AND report_id IS NOT NULL"#, issue.0)
+    sqlx::query_scalar!(
+        r#"SELECT report_id AS "report_id!" FROM issue_texts WHERE issue_id = $1 AND report_id IS NOT NULL"#,
+        issue.0
+    )
     .fetch_all(db)
     .await
 }
@@ -70,8 +80,12 @@ pub async fn reported_comments(
     tracker: TrackerId,
     number: i64,
 ) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!("SELECT t.comment_id FROM issues i JOIN issue_texts t ON t.issue_id = i.id
-         WHERE i.tracker_id = $1 AND i.number = $2 AND t.comment_id <> 0 AND t.report_id IS NOT NULL", tracker.0, number)
+    sqlx::query_scalar!(
+        "SELECT t.comment_id FROM issues i JOIN issue_texts t ON t.issue_id = i.id
+         WHERE i.tracker_id = $1 AND i.number = $2 AND t.comment_id <> 0 AND t.report_id IS NOT NULL",
+        tracker.0,
+        number
+    )
     .fetch_all(db)
     .await
 }
@@ -97,10 +111,14 @@ impl IssueCrash {
 
 /// In the order in which the issue shows them.
 pub async fn crashes(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<IssueCrash>> {
-    sqlx::query_as!(IssueCrash, r#"SELECT c.id, c.report_id, g.cluster_id AS "cluster_id?", c.counted, c.release, c.occurred_at,
+    sqlx::query_as!(
+        IssueCrash,
+        r#"SELECT c.id, c.report_id, g.cluster_id AS "cluster_id?", c.counted, c.release, c.occurred_at,
              c.detail, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
          FROM issue_texts t JOIN crashes c USING (report_id) LEFT JOIN groups g ON g.id = c.group_id
-         WHERE t.issue_id = $1 ORDER BY t.comment_id <> 0, c.occurred_at, t.comment_id, c.position"#, issue.0)
+         WHERE t.issue_id = $1 ORDER BY t.comment_id <> 0, c.occurred_at, t.comment_id, c.position"#,
+        issue.0
+    )
     .fetch_all(db)
     .await
 }

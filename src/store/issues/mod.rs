@@ -62,7 +62,8 @@ pub async fn save(
     tracker: TrackerId,
     facts: &IssueFacts,
 ) -> sqlx::Result<StoredIssue> {
-    let (retitled, issue) = sqlx::query!(r#"WITH saved AS (
+    let (retitled, issue) = sqlx::query!(
+        r#"WITH saved AS (
              INSERT INTO issues (tracker_id, number, title, url, state, fix_version, is_confidential,
                                  created_at, updated_at, closed_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
@@ -73,7 +74,19 @@ pub async fn save(
              UPDATE reports r SET title = nullif($3, '') FROM issue_texts t, saved
              WHERE t.issue_id = saved.id AND r.id = t.report_id AND r.title IS DISTINCT FROM nullif($3, '')
              RETURNING r.id
-         ) SELECT *, ARRAY(SELECT id FROM retitled) AS "retitled!: Vec<crate::model::ReportId>" FROM saved"#, tracker.0, facts.number, facts.title, facts.url, facts.state as _, facts.fix_version, facts.is_confidential, facts.created_at, facts.updated_at, facts.closed_at).map(|row| (row.retitled, stored_issue!(row)))
+         ) SELECT *, ARRAY(SELECT id FROM retitled) AS "retitled!: Vec<crate::model::ReportId>" FROM saved"#,
+        tracker.0,
+        facts.number,
+        facts.title,
+        facts.url,
+        facts.state as _,
+        facts.fix_version,
+        facts.is_confidential,
+        facts.created_at,
+        facts.updated_at,
+        facts.closed_at
+    )
+    .map(|row| (row.retitled, stored_issue!(row)))
     .fetch_one(&mut **db)
     .await?;
     search_index::index_reports(db, &retitled).await?;
@@ -82,9 +95,13 @@ pub async fn save(
 
 /// Gives the issue's id, making a row for one that was never seen.
 pub async fn mark_gone(db: &mut Locked, tracker: TrackerId, number: i64) -> sqlx::Result<IssueId> {
-    sqlx::query_scalar!("INSERT INTO issues AS i (tracker_id, number, title, state, is_confidential, created_at, updated_at, gone_at)
+    sqlx::query_scalar!(
+        "INSERT INTO issues AS i (tracker_id, number, title, state, is_confidential, created_at, updated_at, gone_at)
          VALUES ($1, $2, '', 'not_planned', false, now(), now(), now())
-         ON CONFLICT (tracker_id, number) DO UPDATE SET gone_at = coalesce(i.gone_at, now()) RETURNING id", tracker.0, number)
+         ON CONFLICT (tracker_id, number) DO UPDATE SET gone_at = coalesce(i.gone_at, now()) RETURNING id",
+        tracker.0,
+        number
+    )
     .fetch_one(&mut **db)
     .await
 }
@@ -188,8 +205,13 @@ pub async fn answerable(
     tracker: TrackerId,
     limit: Option<i64>,
 ) -> sqlx::Result<Vec<StoredIssue>> {
-    sqlx::query!("SELECT * FROM issues WHERE tracker_id = $1 AND wants_answer AND state = 'open' AND NOT is_muted
-         ORDER BY number DESC LIMIT $2", tracker.0, limit).map(|row| stored_issue!(row))
+    sqlx::query!(
+        "SELECT * FROM issues WHERE tracker_id = $1 AND wants_answer AND state = 'open' AND NOT is_muted
+         ORDER BY number DESC LIMIT $2",
+        tracker.0,
+        limit
+    )
+    .map(|row| stored_issue!(row))
     .fetch_all(db)
     .await
 }
@@ -207,7 +229,15 @@ pub async fn save_draft(db: &mut Db, id: IssueId, draft: Option<&str>) -> sqlx::
 
 /// Saves how far posting got.
 pub async fn save_comment(db: &mut Db, issue: &StoredIssue) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE issues SET marker = $2, comment_id = $3, posted = $4, is_muted = $5, labelled = $6 WHERE id = $1", issue.id.0, issue.marker, issue.comment_id, issue.posted, issue.is_muted, &issue.labelled)
+    sqlx::query!(
+        "UPDATE issues SET marker = $2, comment_id = $3, posted = $4, is_muted = $5, labelled = $6 WHERE id = $1",
+        issue.id.0,
+        issue.marker,
+        issue.comment_id,
+        issue.posted,
+        issue.is_muted,
+        &issue.labelled
+    )
     .execute(db)
     .await?;
     Ok(())
@@ -225,9 +255,13 @@ pub struct TrackerComment {
 }
 
 pub async fn comments(db: &mut Db, tracker: TrackerId) -> sqlx::Result<Vec<TrackerComment>> {
-    sqlx::query_as!(TrackerComment, r#"SELECT number, title, url, draft AS "body!", draft IS NOT DISTINCT FROM posted AS "is_posted!" FROM issues
+    sqlx::query_as!(
+        TrackerComment,
+        r#"SELECT number, title, url, draft AS "body!", draft IS NOT DISTINCT FROM posted AS "is_posted!" FROM issues
          WHERE tracker_id = $1 AND wants_answer AND draft IS NOT NULL AND NOT is_muted
-         ORDER BY updated_at DESC, number DESC LIMIT 100"#, tracker.0)
+         ORDER BY updated_at DESC, number DESC LIMIT 100"#,
+        tracker.0
+    )
     .fetch_all(db)
     .await
 }

@@ -38,19 +38,38 @@ pub async fn find_or_create(
     api_url: &str,
     repository: &str,
 ) -> sqlx::Result<Tracker> {
-    sqlx::query_as!(Tracker, "INSERT INTO trackers AS t (public_id, project_id, kind, api_url, repository) VALUES ($1, $2, $3, $4, $5)
+    sqlx::query_as!(
+        Tracker,
+        "INSERT INTO trackers AS t (public_id, project_id, kind, api_url, repository) VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (project_id, api_url, lower(repository))
-         DO UPDATE SET kind = CASE WHEN t.is_connected THEN t.kind ELSE excluded.kind END RETURNING *", new_public_id(), project.0, kind as _, api_url, repository)
+         DO UPDATE SET kind = CASE WHEN t.is_connected THEN t.kind ELSE excluded.kind END RETURNING *",
+        new_public_id(),
+        project.0,
+        kind as _,
+        api_url,
+        repository
+    )
     .fetch_one(db)
     .await
 }
 
 /// Saves what people choose, and leaves the workers' progress alone.
 pub async fn save_settings(db: &mut Db, tracker: &Tracker) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET is_connected = $2, mode = $5, duplicate_label = $6, regression_label = $7,
+    sqlx::query!(
+        "UPDATE trackers SET is_connected = $2, mode = $5, duplicate_label = $6, regression_label = $7,
              posts_per_hour = $8, answers_from = $9, webhook_secret = $4, credential = $3,
              paused_until = CASE WHEN credential IS NOT DISTINCT FROM $3 THEN paused_until END
-         WHERE id = $1", tracker.id.0, tracker.is_connected, tracker.credential, tracker.webhook_secret, tracker.mode as _, tracker.duplicate_label, tracker.regression_label, tracker.posts_per_hour, tracker.answers_from)
+         WHERE id = $1",
+        tracker.id.0,
+        tracker.is_connected,
+        tracker.credential,
+        tracker.webhook_secret,
+        tracker.mode as _,
+        tracker.duplicate_label,
+        tracker.regression_label,
+        tracker.posts_per_hour,
+        tracker.answers_from
+    )
     .execute(db)
     .await?;
     Ok(())
@@ -71,7 +90,10 @@ pub async fn save_identity(db: &mut Db, tracker: &Tracker) -> sqlx::Result<()> {
 
 /// An import that is under way already carries on.
 pub async fn want_import(db: &mut Db, id: TrackerId) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET import_wanted = true WHERE id = $1 AND pass->>'kind' IS DISTINCT FROM 'import'", id.0)
+    sqlx::query!(
+        "UPDATE trackers SET import_wanted = true WHERE id = $1 AND pass->>'kind' IS DISTINCT FROM 'import'",
+        id.0
+    )
     .execute(db)
     .await?;
     Ok(())
@@ -90,8 +112,14 @@ pub async fn save_pass(db: &mut Db, id: TrackerId, pass: &Pass) -> sqlx::Result<
 }
 
 pub async fn end_pass(db: &mut Db, id: TrackerId, pass: &Pass) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET pass = NULL, polled_at = $2, listed_at = CASE WHEN $3 THEN $2 ELSE listed_at END,
-             imported_at = CASE WHEN $4 THEN now() ELSE imported_at END WHERE id = $1", id.0, pass.started_at, pass.kind != PassKind::Poll, pass.kind == PassKind::Import)
+    sqlx::query!(
+        "UPDATE trackers SET pass = NULL, polled_at = $2, listed_at = CASE WHEN $3 THEN $2 ELSE listed_at END,
+             imported_at = CASE WHEN $4 THEN now() ELSE imported_at END WHERE id = $1",
+        id.0,
+        pass.started_at,
+        pass.kind != PassKind::Poll,
+        pass.kind == PassKind::Import
+    )
     .execute(db)
     .await?;
     Ok(())
@@ -110,9 +138,12 @@ pub async fn pause(db: &mut Db, id: TrackerId, until: DateTime<Utc>) -> sqlx::Re
 
 /// Counts a post against the cap, unless that is reached.
 pub async fn take_post(db: &mut Db, id: TrackerId) -> sqlx::Result<bool> {
-    let taken = sqlx::query!("UPDATE trackers SET hour_posts = CASE WHEN hour_ends_at > now() THEN hour_posts + 1 ELSE 1 END,
+    let taken = sqlx::query!(
+        "UPDATE trackers SET hour_posts = CASE WHEN hour_ends_at > now() THEN hour_posts + 1 ELSE 1 END,
              hour_ends_at = CASE WHEN hour_ends_at > now() THEN hour_ends_at ELSE now() + interval '1 hour' END
-         WHERE id = $1 AND (hour_ends_at <= now() OR hour_posts < posts_per_hour)", id.0)
+         WHERE id = $1 AND (hour_ends_at <= now() OR hour_posts < posts_per_hour)",
+        id.0
+    )
     .execute(db)
     .await?;
     Ok(taken.rows_affected() == 1)
