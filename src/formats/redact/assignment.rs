@@ -44,9 +44,9 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?-u){source}")).expect("the pattern is valid")
 }
 
-/// How firmly the text says that a value follows the name.
+/// What stands between a name and its value, by how surely it makes an assignment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Link {
+enum Separator {
     /// `name=value`, `"name": value`, `Name:value`, `<name>value`
     Firm,
     /// `name:<TAB>value`, as in a table.
@@ -62,7 +62,7 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
         return None;
     }
     let name = run_start(text, hit.start, LONGEST_NAME, is_name_byte)..name_end;
-    let (link, start) = link_after(text, &name)?;
+    let (separator, start) = separator_after(text, &name)?;
     let before = &text[..name.start];
     let is_query_parameter = [b"?".as_slice(), b"&", b"&amp;"]
         .iter()
@@ -109,7 +109,7 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
     }
     let head = start..bare_end(text, start, LOOKAHEAD);
     let has_scheme = meaning == Meaning::Authorization && follows_scheme(text, start);
-    let is_firm = link == Link::Firm || quote.is_some() || has_scheme;
+    let is_firm = separator == Separator::Firm || quote.is_some() || has_scheme;
     if !is_secret(&text[head.clone()]) {
         return None;
     }
@@ -124,12 +124,12 @@ pub fn find(text: &[u8], hit: Range<usize>) -> Option<Finding> {
             return Some(Finding::new(kind, start..end));
         }
     }
-    (is_firm || !is_prose(text, &name, link, &head, kind))
+    (is_firm || !is_prose(text, &name, separator, &head, kind))
         .then(|| Finding::new(kind, start..bare_end(text, start, usize::MAX)))
 }
 
 /// Reads what joins a name to its value, and says where the value starts.
-fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
+fn separator_after(text: &[u8], name: &Range<usize>) -> Option<(Separator, usize)> {
     let closing_quote = Quote::at(text, name.end);
     let mut at = skip_colours(text, name.end + closing_quote.map_or(0, Quote::width));
     let next_word = run_end(text, at, LOOKAHEAD, |byte| {
@@ -147,22 +147,22 @@ fn link_after(text: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
         [b'=' | b':', ..] => sign + 1,
         [b'>', ..] if text[..name.start].ends_with(b"<") => sign + 1,
         [next, ..] if *next != b'-' && sign > at && is_flag(&text[name.clone()]) => {
-            return Some((Link::Loose, sign));
+            return Some((Separator::Loose, sign));
         }
         _ => return None,
     };
     let sign_end = skip_colours(text, sign_end);
     let start = skip_blanks(text, sign_end);
     if start == sign_end || closing_quote.is_some() {
-        return Some((Link::Firm, start));
+        return Some((Separator::Firm, start));
     }
     // In `password= user=ann` the password is empty.
     let is_empty = sign == at && text[sign] == b'=';
-    let link = match start == skip_spaces(text, sign_end) {
-        true => Link::Loose,
-        false => Link::Tabbed,
+    let separator = match start == skip_spaces(text, sign_end) {
+        true => Separator::Loose,
+        false => Separator::Tabbed,
     };
-    (!is_empty).then_some((link, start))
+    (!is_empty).then_some((separator, start))
 }
 
 /// Whether the quote before `start` ends the string that the name is in, as in
@@ -258,12 +258,12 @@ fn starts_line(text: &[u8], at: usize) -> bool {
     matches!(text[..indent].last(), None | Some(b'\n'))
 }
 
-/// Whether a loosely linked word is part of a sentence or of code, as in
+/// Whether the word after a loose separator is part of a sentence or of code, as in
 /// `invalid token: unexpected end` or `token := parse(input)`.
 fn is_prose(
     text: &[u8],
     name: &Range<usize>,
-    link: Link,
+    separator: Separator,
     value: &Range<usize>,
     kind: Kind,
 ) -> bool {
@@ -272,7 +272,7 @@ fn is_prose(
     if word.ends_with(b":") || is_call {
         return true;
     }
-    if link == Link::Tabbed || (looks_random(word) && word.len() >= 6) {
+    if separator == Separator::Tabbed || (looks_random(word) && word.len() >= 6) {
         return false;
     }
     let is_last = {

@@ -3,7 +3,7 @@
 use super::finding::Kind;
 use super::scan::run_start;
 
-/// Without their first letter where they can be, to match it in either case.
+/// Parts of the words that mark a secret. `oken` matches both `token` and `Token`.
 pub const TRIGGERS: &[&str] = &[
     "pass",
     "Pass",
@@ -73,7 +73,7 @@ const PROPERTY_WORDS: &str = "accessor addr address age alg algorithm arn at aud
     ref region required reset review rotation scope scopes seconds selector server set \
     size source state status stdin store time timeout total ttl type uid uri url usage used \
     username valid var version volume";
-/// Words that may follow the telling one.
+/// How many words may follow the one that marks a secret, as `PROD` does in `DB_PASSWORD_PROD`.
 const MOST_LATER_WORDS: usize = 4;
 
 /// What a name says of its value.
@@ -87,7 +87,7 @@ pub enum Meaning {
     Cookies,
 }
 
-/// Reads a name by its last telling word, and by the words that follow that.
+/// Judges a name by its last word such as `password` or `token`, and by the words that follow that.
 pub fn meaning(name: &[u8], is_query_parameter: bool) -> Option<Meaning> {
     if let Some(meaning) = meaning_of_ending(name, is_query_parameter) {
         return Some(meaning);

@@ -23,8 +23,8 @@ const RULES: [(&[&str], Rule); 6] = [
 
 /// The searcher uses vector instructions for up to this many triggers.
 const MOST_TRIGGERS: usize = 64;
-/// It filters by as many first bytes as its shortest trigger has, up to this many. So shorter
-/// triggers get a search of their own, where they do not weaken the filter of the rest.
+/// The searcher's prefilter compares this many first bytes, or fewer if any trigger is shorter. So
+/// shorter triggers get a search of their own, where they do not weaken the filter of the rest.
 const FILTERED_BYTES: usize = 4;
 
 #[derive(Clone, Copy)]

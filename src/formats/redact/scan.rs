@@ -1,5 +1,7 @@
 //! Small readers that the rules share. They know that a log may escape its line breaks.
 
+use std::sync::LazyLock;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
@@ -146,8 +148,7 @@ pub fn is_name_byte(byte: u8) -> bool {
 
 /// Whether the text holds a frame's `file.go:line`, which no secret does.
 pub fn names_go_file(text: &[u8]) -> bool {
-    static GO_FILE: std::sync::LazyLock<memmem::Finder> =
-        std::sync::LazyLock::new(|| memmem::Finder::new(".go:"));
+    static GO_FILE: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(".go:"));
     GO_FILE.find(text).is_some()
 }
 

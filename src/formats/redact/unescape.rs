@@ -22,9 +22,11 @@ const INLINE_TAGS: [&str; 13] = [
 /// How the escape character of a colour code is written. With backslashes, see `backslash`.
 const ESCAPE_CHARACTERS: [&str; 4] = ["\x1b", "^[", "#033", "␛"];
 
-/// With `&`, `%` and `<`, the first bytes of the escapes that make a passage worth reading. Colour
-/// codes fill some logs, and the rules skip them between a name and its value, so only `[K` counts:
-/// grep puts it inside words. Each further string here slows the search of every text.
+/// A passage is unescaped only where one of these, or `&`, `%` or `<`, starts an escape. Each further
+/// string here slows the search of every text.
+///
+/// Colour codes are left out: they fill some logs, and the rules skip those between a name and its
+/// value anyway. The exception is `[K`, which grep puts inside words.
 static OPENERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
         r"\u", r"\x", r"\/", r"\_", "**", "[K", "\u{a0}", "\u{200b}", r"\0",

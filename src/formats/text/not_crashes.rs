@@ -20,25 +20,25 @@ struct OtherFailure {
 
 static OTHER_FAILURES: LazyLock<Vec<OtherFailure>> = LazyLock::new(|| {
     let lines: Vec<_> = entries(include_str!("not_crashes.txt")).collect();
-    let sign = |entry: &[&'static str]| OtherFailure {
+    let failure = |entry: &[&'static str]| OtherFailure {
         kind: entry[0].trim_start_matches('!'),
         says_panic: entry[0].starts_with('!'),
         pattern: Regex::new(&format!("(?m){}", entry[1]))
             .expect("a valid pattern in not_crashes.txt"),
         sentence: entry[2],
     };
-    lines.chunks(3).map(sign).collect()
+    lines.chunks(3).map(failure).collect()
 });
 
 /// One note for each kind of failure that the text shows, in the text's order.
 pub fn notes(text: &str) -> Vec<Note> {
-    let note = |sign: &OtherFailure| {
-        let start = sign.pattern.find(text)?.start();
+    let note = |failure: &OtherFailure| {
+        let start = failure.pattern.find(text)?.start();
         let line = text[start..].split(['\n', '\r', '\\']).next().unwrap_or("");
         let quote = clip(line, LONGEST_QUOTE).trim_end();
         Some(Note {
-            kind: sign.kind.to_owned(),
-            text: sign.sentence.replace("{}", quote),
+            kind: failure.kind.to_owned(),
+            text: failure.sentence.replace("{}", quote),
             line: u32::try_from(text[..start].matches('\n').count() + 1).ok(),
         })
     };
@@ -52,5 +52,5 @@ pub fn notes(text: &str) -> Vec<Note> {
 pub fn speaks_of_other_runtime(text: &str) -> bool {
     OTHER_FAILURES
         .iter()
-        .any(|sign| sign.says_panic && sign.pattern.is_match(text))
+        .any(|failure| failure.says_panic && failure.pattern.is_match(text))
 }

@@ -13,19 +13,19 @@ const MOST_HELD_BYTES: usize = 4 * 1024 * 1024;
 /// What one held line costs beyond its text.
 const LINE_OVERHEAD: usize = 80;
 /// Lines with no part of a trace after which the held ones are let go.
-const PATIENCE: u32 = 12;
+const MOST_IDLE_LINES: u32 = 12;
 
 #[derive(Debug)]
-struct Held {
+struct HeldLine {
     text: String,
     context: String,
     line: Line<'static>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Last {
+enum LineKind {
     #[default]
-    Nothing,
+    Other,
     Location,
     Name,
     Header,
@@ -36,11 +36,11 @@ enum Last {
 #[derive(Debug, Default)]
 pub struct Reorderer {
     assembler: Assembler,
-    held: Vec<Held>,
+    held: Vec<HeldLine>,
     held_bytes: usize,
     /// How many of the held lines reach to the last one that is part of a trace.
     trace_length: usize,
-    last: Last,
+    last: LineKind,
     saw_location: bool,
     is_upside_down: bool,
     idle_lines: u32,
@@ -63,26 +63,32 @@ impl Reorderer {
     pub fn take(&mut self, line: &Line) -> bool {
         let found = line::read_unwrapped(line);
         let kind = match &found.token {
-            Token::Location(location) if location.style != LocationStyle::Trailed => Last::Location,
-            Token::Call(_) | Token::Creator(_) => Last::Name,
-            Token::Header(header) if header.kind != StackKind::Label => Last::Header,
-            Token::Message(message_line) if message_line.kind < MessageKind::Mention => {
-                Last::Message
+            Token::Location(location) if location.style != LocationStyle::Trailed => {
+                LineKind::Location
             }
-            Token::Signal(_) => Last::Message,
-            _ => Last::Nothing,
+            Token::Call(_) | Token::Creator(_) => LineKind::Name,
+            Token::Header(header) if header.kind != StackKind::Label => LineKind::Header,
+            Token::Message(message_line) if message_line.kind != MessageKind::Mention => {
+                LineKind::Message
+            }
+            Token::Signal(_) => LineKind::Message,
+            _ => LineKind::Other,
         };
         match (self.last, kind) {
-            (Last::Name, Last::Header) if self.saw_location => self.is_upside_down = true,
-            (Last::Header, Last::Name) => {
+            (LineKind::Name, LineKind::Header) if self.saw_location => self.is_upside_down = true,
+            (LineKind::Header, LineKind::Name) => {
                 self.is_upside_down = false;
                 self.release();
             }
-            (Last::Header | Last::Message, Last::Message) => {}
-            (_, Last::Header | Last::Message) if !self.is_upside_down && !self.held.is_empty() => {
+            (LineKind::Header | LineKind::Message, LineKind::Message) => {}
+            (_, LineKind::Header | LineKind::Message)
+                if !self.is_upside_down && !self.held.is_empty() =>
+            {
                 self.release()
             }
-            (Last::Message, Last::Location | Last::Name | Last::Header) => self.release(),
+            (LineKind::Message, LineKind::Location | LineKind::Name | LineKind::Header) => {
+                self.release()
+            }
             _ => {}
         }
         let is_stray = matches!(
@@ -92,20 +98,20 @@ impl Reorderer {
         if self.held.is_empty() && !is_stray {
             return self.assembler.take(line, &found);
         }
-        if kind == Last::Nothing {
+        if kind == LineKind::Other {
             self.idle_lines += 1;
         } else {
             (self.last, self.idle_lines, self.trace_length) = (kind, 0, self.held.len() + 1);
         }
         self.saw_location |= matches!(found.token, Token::Location(_));
         self.hold(line);
-        kind != Last::Nothing
+        kind != LineKind::Other
     }
 
     fn hold(&mut self, line: &Line) {
         self.held_bytes += line.text.len() + line.context.len() + LINE_OVERHEAD;
         let (text, context) = (line.text.to_owned(), line.context.to_owned());
-        self.held.push(Held {
+        self.held.push(HeldLine {
             text,
             context,
             line: Line {
@@ -114,7 +120,7 @@ impl Reorderer {
                 ..*line
             },
         });
-        if self.idle_lines > PATIENCE || self.held_bytes > MOST_HELD_BYTES {
+        if self.idle_lines > MOST_IDLE_LINES || self.held_bytes > MOST_HELD_BYTES {
             self.release();
         }
     }
@@ -129,7 +135,7 @@ impl Reorderer {
         held[..turned].reverse();
         for (
             at,
-            Held {
+            HeldLine {
                 text,
                 context,
                 line,

@@ -76,8 +76,7 @@ impl Scanner {
 
     /// How many lines have been pushed.
     pub fn line_count(&self) -> u32 {
-        let unread = memchr::memchr_iter(b'\n', self.unread.as_bytes()).count();
-        (self.number).saturating_add(u32::try_from(unread).unwrap_or(u32::MAX))
+        self.number.saturating_add(count_lines(&self.unread))
     }
 
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
@@ -99,11 +98,8 @@ impl Scanner {
         if start > 0 || landmark.is_none() && unread.len() > MOST_UNREAD {
             self.reorderer.finish();
             self.reorderer.hand_over(found);
-            let lines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-            let skipped = lines(&unread) + lines(&text[..start]);
-            self.number = self
-                .number
-                .saturating_add(u32::try_from(skipped).unwrap_or(u32::MAX));
+            let skipped = count_lines(&unread).saturating_add(count_lines(&text[..start]));
+            self.number = self.number.saturating_add(skipped);
             self.last_filled = self.number;
             unread.clear();
             self.console_width = None;
@@ -172,6 +168,11 @@ impl Scanner {
         }
         rest
     }
+}
+
+fn count_lines(text: &str) -> u32 {
+    let count = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    u32::try_from(count).unwrap_or(u32::MAX)
 }
 
 /// Whether a line is blank, a bracket of indented JSON, or the time that a log viewer puts

@@ -65,7 +65,7 @@ impl Assembler {
             Token::Location(location) if location.style == LocationStyle::Trailed => {
                 self.lane_of_text(line)
             }
-            Token::Message(message_line) if message_line.kind > MessageKind::Race => {
+            Token::Message(message_line) if !message_line.kind.is_printed() => {
                 Some(self.lane_of_logged_message(line, found))
             }
             _ => Some(self.lane_of_landmark(line, found)),
@@ -127,7 +127,8 @@ impl Assembler {
             .or_else(|| last(&may_write))
     }
 
-    /// A handler's message has its logger's words after the prefix that its stack has.
+    /// Finds the lane of a handler's message. The logger adds its own words, such as the level, to
+    /// that one line, so its prefix is longer than that of its stack.
     fn lane_of_logged_message(&mut self, line: &Line, found: &TokenMatch) -> usize {
         let at = self.lane_of_text(line).unwrap_or_else(|| self.add_lane());
         let prefix_end = if found.start == 0 {
@@ -147,6 +148,8 @@ impl Assembler {
         at
     }
 
+    /// Finds the lane of a line that is surely part of a trace: the one with the same prefix, else
+    /// the likeliest one that no other writer is using, else a new one.
     fn lane_of_landmark(&mut self, line: &Line, found: &TokenMatch) -> usize {
         self.name_writer(line, found.start);
         let writer = &self.writer;

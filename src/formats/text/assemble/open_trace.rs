@@ -23,6 +23,7 @@ pub struct OpenTrace {
     saw_race_creation: bool,
 }
 
+/// What is remembered of the stack that the message belongs to. Its frames are in `trace`.
 #[derive(Debug)]
 struct MainStack {
     id: Option<u64>,
@@ -173,12 +174,12 @@ impl OpenTrace {
             dump_banner,
             ..
         } = self;
-        let (has_header, shows_panic) = main
+        let has_header = main.as_ref().is_some_and(|main| main.id.is_some());
+        let shows_panic = main.as_ref().is_some_and(|main| main.shows_panic);
+        let was_logged = main.as_ref().is_some_and(|main| main.was_logged);
+        let is_race = main
             .as_ref()
-            .map_or((false, false), |main| (main.id.is_some(), main.shows_panic));
-        let (was_logged, is_race) = main.as_ref().map_or((false, false), |main| {
-            (main.was_logged, main.kind == StackKind::Access)
-        });
+            .is_some_and(|main| main.kind == StackKind::Access);
         let stack_lines = match (main, system) {
             (Some(main), None) => main.lines,
             (Some(main), Some(_)) if !trace.stack.calls.is_empty() => main.lines,
@@ -221,9 +222,11 @@ impl OpenTrace {
             None if is_profile => trace.class = Class::GoroutineDump,
             None if is_race => trace.class = Class::DataRace,
             None if shows_panic => {}
-            None if dump_banner.is_some() && others.total > 0 => {
+            None if let Some(banner) = dump_banner
+                && others.total > 0 =>
+            {
                 trace.class = Class::GoroutineDump;
-                dump_banner.into_iter().for_each(|banner| lines.add(banner));
+                lines.add(banner);
             }
             // Someone asked for this stack, and it shows no panic.
             None if was_logged && !may_end_in_handler(&trace.stack) => return,
@@ -237,8 +240,8 @@ impl OpenTrace {
             }
         }
         trace.other_count = others.total;
-        let other_lines;
-        (trace.others, other_lines) = others.into_most_common();
+        let (buckets, other_lines) = others.into_most_common();
+        trace.others = buckets;
         let stuck = trace.promote_stuck_goroutine();
         if let Some(at) = stuck {
             lines.append(&other_lines[at]);

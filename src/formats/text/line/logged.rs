@@ -30,10 +30,7 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&TokenMatch>) -> Option<T
     let mention = mention_end(&lower)
         .filter(|_| !ends_in_location && !line.trim_start().chars().all(char::is_alphanumeric));
     let may_have_phrase = !ends_in_location && (lower.contains("panic") || mention.is_some());
-    let phrase = may_have_phrase.then_some(()).and_then(|()| {
-        entries(include_str!("handler_phrases.txt"))
-            .find_map(|phrase| Some((seek(&lower, phrase)?, phrase.len())))
-    });
+    let phrase = may_have_phrase.then(|| handler_phrase(&lower)).flatten();
     if let Some(start) = runtime_message::find(line) {
         let kind = if mention.is_some() {
             MessageKind::Handler
@@ -76,6 +73,12 @@ pub fn find_logged<'a>(line: &'a str, location: Option<&TokenMatch>) -> Option<T
         0,
         line,
     )
+}
+
+/// The start and length of a phrase of `handler_phrases.txt`, in a line in lower case.
+fn handler_phrase(lower: &str) -> Option<(usize, usize)> {
+    entries(include_str!("handler_phrases.txt"))
+        .find_map(|phrase| Some((seek(lower, phrase)?, phrase.len())))
 }
 
 /// The runtime's message that starts at `start`, up to the end of any string that holds it.

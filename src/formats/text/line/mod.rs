@@ -61,7 +61,8 @@ pub fn read(line: &str) -> TokenMatch<'_> {
         return found;
     }
     let location = location::find(line);
-    let is_loose = |found: &TokenMatch| matches!(&found.token, Token::Location(at) if at.style >= LocationStyle::Plain);
+    let is_loose =
+        |found: &TokenMatch| matches!(&found.token, Token::Location(at) if !at.style.is_sure());
     match location {
         Some(found) if !is_loose(&found) => found,
         _ => call::find_creator(line)

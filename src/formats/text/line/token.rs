@@ -26,7 +26,7 @@ impl Token<'_> {
     pub fn is_landmark(&self) -> bool {
         match self {
             Self::Text | Self::Fence | Self::Elided => false,
-            Self::Location(location) => location.style <= LocationStyle::Address,
+            Self::Location(location) => location.style.is_sure(),
             Self::Message(message_line) => {
                 message_line.kind != MessageKind::Mention || !message_line.value.is_empty()
             }
@@ -119,6 +119,13 @@ pub enum MessageKind {
     Mention,
 }
 
+impl MessageKind {
+    /// Whether the runtime prints such a line itself, as opposed to a handler or a logger.
+    pub fn is_printed(self) -> bool {
+        matches!(self, Self::Panic | Self::Fatal | Self::Signal | Self::Race)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MessageLine<'a> {
     pub kind: MessageKind,
@@ -137,6 +144,13 @@ pub enum LocationStyle {
     Plain,
     /// Other words, as when a log line names its caller.
     Trailed,
+}
+
+impl LocationStyle {
+    /// Whether only a frame's location looks like this. A log line or a sentence may have the others.
+    pub fn is_sure(self) -> bool {
+        matches!(self, Self::Offset | Self::Address)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

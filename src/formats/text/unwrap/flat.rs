@@ -32,7 +32,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
     };
     let sure = locations
         .iter()
-        .filter(|(_, style)| *style <= LocationStyle::Address)
+        .filter(|(_, style)| style.is_sure())
         .count();
     let follows_call = calls.first().is_some_and(|call| {
         locations.iter().any(|(end, style)| {
@@ -52,7 +52,7 @@ pub fn breaks(text: &str) -> Vec<usize> {
         breaks.extend(
             locations
                 .iter()
-                .filter(|(end, style)| *style < LocationStyle::Trailed || *end > first_frame)
+                .filter(|(end, style)| *style != LocationStyle::Trailed || *end > first_frame)
                 .map(|(end, _)| end),
         );
         for start in starts_of(text, "created by ") {
@@ -85,19 +85,12 @@ pub fn breaks(text: &str) -> Vec<usize> {
         if is_flat
             && !has_header
             && let Some(&first) = breaks.iter().filter(|&&at| at > message).min()
-            && let line::TokenMatch {
-                token: line::Token::Call(_),
-                start,
-                ..
-            } = line::read(text[message..first].trim_start_matches(|c: char| c != ' '))
         {
-            breaks.push(
-                first
-                    - text[message..first]
-                        .trim_start_matches(|c: char| c != ' ')
-                        .len()
-                    + start,
-            );
+            let value = text[message..first].trim_start_matches(|c: char| c != ' ');
+            let found = line::read(value);
+            if matches!(found.token, line::Token::Call(_)) {
+                breaks.push(first - value.len() + found.start);
+            }
         }
     }
     breaks.extend(first_frame_after_label(text));
@@ -119,7 +112,7 @@ fn first_frame_after_label(text: &str) -> Option<usize> {
     let frame = line::read(&text[start..]);
     let is_frame = match &frame.token {
         line::Token::Call(_) => true,
-        line::Token::Location(location) => location.style <= LocationStyle::Address,
+        line::Token::Location(location) => location.style.is_sure(),
         _ => false,
     };
     (is_frame

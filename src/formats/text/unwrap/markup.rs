@@ -188,18 +188,15 @@ fn without_tags(text: &str, is_message: bool) -> Cow<'_, str> {
         let tag = found.get_match();
         let closes = tag.as_str().starts_with("</");
         let is_kept = tag.start() > message_start && (!closes || opened_inside > 0);
-        if is_kept {
-            opened_inside = if closes {
-                opened_inside - 1
-            } else {
-                opened_inside + 1
-            };
+        if !is_kept {
+            return String::new();
         }
-        if is_kept {
-            tag.as_str().to_owned()
+        opened_inside = if closes {
+            opened_inside - 1
         } else {
-            String::new()
-        }
+            opened_inside + 1
+        };
+        tag.as_str().to_owned()
     })
 }
 

@@ -29,7 +29,7 @@ pub struct LastRecord {
     /// All the text up to the string's opening quote.
     column: Margin,
     /// How many more records with no landmark are read in the same way.
-    trust: u32,
+    records_left: u32,
 }
 
 /// Whether text shows any sign of a trace.
@@ -165,10 +165,10 @@ impl LastRecord {
                 is_stack(string) && string.0.is_closed && !is_list && (string.1 || stacks > 1);
         }
 
-        self.trust = match (holds_stack, has_landmark) {
+        self.records_left = match (holds_stack, has_landmark) {
             (true, _) => 0,
             (false, true) => LONGEST_MEMORY,
-            (false, false) => self.trust.saturating_sub(1),
+            (false, false) => self.records_left.saturating_sub(1),
         };
         self.key = clip(opening(line, first).unwrap_or(""), 64).to_owned();
         self.column.learn(&line[..=first], "");
@@ -196,7 +196,7 @@ impl LastRecord {
     fn find_strings(&self, line: &str) -> Option<Spans> {
         let mut found = Spans::default();
         let last_break = memchr::memmem::rfind(line.as_bytes(), b"\\n");
-        let remembers = self.trust > 0 && runtime_message::find(line).is_none();
+        let remembers = self.records_left > 0 && runtime_message::find(line).is_none();
         let column = self.column.body_start(line);
         let (mut at, mut is_in_list) = (0, false);
         // The items of the present list that came before its first landmark.

@@ -109,10 +109,11 @@ impl Lane {
 
     fn take_token(&mut self, body: &Body, found: &TokenMatch) -> bool {
         let line = body.line;
-        // A margin with no space beside it becomes part of the token, unless it is taken off.
+        // The first reading saw the whole line, so a log prefix with no space after it may have
+        // become part of a name or a path. Such a line is read again without its margin.
         let offset = body.start.unwrap_or(0);
         let is_sure = match &found.token {
-            Token::Message(message_line) => message_line.kind <= MessageKind::Race,
+            Token::Message(message_line) => message_line.kind.is_printed(),
             token => matches!(token, Token::Header(_) | Token::Signal(_) | Token::Fence),
         };
         let overlaps = found.start < offset || found.end > offset + body.text.len();
@@ -186,8 +187,8 @@ impl Lane {
         true
     }
 
-    /// Adds a call. One that a later line only quotes, or one in source code, has no location below
-    /// it, and so is kept only if a location does follow.
+    /// Adds a call. Where it may be source code or a quotation, it is marked as doubtful, and is
+    /// kept only if a location follows.
     fn call(&mut self, name: &Name, line: &Line, is_creator: bool, before: &str, call: &str) {
         let is_apart = self.after_blank && !self.is_double_spaced;
         let follows_doubt = self.is_open && self.stack.is_doubtful;

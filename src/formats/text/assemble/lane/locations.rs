@@ -16,7 +16,7 @@ impl Lane {
             && self.stack.has_locations
             && self.stack.layout == Layout::Runtime
             && !self.stack.has_stray_prefix
-            && location.style > LocationStyle::Address
+            && !location.style.is_sure()
             && before.contains(char::is_alphabetic);
         let is_in_words = is_bare_file_in_words(location, before);
         if self.awaits(location)

@@ -44,7 +44,7 @@ impl Lane {
         if self.stack.is_only_doubtful() {
             self.close_stack();
         }
-        let setting = Surroundings {
+        let surroundings = Surroundings {
             prefix,
             source: body.line.source,
             after_blank: self.after_blank,
@@ -52,13 +52,13 @@ impl Lane {
             is_in_record: body.line.nesting > 0 || body.line.is_record,
         };
         if self.message.as_mut().is_some_and(|message| {
-            let is_logged = message_line.kind > MessageKind::Race;
-            message.absorb(message_line, &setting)
+            let is_logged = !message_line.kind.is_printed();
+            message.absorb(message_line, &surroundings)
                 || is_logged
                     && message.challenger().is_some_and(|later| {
                         !later.is_printed()
-                            && later.kind() < MessageKind::Mention
-                            && later.absorb(message_line, &setting)
+                            && later.kind() != MessageKind::Mention
+                            && later.absorb(message_line, &surroundings)
                     })
         }) {
             return;
@@ -74,7 +74,7 @@ impl Lane {
             self.text(body);
             return;
         }
-        let mut message = PendingMessage::new(message_line, &setting);
+        let mut message = PendingMessage::new(message_line, &surroundings);
         message.plugin_version = plugin_version(prefix);
         message.follows_stack = self.is_open
             && !message.is_remark()

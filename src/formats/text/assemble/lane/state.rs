@@ -23,6 +23,7 @@ pub struct Lane {
     pub(super) message: Option<PendingMessage>,
     pub(super) open_trace: Option<OpenTrace>,
     pub(super) stack: OpenStack,
+    /// Whether `stack` is being read. A closed one is kept for its buffers.
     pub(super) is_open: bool,
     /// Lines between the open stack and the one before.
     pub(super) gap: u32,
@@ -37,10 +38,10 @@ pub struct Lane {
     pub(super) after_rule: bool,
     /// Whether the lines since the last blank one tell of a test's failed assertion.
     pub(super) after_assertion: bool,
+    /// Whether the open stack came right below a test's failed assertion.
+    pub(super) is_below_assertion: bool,
     /// Whether the line at hand is in a later field of the record that holds the open stack.
     pub(super) has_next_field: bool,
-    /// Whether the open stack came right below such lines.
-    pub(super) is_below_assertion: bool,
     /// A plugin's version from a banner, and the banner's line.
     pub(super) banner: Option<(String, SourceRange)>,
 }
@@ -56,13 +57,14 @@ pub(super) struct Body<'a> {
 }
 
 impl Lane {
+    /// Whether a message that the runtime printed is waiting for its stack.
     pub fn awaits_stack(&self) -> bool {
         self.message
             .as_ref()
             .is_some_and(PendingMessage::is_printed)
     }
 
-    /// Whether a message waits that does more than mention a panic.
+    /// Whether a message is waiting for its stack, and is more than a mention of the word "panic".
     pub fn has_message(&self) -> bool {
         self.message
             .as_ref()
@@ -91,6 +93,8 @@ impl Lane {
         self.after_blank = true;
     }
 
+    /// Makes `message` the waiting one. The one before it goes to the last stack if that lacks a
+    /// message, and otherwise counts as a crash with no stack.
     pub(super) fn replace_message(&mut self, message: Option<PendingMessage>) {
         let Some(unused) = std::mem::replace(&mut self.message, message) else {
             return;

@@ -23,7 +23,7 @@ impl PendingMessage {
         if self.is_fenced_off
             && !self.is_output
             && later.is_output
-            && later.kind() < MessageKind::Mention
+            && later.kind() != MessageKind::Mention
         {
             return false;
         }
@@ -46,7 +46,7 @@ impl PendingMessage {
         // A mere mention displaces no handler's message.
         let is_weaker = challenger.message.kind() == MessageKind::Mention
             && (self.challenger.as_ref()).is_some_and(|earlier| {
-                earlier.message.kind() < MessageKind::Mention
+                earlier.message.kind() != MessageKind::Mention
                     && !earlier.message.is_fenced_off
                     && !earlier.message.in_prose
             });
@@ -130,6 +130,7 @@ impl PendingMessage {
 }
 
 impl Challenger {
+    /// Whether `stack`, whose lines have `margin`, belongs to this message and not to `earlier`.
     fn beats(&self, earlier: &PendingMessage, stack: &OpenStack, margin: &Margin) -> bool {
         let later = &self.message;
         if !later.reaches() || later.first_message().is_empty() {

@@ -14,12 +14,12 @@ use crate::formats::text::source_lines::LineSet;
 use crate::go::Class;
 
 impl PendingMessage {
-    /// The crashes that the messages are when no stack follows.
+    /// Ends a message that no stack followed. It goes to `traces` if it is a crash even so.
     pub fn into_bare_traces(mut self, traces: &mut Vec<Trace>) {
         if let Some(challenger) = self.challenger.take() {
             challenger.retire(traces);
         }
-        while let Some(at) = self.chain.iter().skip(1).position(|link| link.is_loose) {
+        while let Some(at) = self.chain.iter().skip(1).position(|panic| panic.is_loose) {
             let rest = self.chain.split_off(at + 1);
             self.without_signal().into_bare_traces(traces);
             self.chain = rest;
@@ -63,14 +63,14 @@ impl PendingMessage {
             }
             // With no stack below it, the end of a code span may be glued to it.
             self.is_in_code = true;
-            for link in self
+            for panic in self
                 .chain
                 .iter_mut()
-                .filter(|link| !without_recovered(&link.continuation).1)
+                .filter(|panic| !without_recovered(&panic.continuation).1)
             {
-                link.continuation.clear();
-                link.lines.clear();
-                link.lines.add(link.source);
+                panic.continuation.clear();
+                panic.lines.clear();
+                panic.lines.add(panic.source);
             }
             let mut lines = LineSet::default();
             self.describe(&mut trace, &mut lines, false);
@@ -92,18 +92,18 @@ impl PendingMessage {
     /// printed the stack, and so may have put its own words before the value.
     pub fn describe(self, trace: &mut Trace, lines: &mut LineSet, was_handled: bool) {
         let is_single = self.chain.len() == 1;
-        for (position, link) in self.chain.into_iter().enumerate() {
-            let whole = link.message + &link.continuation;
+        for (position, panic) in self.chain.into_iter().enumerate() {
+            let whole = panic.message + &panic.continuation;
             let whole = powershell::without_error_record(&whole);
             let (text, recovered) = without_recovered(&whole);
             let text = without_closers(without_lead_in(text), self.is_in_code);
             let text = clip(without_twin(text), LONGEST_MESSAGE);
-            let may_be_wrapped = link.kind != MessageKind::Panic
+            let may_be_wrapped = panic.kind != MessageKind::Panic
                 || is_single && !recovered && (was_handled || self.in_prose);
             let unwrapped = rejoined(text);
             let known = recognise(
                 unwrapped.as_deref().unwrap_or(text),
-                link.kind,
+                panic.kind,
                 may_be_wrapped,
             );
             let message = known
@@ -112,7 +112,7 @@ impl PendingMessage {
                 .trim_end()
                 .to_owned();
             if position == 0 && !message.is_empty() {
-                let fallback = if link.kind == MessageKind::Fatal {
+                let fallback = if panic.kind == MessageKind::Fatal {
                     Class::RuntimeOther
                 } else {
                     Class::Custom
@@ -125,7 +125,7 @@ impl PendingMessage {
             if !message.is_empty() {
                 trace.panics.push(Panic { message, recovered });
             }
-            lines.append(&link.lines);
+            lines.append(&panic.lines);
         }
         lines.append(&self.lines);
         trace.signal = self.signal;

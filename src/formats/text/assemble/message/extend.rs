@@ -30,7 +30,7 @@ impl PendingMessage {
     }
 
     /// Takes a further message line into this message, unless it starts another.
-    pub fn absorb(&mut self, message_line: &MessageLine, setting: &Surroundings) -> bool {
+    pub fn absorb(&mut self, message_line: &MessageLine, surroundings: &Surroundings) -> bool {
         let Some(last) = self
             .chain
             .last()
@@ -39,14 +39,14 @@ impl PendingMessage {
             return false;
         };
         // "I get this panic:" announces a message, and is none.
-        if last.kind <= MessageKind::Fatal
+        if matches!(last.kind, MessageKind::Panic | MessageKind::Fatal)
             && last.message.is_empty()
             && !message_line.value.is_empty()
         {
             return false;
         }
-        if message_line.kind > MessageKind::Race {
-            return self.absorb_logged(message_line, setting.source);
+        if !message_line.kind.is_printed() {
+            return self.absorb_logged(message_line, surroundings.source);
         }
         if !matches!(
             (last.kind, message_line.kind),
@@ -57,22 +57,22 @@ impl PendingMessage {
         ) {
             return false;
         }
-        let is_adjacent = self.distance == 0 && !setting.after_blank;
+        let is_adjacent = self.distance == 0 && !surroundings.after_blank;
         if last.kind == MessageKind::Fatal
             && last.message == message_line.value
             && self.distance <= 1
         {
             // Threads that fail together each print the message.
-            self.lines.add(setting.source);
+            self.lines.add(surroundings.source);
             return true;
         }
-        let has_same_prefix = self.margin.has_prefix(setting.prefix);
+        let has_same_prefix = self.margin.has_prefix(surroundings.prefix);
         let is_nested = last.is_recovered()
-            || (indentation(setting.prefix) > self.chain[0].indent + 1
+            || (indentation(surroundings.prefix) > self.chain[0].indent + 1
                 && !self.in_prose
                 && (has_same_prefix || is_adjacent));
         let is_next = is_adjacent && !self.in_prose;
-        let is_sentence = !has_same_prefix && is_prose(setting.prefix);
+        let is_sentence = !has_same_prefix && is_prose(surroundings.prefix);
         if !(is_nested || is_next)
             || is_sentence
             || self.chain.len() >= LONGEST_CHAIN
@@ -84,7 +84,7 @@ impl PendingMessage {
             is_loose: !is_nested,
             is_adjacent,
             has_same_prefix,
-            ..ChainedPanic::new(message_line, setting)
+            ..ChainedPanic::new(message_line, surroundings)
         });
         self.challenger = None;
         (self.distance, self.awaits_value) = (0, false);
@@ -206,20 +206,21 @@ impl PendingMessage {
         if let Some(challenger) = &mut self.challenger {
             challenger.message.trim(margin);
         }
-        for link in &mut self.chain {
+        for panic in &mut self.chain {
             if self.awaits_value {
-                link.message = link.message[margin.body_start(&link.message).unwrap_or(0)..]
+                panic.message = panic.message[margin.body_start(&panic.message).unwrap_or(0)..]
                     .trim_start()
                     .to_owned();
             }
-            link.message
-                .truncate(margin.without_suffix(&link.message).len());
-            let lines: Vec<_> = link
+            panic
+                .message
+                .truncate(margin.without_suffix(&panic.message).len());
+            let lines: Vec<_> = panic
                 .continuation
                 .split('\n')
                 .map(|line| margin.without_suffix(line))
                 .collect();
-            link.continuation = lines.join("\n").trim_end().to_owned();
+            panic.continuation = lines.join("\n").trim_end().to_owned();
         }
     }
 }

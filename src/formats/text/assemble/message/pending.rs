@@ -55,7 +55,8 @@ pub struct PendingMessage {
     pub(super) is_fenced_off: bool,
     /// Whether the value was not on the first line, but on one below.
     pub(super) has_value_below: bool,
-    /// Whether the lines that continue it lack the words before its `panic:`.
+    /// Whether the text before its `panic:` was other output and no log prefix, so that the lines
+    /// that continue it need not have that text.
     pub(super) has_false_margin: bool,
     /// A later message that looks less like the runtime's. The stack decides between the two.
     pub(super) challenger: Option<Box<Challenger>>,
@@ -93,8 +94,8 @@ pub struct Surroundings<'a> {
 }
 
 impl ChainedPanic {
-    pub(super) fn new(message_line: &MessageLine, setting: &Surroundings) -> Self {
-        let source = setting.source;
+    pub(super) fn new(message_line: &MessageLine, surroundings: &Surroundings) -> Self {
+        let source = surroundings.source;
         let mut lines = LineSet::default();
         lines.add(source);
         let message = clip(&message_line.value, LONGEST_MESSAGE).to_owned();
@@ -105,7 +106,7 @@ impl ChainedPanic {
             source,
             lines,
             is_loose: false,
-            indent: indentation(setting.prefix),
+            indent: indentation(surroundings.prefix),
             is_adjacent: false,
             has_same_prefix: true,
         }
@@ -121,15 +122,15 @@ impl ChainedPanic {
 }
 
 impl PendingMessage {
-    pub fn new(message_line: &MessageLine, setting: &Surroundings) -> Self {
-        let prefix = setting.prefix;
+    pub fn new(message_line: &MessageLine, surroundings: &Surroundings) -> Self {
+        let prefix = surroundings.prefix;
         let mut margin = Margin::default();
         margin.learn(prefix, "");
         let is_glued = message_line.kind == MessageKind::Panic
             && prefix.ends_with(char::is_lowercase)
             && runtime_message::at_start(&message_line.value).is_none();
         let in_prose = is_prose(prefix) || is_glued;
-        let is_in_code = setting.is_in_fence || prefix.contains('`');
+        let is_in_code = surroundings.is_in_fence || prefix.contains('`');
 
         Self {
             margin,
@@ -138,15 +139,15 @@ impl PendingMessage {
                 .chars()
                 .all(|c| c.is_whitespace() || matches!(c, '`' | '>')),
             is_in_code,
-            is_output: setting.is_in_fence
+            is_output: surroundings.is_in_fence
                 || prefix.contains("```")
-                || setting.is_in_record
+                || surroundings.is_in_record
                 || is_log_prefix(prefix),
             is_fenced_off: false,
             has_value_below: false,
             has_false_margin: false,
             challenger: None,
-            chain: vec![ChainedPanic::new(message_line, setting)],
+            chain: vec![ChainedPanic::new(message_line, surroundings)],
             signal: None,
             lines: LineSet::default(),
             in_prose,
@@ -160,7 +161,7 @@ impl PendingMessage {
         }
     }
 
-    /// A message whose message is lost, with only its signal line left.
+    /// Stands for a crash whose `panic:` line is lost, and that starts at its `[signal …]` line.
     pub fn of_signal(signal: Signal, source: SourceRange) -> Self {
         let message_line = MessageLine {
             kind: MessageKind::Mention,
@@ -180,7 +181,7 @@ impl PendingMessage {
     /// The message of a handler that prints the panic's value with no words of its own.
     pub fn of_line_above(text: &str, source: SourceRange) -> Option<Self> {
         let value = value_in_line(text)?;
-        let setting = Surroundings {
+        let surroundings = Surroundings {
             source,
             ..Surroundings::default()
         };
@@ -189,7 +190,7 @@ impl PendingMessage {
                 kind: MessageKind::Field,
                 value,
             },
-            &setting,
+            &surroundings,
         ))
     }
 
@@ -199,9 +200,10 @@ impl PendingMessage {
 
     /// Whether the runtime itself would print these words.
     pub fn is_printed(&self) -> bool {
-        self.kind() <= MessageKind::Race
+        self.kind().is_printed()
     }
 
+    /// Whether it has the runtime's words and is not part of a sentence.
     pub fn is_firm(&self) -> bool {
         self.is_printed() && !self.in_prose
     }
@@ -248,7 +250,8 @@ impl PendingMessage {
         self.chain[0].lines.first()
     }
 
-    /// Whether it makes a crash of a stack that any logger could have printed.
+    /// Loggers also print stacks for ordinary errors. Says whether this message shows that `stack`
+    /// is a crash's.
     pub fn vouches_for(&self, stack: &OpenStack) -> bool {
         match self.kind() {
             _ if stack.has_addresses => true,
