@@ -21,11 +21,11 @@ pub fn blame(crash: &mut Crash, rules: &ProjectRules, project: &str) {
         .rposition(|frame| starts_panic(frame.function.as_deref(), frame.file.as_deref()));
     crash.origin_index = last_panic.map_or(0, |at| at + 1);
     let owner = OwnModules::new(crash, rules, project);
-    let stuck_test = crash
-        .culprit
-        .take()
-        .filter(|_| crash.class == Class::TestTimeout && crash.culprit_index.is_none());
-    crash.culprit = stuck_test;
+    // The test that hung is not among `frames`, so it could not be found again below.
+    let blames_stuck_test = crash.class == Class::TestTimeout && crash.culprit_index.is_none();
+    if !blames_stuck_test {
+        crash.culprit = None;
+    }
     let buckets = crash
         .goroutines
         .iter_mut()

@@ -39,7 +39,7 @@ type Identity = (Class, Option<String>, Arc<[CallSite]>);
 pub struct DistinctCrashes {
     entries: Vec<Entry>,
     exact: HashMap<Identity, usize>,
-    by_first_line: HashMap<Option<u32>, Vec<usize>>,
+    by_top_frame_line: HashMap<Option<u32>, Vec<usize>>,
     /// How many frames the kept crashes hold together.
     pub frames: usize,
 }
@@ -89,7 +89,8 @@ fn sites(crash: &Crash) -> Vec<CallSite> {
         .chain(below.iter().filter(is_shown))
         .map(site)
         .collect();
-    // What a stack that was cut among helpers shows, its fuller copy leaves out.
+    // Helpers are left out above, so that a cut copy matches a whole one. Where a stack has nothing
+    // but helpers and the runtime, those frames have to tell it from others.
     if shown.is_empty() && crash.culprit.is_some() {
         below.iter().map(site).collect()
     } else {
@@ -131,6 +132,7 @@ impl Entry {
                 .all(|(one, other)| one.agrees_with(other))
     }
 
+    /// Of two copies, the greater is kept.
     fn fullness(&self) -> impl Ord + use<> {
         let named = self
             .sites
@@ -215,7 +217,7 @@ impl DistinctCrashes {
         self.frames > 0
     }
 
-    /// Adds a crash, or counts it as a copy. With no room it is only ever counted; says whether it was kept.
+    /// Adds a crash, or counts it as a copy of an earlier one. False if it is new and there is no room.
     pub fn add(
         &mut self,
         crash: Crash,
@@ -237,32 +239,17 @@ impl DistinctCrashes {
             entry.message.clone(),
             entry.sites.clone(),
         );
-        let line = entry.sites.first().map(|site| site.line);
-        let similar = || {
-            let line = line?;
-            let candidates = [line, None]
-                .into_iter()
-                .filter_map(|line| self.by_first_line.get(&line))
-                .flat_map(|known| known.iter().rev().take(MOST_CANDIDATES));
-            let recent = (0..self.entries.len()).rev().take(if line.is_none() {
-                MOST_CANDIDATES
-            } else {
-                0
-            });
-            candidates.copied().chain(recent).find(|&at| {
-                !self.entries[at].sites.is_empty() && self.entries[at].is_copy_of(&entry)
-            })
-        };
-        if let Some(at) = self.exact.get(&key).copied().or_else(similar) {
+        let exact = self.exact.get(&key).copied();
+        if let Some(at) = exact.or_else(|| self.find_inexact_copy(&entry)) {
             self.entries[at].absorb(entry);
         } else if has_room {
             self.exact.insert(key, self.entries.len());
-            line.into_iter().for_each(|line| {
-                self.by_first_line
-                    .entry(line)
+            if let Some(top) = entry.sites.first() {
+                self.by_top_frame_line
+                    .entry(top.line)
                     .or_default()
-                    .push(self.entries.len())
-            });
+                    .push(self.entries.len());
+            }
             self.frames += entry.crash.frames.len()
                 + entry
                     .crash
@@ -277,7 +264,22 @@ impl DistinctCrashes {
         true
     }
 
-    /// The distinct crashes, in the text's order.
+    /// An earlier copy of `entry` that is cut elsewhere, or printed in another layout. A top frame
+    /// with no line number may be a copy of any.
+    fn find_inexact_copy(&self, entry: &Entry) -> Option<usize> {
+        let line = entry.sites.first()?.line;
+        let candidates = [line, None]
+            .into_iter()
+            .filter_map(|line| self.by_top_frame_line.get(&line))
+            .flat_map(|known| known.iter().rev().take(MOST_CANDIDATES));
+        let most_recent = if line.is_none() { MOST_CANDIDATES } else { 0 };
+        let recent = (0..self.entries.len()).rev().take(most_recent);
+        (candidates.copied().chain(recent))
+            .find(|&at| !self.entries[at].sites.is_empty() && self.entries[at].is_copy_of(entry))
+    }
+
+    /// The distinct crashes, in the text's order. Each message with no stack is first matched to the
+    /// crash that it repeats or belongs to.
     pub fn finish(self) -> Vec<Crash> {
         let has_firm = self
             .entries

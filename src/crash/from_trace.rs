@@ -22,12 +22,10 @@ impl CrashCollector {
     pub fn add(&mut self, mut trace: Trace) {
         let has_room = self.distinct.len() < MOST_CRASHES && self.distinct.frames < MOST_FRAMES;
         let (certainty, writer) = (trace.certainty, std::mem::take(&mut trace.writer));
-        self.left_out += u64::from(!self.distinct.add(
-            crash_of(trace),
-            certainty,
-            writer,
-            has_room,
-        ));
+        let crash = crash_of(trace);
+        if !self.distinct.add(crash, certainty, writer, has_room) {
+            self.left_out += 1;
+        }
     }
 
     /// Whether any trace so far had a frame.

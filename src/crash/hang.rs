@@ -54,7 +54,7 @@ impl Trace {
         if message.starts_with("SIG") && is_running && first != Wait::Unrelated {
             return None;
         }
-        // `others` has the most common stack first, and of equals `max` gives the last.
+        // Reversed, because `max_by_key` gives the last of equals and the earliest is wanted.
         let (wait, count, at) = (self.others.iter().enumerate().rev())
             .filter(|(_, (count, _))| *count > 0)
             .map(|(at, (count, stack))| (wait_of(stack), *count, at))
@@ -67,7 +67,8 @@ impl Trace {
                 .eq(self.stack.calls.iter().map(place))
         };
         let twins = self.others.iter().find(|(_, stack)| is_like_first(stack));
-        // A profile lists its most common stack first.
+        // Of goroutines that are stuck alike, blame the larger crowd. `twins` leaves out the first
+        // goroutine itself. A profile lists its most common stack first, so nothing outnumbers that.
         let is_outnumbered =
             !message.contains(" profile: ") && count - 1 > twins.map_or(0, |(count, _)| *count);
         (wait > first || wait == first && wait > Wait::Idle && is_outnumbered).then_some(at)

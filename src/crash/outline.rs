@@ -9,7 +9,7 @@ const FRAMES_READ: usize = 128;
 const CALLS_KEPT: usize = 16;
 const INNER_KEPT: usize = 4;
 
-/// A frame that counts.
+/// A frame of an [`Outline`], with its function's name parsed.
 pub struct Step<'crash> {
     /// Its place in the crash's `frames`, if it is one of them.
     pub index: Option<usize>,

@@ -59,7 +59,8 @@ impl Fix<'_> {
         }
     }
 
-    /// Places a crash that came at `moment`.
+    /// Whether the release `crashed` should have the fix. `moment` is when the crash came, and stands
+    /// for the release's first sight if `seen` lacks that.
     pub fn standing(
         &self,
         crashed: Option<&str>,

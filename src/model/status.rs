@@ -34,7 +34,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// The most pressing is the least.
+    /// A rank in which the most pressing status comes first.
     pub fn urgency(self) -> u8 {
         match self {
             Self::Regressed => 0,

@@ -30,10 +30,10 @@ pub fn work_out(
     seen: &Sightings,
     published: &[DependencyFix],
 ) -> Outcome {
-    let mut standing: Vec<_> = logs.iter().flat_map(|log| in_force(log)).collect();
-    standing.sort_by_key(|decision| decision.id);
-    standing.dedup_by_key(|decision| decision.id);
-    let dependency_fixes = dependency_fixes(&standing);
+    let mut current: Vec<_> = logs.iter().flat_map(|log| in_force(log)).collect();
+    current.sort_by_key(|decision| decision.id);
+    current.dedup_by_key(|decision| decision.id);
+    let dependency_fixes = dependency_fixes(&current);
     let all_fixes: Vec<_> = dependency_fixes.iter().chain(published).collect();
 
     let statuses: Vec<_> = logs
@@ -45,7 +45,8 @@ pub fn work_out(
         .iter()
         .min_by_key(|it| (it.state.status.urgency(), Reverse(it.decision)));
     let mut state = winner.map(|it| it.state.clone()).unwrap_or_default();
-    // It tells that arriving crashes have a fix to be set against, even while another log is open.
+    // Keep `resolved_at` even where an open log wins. Ingest reads it to know that a new crash can
+    // change this status, by making the resolved log regress.
     state.resolved_at = state
         .resolved_at
         .or(resolves().filter_map(|it| it.state.resolved_at).max());
@@ -81,9 +82,9 @@ pub fn work_out(
         state: State {
             cluster_id: share.cluster_id,
             project_id: share.project_id,
-            is_decided: !standing.is_empty(),
+            is_decided: !current.is_empty(),
             needs_look: doubted.is_some(),
-            assignee_id: standing.iter().rev().find_map(assignee),
+            assignee_id: current.iter().rev().find_map(assignee),
             dependency_fixes: Json(dependency_fixes),
             ..state
         },
@@ -100,7 +101,7 @@ fn in_force(log: &[LoggedDecision]) -> Vec<&LoggedDecision> {
     latest
 }
 
-fn dependency_fixes(standing: &[&LoggedDecision]) -> Vec<DependencyFix> {
+fn dependency_fixes(current: &[&LoggedDecision]) -> Vec<DependencyFix> {
     let fix = |decision: &&LoggedDecision| match &decision.decided {
         Decided::DependencyFix { module, versions } if !versions.is_empty() => {
             Some(DependencyFix {
@@ -112,7 +113,7 @@ fn dependency_fixes(standing: &[&LoggedDecision]) -> Vec<DependencyFix> {
         }
         _ => None,
     };
-    standing.iter().filter_map(fix).collect()
+    current.iter().filter_map(fix).collect()
 }
 
 /// What one log says, once all the share's crashes are set against it.
@@ -166,7 +167,8 @@ fn status_of(
 }
 
 fn after_fix(fix: &Fix<'_>, seen: &Sightings, dependency_fixes: &[&DependencyFix]) -> State {
-    // Where a dependency's fix is the only one, a crash from before that is no news.
+    // Where only a dependency has a fix, crashes in that dependency's older versions are expected.
+    // They neither disprove the fix nor put it in doubt.
     let is_expected = |it: &Sighting| {
         let predates = |theirs: &&DependencyFix| {
             matches!(standing_against(theirs, it), Standing::Fixed { .. })
