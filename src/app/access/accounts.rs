@@ -11,7 +11,7 @@ use crate::store::access::{credentials, users};
 use crate::store::triage::states;
 use crate::store::{Db, lock_accounts};
 
-/// History shows these for those who are not users.
+/// The names that history gives to callers with no account.
 const RESERVED_NAMES: [&str; 3] = ["panicle", "admin token", "visitor"];
 
 #[derive(Serialize, ToSchema)]
@@ -118,6 +118,7 @@ pub async fn delete_user(app: &App, caller: &Caller, user_id: &str) -> Result<()
     let user = users::by_public_id(&mut db, user_id)
         .await?
         .ok_or(Error::NotFound("user"))?;
+    // Checked here so that a refusal keeps their assignments, and again under the lock.
     require_another_admin(&mut db, &user).await?;
     states::unassign(&mut db, user.id, &ProjectSet::ALL).await?;
     drop(db);

@@ -23,7 +23,8 @@ pub async fn authenticate(app: &App, credential: &Credential, address: IpAddr) -
     admit(app, identify(app, credential, address).await?).await
 }
 
-/// The same for a submission with a minimal answer, which may go by a moment ago's rights.
+/// Like [`authenticate`], for a submission that asks for a minimal answer. A token's rights come from
+/// a cache, and may be a second old.
 pub async fn authenticate_submitter(
     app: &App,
     credential: &Credential,

@@ -95,7 +95,7 @@ impl Caller {
         self.has_every_role() && self.scopes_allow(Action::Submit) && self.only_project().is_none()
     }
 
-    /// Metrics count every project's requests.
+    /// Requires the right to read every project, as the metrics do: they count all requests.
     pub fn require_sight_of_all(&self) -> Result<()> {
         self.require_scope(Action::Read)?;
         let sees_all = self.has_every_role() && self.only_project().is_none();

@@ -57,7 +57,7 @@ pub async fn setup_link(app: &App) -> Result<Option<LinkView>> {
     if is_set_up(&users::administrators(db).await?) {
         return Ok(None);
     }
-    issue(db, blank_link(LinkKind::Setup, TimeDelta::days(1)))
+    store_link(db, blank_link(LinkKind::Setup, TimeDelta::days(1)))
         .await
         .map(Some)
 }
@@ -69,7 +69,7 @@ pub async fn reset_link(app: &App, caller: &Caller, user_id: &str) -> Result<Lin
         .await?
         .ok_or(Error::NotFound("user"))?;
     let created_by = caller.user().map(|user| user.id);
-    issue(
+    store_link(
         db,
         EntryLink {
             user_id: Some(user.id),
@@ -95,7 +95,7 @@ pub async fn invite(app: &App, caller: &Caller, new: NewInvitation) -> Result<Li
     }
     Ok(LinkView {
         project_id: new.project_id,
-        ..issue(db, link).await?
+        ..store_link(db, link).await?
     })
 }
 
@@ -115,7 +115,8 @@ pub async fn invitations(app: &App, caller: &Caller) -> Result<Vec<LinkView>> {
                         .public_id
                         .clone(),
                 ),
-                None => caller.is_admin().then_some(None)?,
+                None if caller.is_admin() => None,
+                None => return None,
             };
             Some(LinkView {
                 id: link.public_id,
@@ -140,7 +141,8 @@ pub async fn withdraw_invitation(app: &App, caller: &Caller, id: &str) -> Result
     Ok(())
 }
 
-/// Uses up nothing, since chat programs open links to preview them.
+/// Says what a link is for, or signs in with a setup link. The link stays valid, since chat programs
+/// open links to preview them.
 pub async fn open_link(app: &App, secret: &str) -> Result<Welcome> {
     let link = live_link(&mut app.db().await?, secret).await?;
     if link.kind == LinkKind::Setup {
@@ -174,6 +176,7 @@ pub async fn accept_link(
     password: &str,
     address: IpAddr,
 ) -> Result<Session> {
+    // Checked first, so that a dead link costs no password hash.
     live_link(&mut app.db().await?, secret).await?;
     let hash = passwords::hash(password).await.in_field("password")?;
     let mut db = app.pool.begin().await?;
@@ -189,7 +192,7 @@ pub async fn accept_link(
             let user = users::create(&mut db, &name, Some(&hash), false)
                 .await
                 .in_field("name")?;
-            admit(&mut db, &link, user.id).await?;
+            grant_role(&mut db, &link, user.id).await?;
             start_session(&mut db, user.id).await?
         }
         _ => return Err(dead_link()),
@@ -206,7 +209,7 @@ pub async fn join(app: &App, caller: &Caller, secret: &str) -> Result<()> {
     if link.kind != LinkKind::Invitation {
         return Err(dead_link());
     }
-    admit(&mut db, &link, user.id).await?;
+    grant_role(&mut db, &link, user.id).await?;
     Ok(db.commit().await?)
 }
 
@@ -253,7 +256,7 @@ fn blank_link(kind: LinkKind, lifetime: TimeDelta) -> EntryLink {
     }
 }
 
-async fn issue(db: &mut Db, link: EntryLink) -> Result<LinkView> {
+async fn store_link(db: &mut Db, link: EntryLink) -> Result<LinkView> {
     let secret = new_secret();
     credentials::create_link(db, &hash_secret(&secret), &link).await?;
     Ok(LinkView {
@@ -280,8 +283,8 @@ async fn use_up(db: &mut Db, secret: &str) -> Result<EntryLink> {
     }
 }
 
-/// An invitation never lowers a role.
-async fn admit(db: &mut Db, link: &EntryLink, user: UserId) -> Result<()> {
+/// Gives the user the invitation's role in its project, unless they hold a higher one.
+async fn grant_role(db: &mut Db, link: &EntryLink, user: UserId) -> Result<()> {
     let (Some(project), Some(role)) = (link.project_id, link.role) else {
         return Ok(());
     };

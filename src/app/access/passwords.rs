@@ -10,7 +10,7 @@ use crate::app::{Error, Result};
 const SHORTEST: usize = 10;
 const LONGEST: usize = 1000;
 
-/// Each hash takes 19 MiB and a core.
+/// Limits how many hashes run at once, since each takes 19 MiB and a core.
 static HASHERS: Semaphore = Semaphore::const_new(2);
 
 pub async fn hash(password: &str) -> Result<String> {
@@ -20,7 +20,7 @@ pub async fn hash(password: &str) -> Result<String> {
         )));
     }
     let password = password.to_owned();
-    let hash = in_turn(move || {
+    let hash = with_permit(move || {
         Argon2::default()
             .hash_password(password.as_bytes())
             .map(|hash| hash.to_string())
@@ -34,7 +34,7 @@ pub async fn hash(password: &str) -> Result<String> {
 pub async fn verify(password: &str, hash: Option<&str>) -> Result<bool> {
     let password = password.to_owned();
     let hash = hash.and_then(|hash| PasswordHash::new(hash).ok());
-    in_turn(move || match hash {
+    with_permit(move || match hash {
         Some(hash) => Argon2::default()
             .verify_password(password.as_bytes(), &hash)
             .is_ok(),
@@ -46,10 +46,10 @@ pub async fn verify(password: &str, hash: Option<&str>) -> Result<bool> {
     .await
 }
 
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = HASHERS.acquire().await;
+async fn with_permit<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let permit = HASHERS.acquire().await;
     let done = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _permit = permit;
         work()
     });
     Ok(done.await?)

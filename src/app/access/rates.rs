@@ -20,7 +20,7 @@ pub(super) struct Rate {
     pub minutes: i64,
 }
 
-/// One household holds a whole IPv6 /64.
+/// The address that limits are counted by. For IPv6 that is the /64, since one client holds a whole one.
 pub(super) fn network_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),

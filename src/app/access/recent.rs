@@ -1,6 +1,6 @@
-//! Answers that a flood of submissions may share for a moment, to save a query for each.
+//! A one-second cache of tokens and projects, which saves a flood of submissions a query for each.
 //!
-//! A server forgets them whenever it changes anything else. So only a change made on another server
+//! A server empties it whenever it changes anything else. So only a change made on another server
 //! can go unseen, for at most [`LIFETIME`], and only by submissions that ask for a minimal answer.
 
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ const MOST_ENTRIES: usize = 10_000;
 pub struct Recent<Key, Value>(Mutex<Entries<Key, Value>>);
 
 struct Entries<Key, Value> {
-    /// Each with the moment before it was asked for.
+    /// Each with the moment when its query started.
     by_key: HashMap<Key, (Instant, Value)>,
     forgotten_at: Instant,
 }
@@ -49,6 +49,7 @@ impl<Key: Eq + Hash, Value: Clone> Recent<Key, Value> {
         if entries.by_key.len() >= MOST_ENTRIES {
             entries.by_key.clear();
         }
+        // A value that was being read while the cache was emptied may be stale already.
         if now > entries.forgotten_at {
             entries.by_key.insert(key, (now, value.clone()));
         }

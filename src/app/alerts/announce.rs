@@ -12,7 +12,7 @@ use crate::store::{Locked, jobs, projects};
 /// Who hears of a crash.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// It is history.
+    /// The crash is old, as in an import.
     Nobody,
     /// The project's webhook, but no issue: the crash is confidential.
     Project,

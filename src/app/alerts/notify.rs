@@ -14,11 +14,11 @@ use crate::remote::failure::{Failure, Result};
 use crate::remote::http;
 use crate::render::{Document, Line, details_link, slack};
 use crate::store::alerts::project_webhooks;
-use crate::store::ingest::groups;
+use crate::store::ingest::{crashes, groups};
 use crate::store::jobs::Job;
 use crate::store::projects;
 
-/// A repeat has the same delivery id, by which the receiver can drop it.
+/// Sends one notice. A retry has the same delivery id, by which the receiver can drop it.
 pub async fn notify(app: &App, job: &Job, notice: &Notice) -> Result<()> {
     let mut db = app.db().await?;
     let (Some(webhook), Some(project), Some(group)) = (
@@ -28,8 +28,7 @@ pub async fn notify(app: &App, job: &Job, notice: &Notice) -> Result<()> {
     ) else {
         return Ok(());
     };
-    let Some(crash) = crate::store::ingest::crashes::first_of_group(&mut db, group.id).await?
-    else {
+    let Some(crash) = crashes::first_of_group(&mut db, group.id).await? else {
         return Ok(());
     };
     drop(db);

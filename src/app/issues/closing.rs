@@ -158,7 +158,8 @@ fn last_fix(linked: &[LinkedIssue]) -> Option<&LinkedIssue> {
         .max_by_key(|issue| (issue.closed_at, issue.fix_version.is_some()))
 }
 
-/// History outlives a project's privacy, so it names no confidential issue.
+/// Who the history says decided. It leaves out a confidential issue's number, because the project
+/// may become public later.
 fn actor(repository: &str, number: i64, is_confidential: bool) -> String {
     if is_confidential {
         repository.to_owned()

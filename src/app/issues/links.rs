@@ -125,24 +125,22 @@ pub async fn issue_target(
 /// False if there is no such issue to show.
 pub async fn link_issue(app: &App, tracker: &Tracker, group: GroupId, number: i64) -> Result<bool> {
     let (mut db, tracker) = lock_with(app, tracker).await?;
-    let tracker = &tracker;
-    let project = projects::by_id(&mut db, tracker.project_id).await?;
-    let is_public = project.is_none_or(|project| project.is_public);
-    let issue = (issues::by_number(&mut db, tracker.id, number).await?)
-        .filter(|issue| issue.gone_at.is_none() && !(issue.facts.is_confidential && is_public));
+    let issue = issues::by_number(&mut db, tracker.id, number).await?;
     let (Some(issue), Some(group)) = (issue, groups::by_id(&mut db, group).await?) else {
         return Ok(false);
     };
+    if issue.gone_at.is_some() || mirror::is_hidden(&mut db, &tracker, &issue.facts).await? {
+        return Ok(false);
+    }
     issue_links::add(&mut db, issue.id, group.id).await?;
     closing::resolve_if_done(&mut db, group.project_id, group.cluster_id, None).await?;
-    mirror::queue_answers(&mut db, tracker, issue.id, &[group.cluster_id]).await?;
+    mirror::queue_answers(&mut db, &tracker, issue.id, &[group.cluster_id]).await?;
     db.commit().await?;
     Ok(true)
 }
 
 pub async fn unlink_issue(app: &App, target: &Target, number: i64) -> Result<()> {
     let (mut db, tracker) = lock_with(app, &target.tracker).await?;
-    let tracker = &tracker;
     let issue = issues::by_number(&mut db, target.tracker.id, number).await?;
     let issue = issue.ok_or(Error::NotFound("link"))?;
     if !issue_links::remove(&mut db, issue.id, target.cluster_id).await? {
@@ -165,7 +163,7 @@ pub async fn unlink_issue(app: &App, target: &Target, number: i64) -> Result<()>
         decisions::retract_issue(&mut db, share, issue.id, fix).await?;
         closing::resolve_if_done(&mut db, share.project_id, share.cluster_id, None).await?;
     }
-    mirror::queue_answers(&mut db, tracker, issue.id, &[target.cluster_id]).await?;
+    mirror::queue_answers(&mut db, &tracker, issue.id, &[target.cluster_id]).await?;
     db.commit().await?;
     Ok(())
 }

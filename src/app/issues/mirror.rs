@@ -37,7 +37,8 @@ impl Source {
         !matches!(self, Self::Import | Self::Api)
     }
 
-    /// Trackers date changes to the second, so two versions can tie.
+    /// Whether a version dated `own` replaces the stored one. Trackers date changes to the second, so
+    /// two can tie. The newcomer then wins, unless it is the first version or only shown in passing.
     fn supersedes(self, own: DateTime<Utc>, stored: DateTime<Utc>) -> bool {
         match own.cmp(&stored) {
             Ordering::Equal => !matches!(self, Self::Created | Self::Mentioned),
@@ -45,7 +46,7 @@ impl Source {
         }
     }
 
-    /// Whether a text that gave no report so far is a fresh one, as against history.
+    /// Whether a text is new enough to be announced and answered. Imported history is not.
     fn is_news(self, tracker: &Tracker, written_at: DateTime<Utc>) -> bool {
         let is_recent = written_at >= tracker.answers_from.trunc_subsecs(0);
         match self {
@@ -60,6 +61,7 @@ impl Source {
 /// One version of a body or a comment.
 struct Version {
     comment_id: i64,
+    /// None for a deleted comment.
     hash: Option<Vec<u8>>,
     written_at: DateTime<Utc>,
     updated_at: DateTime<Utc>,
@@ -124,7 +126,6 @@ pub async fn mirror_issue(
     .await?;
 
     let (mut db, tracker) = lock_with(app, tracker).await?;
-    let tracker = &tracker;
     let before = issues::by_number(&mut db, tracker.id, facts.number).await?;
     let mut needs_fetch = has_unnamed_milestone && facts.closed_at.is_some();
     if let Some(before) = &before {
@@ -145,7 +146,7 @@ pub async fn mirror_issue(
         Task::Refresh {
             number: facts.number,
         }
-        .queue(&mut db, tracker)
+        .queue(&mut db, &tracker)
         .await?;
     }
     let version = Version {
@@ -160,9 +161,9 @@ pub async fn mirror_issue(
             if before.gone_at.is_none()
                 && !source.supersedes(facts.updated_at, before.facts.updated_at) =>
         {
-            answer_if_created(&mut db, tracker, &before, BODY, source).await?;
+            answer_if_created(&mut db, &tracker, &before, BODY, source).await?;
         }
-        before => store_issue(&mut db, tracker, before, &facts, version, source).await?,
+        before => store_issue(&mut db, &tracker, before, &facts, version, source).await?,
     }
     db.commit().await?;
     Ok(())
@@ -197,7 +198,8 @@ pub async fn mirror_comment(
         comment.created_at,
     ))
     .await?;
-    // Most comments are talk, and need no row unless an earlier version may still arrive.
+    // Most comments hold no crash and need no row. An edited one gets a row even so, which keeps out
+    // an earlier version that arrives late.
     if report.is_none()
         && stored.is_none()
         && comment.updated_at == comment.created_at
@@ -207,17 +209,16 @@ pub async fn mirror_comment(
     }
 
     let (mut db, tracker) = lock_with(app, tracker).await?;
-    let tracker = &tracker;
     let Some(issue) = issues::by_number(&mut db, tracker.id, comment.number).await? else {
         return Ok(false);
     };
-    if issue.gone_at.is_some() || is_hidden(&mut db, tracker, &issue.facts).await? {
+    if issue.gone_at.is_some() || is_hidden(&mut db, &tracker, &issue.facts).await? {
         return Ok(true);
     }
     let stored = issue_texts::get(&mut db, issue.id, comment.id).await?;
     if let Some(stored) = &stored {
         if stored.hash.is_none() || !source.supersedes(comment.updated_at, stored.updated_at) {
-            answer_if_created(&mut db, tracker, &issue, comment.id, source).await?;
+            answer_if_created(&mut db, &tracker, &issue, comment.id, source).await?;
             db.commit().await?;
             return Ok(true);
         }
@@ -225,7 +226,7 @@ pub async fn mirror_comment(
             Task::Refresh {
                 number: comment.number,
             }
-            .queue(&mut db, tracker)
+            .queue(&mut db, &tracker)
             .await?;
         }
     }
@@ -236,28 +237,23 @@ pub async fn mirror_comment(
         updated_at: comment.updated_at,
         report,
     };
-    let clusters = issue_links::clusters_of(&mut db, issue.id).await?;
-    if store_text(&mut db, tracker, &issue, version, source).await? {
-        follow_up(&mut db, tracker, issue.id, clusters, source).await?;
-    }
+    store_comment(&mut db, &tracker, &issue, version, source).await?;
     db.commit().await?;
     Ok(true)
 }
 
 pub async fn forget_issue(app: &App, tracker: &Tracker, number: i64) -> Result<()> {
     let (mut db, tracker) = lock_with(app, tracker).await?;
-    let tracker = &tracker;
     let issue = issues::mark_gone(&mut db, tracker.id, number).await?;
     let clusters = issue_links::clusters_of(&mut db, issue).await?;
     texts::purge(&mut db, issue).await?;
-    follow_up(&mut db, tracker, issue, clusters, Source::Api).await?;
+    follow_up(&mut db, &tracker, issue, clusters, Source::Api).await?;
     db.commit().await?;
     Ok(())
 }
 
 pub async fn forget_comment(app: &App, tracker: &Tracker, number: i64, id: i64) -> Result<()> {
     let (mut db, tracker) = lock_with(app, tracker).await?;
-    let tracker = &tracker;
     if let Some(issue) = issues::by_number(&mut db, tracker.id, number).await? {
         let now = Utc::now();
         let version = Version {
@@ -267,10 +263,7 @@ pub async fn forget_comment(app: &App, tracker: &Tracker, number: i64, id: i64) 
             updated_at: now,
             report: None,
         };
-        let clusters = issue_links::clusters_of(&mut db, issue.id).await?;
-        if store_text(&mut db, tracker, &issue, version, Source::Api).await? {
-            follow_up(&mut db, tracker, issue.id, clusters, Source::Api).await?;
-        }
+        store_comment(&mut db, &tracker, &issue, version, Source::Api).await?;
     }
     db.commit().await?;
     Ok(())
@@ -286,7 +279,12 @@ async fn is_same(
         && (issue_texts::get(db, stored.id, BODY).await?).is_some_and(|body| body.hash == *hash))
 }
 
-async fn is_hidden(db: &mut Db, tracker: &Tracker, issue: &IssueFacts) -> sqlx::Result<bool> {
+/// Whether the issue is confidential and its project public, so that nothing of it may be kept.
+pub(super) async fn is_hidden(
+    db: &mut Db,
+    tracker: &Tracker,
+    issue: &IssueFacts,
+) -> sqlx::Result<bool> {
     Ok(issue.is_confidential
         && (projects::by_id(db, tracker.project_id).await?).is_none_or(|project| project.is_public))
 }
@@ -312,6 +310,20 @@ async fn store_issue(
         closing::follow(db, tracker, issue.id, before, facts).await?;
     }
     if has_changed {
+        follow_up(db, tracker, issue.id, clusters, source).await?;
+    }
+    Ok(())
+}
+
+async fn store_comment(
+    db: &mut Locked,
+    tracker: &Tracker,
+    issue: &StoredIssue,
+    version: Version,
+    source: Source,
+) -> sqlx::Result<()> {
+    let clusters = issue_links::clusters_of(db, issue.id).await?;
+    if store_text(db, tracker, issue, version, source).await? {
         follow_up(db, tracker, issue.id, clusters, source).await?;
     }
     Ok(())
@@ -351,7 +363,8 @@ async fn store_text(
     Ok(had_report || version.report.is_some())
 }
 
-/// An import may have read a new text just before its webhook came.
+/// Answers a new text that is stored already: an import, which answers nothing, may have read it
+/// just before its webhook came.
 async fn answer_if_created(
     db: &mut Locked,
     tracker: &Tracker,

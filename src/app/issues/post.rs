@@ -38,7 +38,8 @@ pub(in crate::app) async fn review_answers(
     Ok(())
 }
 
-/// A comment that may be there already is corrected even if there is nothing left to say.
+/// The comment's text, or None if there should be no comment. One that may have been posted always
+/// gets a text, so that it is corrected even if there is nothing left to say.
 fn draft_of(app: &App, tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Option<String> {
     (is_worth_a_comment(issue, answer) || issue.marker.is_some())
         .then(|| comment::for_answer(tracker, answer, |cluster| app.cluster_url(cluster)))
@@ -76,13 +77,12 @@ pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i6
         return Ok(());
     }
 
-    let mut session = open_session(app, tracker).await?;
-    let client = &mut session;
+    let mut client = open_session(app, tracker).await?;
     let outcome = async {
         if !is_posted {
-            let put = put_comment(app, client, &mut issue, &answer, draft).await;
+            let put = put_comment(app, &mut client, &mut issue, &answer, draft).await;
             if unless_missing(put)?.is_none() {
-                return explain_absence(app, client, issue).await;
+                return explain_absence(app, &mut client, issue).await;
             }
         }
         for label in labels {
@@ -93,7 +93,7 @@ pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i6
         Ok(())
     }
     .await;
-    close_session(app, session, outcome).await
+    close_session(app, client, outcome).await
 }
 
 async fn put_comment(
@@ -208,6 +208,7 @@ async fn create_once(
     return_post_if_failed(app, &client.tracker, sent).await
 }
 
+/// Counts one post against the tracker's hourly cap, or fails until the hour is over.
 async fn take_post(app: &App, tracker: &Tracker) -> Result<()> {
     let db = &mut app.db().await?;
     if trackers::take_post(db, tracker.id).await? {

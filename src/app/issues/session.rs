@@ -48,7 +48,7 @@ pub(super) async fn save_findings(app: &App, client: &mut Client) -> Result<()> 
     Ok(())
 }
 
-/// Another server may have the right key, so a failure is worth another try.
+/// Decrypts a stored credential. A failure is transient: another server may have the right key.
 pub fn unseal(app: &App, sealed: &[u8]) -> Result<String> {
     (app.secret_key()?.open(sealed))
         .map_err(|error| Failure::transient(format!("Cannot decrypt: {error}.")))

@@ -15,8 +15,7 @@ use crate::model::{IssueFacts, IssueId, ProjectId};
 use crate::remote::trackers::issue::Text;
 use crate::store::ingest::{crashes, reports};
 use crate::store::issues::issue_texts::{self, IssueCrash, StoredText};
-use crate::store::issues::{self};
-use crate::store::{Locked, projects};
+use crate::store::{Locked, issues, projects};
 
 pub(super) fn hash(text: &Text) -> Option<Vec<u8>> {
     Some(hash_secret(&text.content).to_vec())
@@ -63,7 +62,7 @@ pub(in crate::app) async fn read_text(
     let bytes = read.text.len();
     let make = || {
         let mut report = NewReport::new(project, details, read);
-        // Whether each counts is known only beside the issue's other texts.
+        // Stored uncounted. `recount` then counts those that quote none of the issue's other texts.
         report
             .crashes
             .iter_mut()

@@ -4,8 +4,7 @@ use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, Result};
 use crate::model::{Action, Tracker};
 use crate::store::issues::trackers;
-use crate::store::jobs::{self};
-use crate::store::{Locked, projects};
+use crate::store::{Locked, jobs, projects};
 
 /// The tracker with this id, if the caller may do `action` in its project.
 pub async fn find_tracker(app: &App, caller: &Caller, id: &str, action: Action) -> Result<Tracker> {

@@ -87,21 +87,14 @@ pub async fn change_states(
         .await?;
         private.retain(|project| !project.is_public);
         for state in states {
-            // A note may speak of a private project, so it is not published beside one.
+            apply(&mut db, &decider, &state, change).await?;
+            // A note may speak of a private project. So where the change includes any, public
+            // projects do not get the note.
             let takes_note =
                 private.is_empty() || private.iter().any(|project| project.id == state.project_id);
-            let note = change.note.clone().filter(|_| takes_note);
-            apply(
-                app,
-                &mut db,
-                &decider,
-                &state,
-                &StateChange {
-                    note,
-                    ..change.clone()
-                },
-            )
-            .await?;
+            if takes_note && let Some(note) = &change.note {
+                add_note(app, &mut db, &decider, state.share(), note).await?;
+            }
         }
     }
     db.commit().await?;
@@ -129,8 +122,8 @@ async fn states_to_change(
     })?])
 }
 
+/// Applies all of `change` but its note.
 async fn apply(
-    app: &App,
     db: &mut Locked,
     decider: &Decider<'_>,
     state: &State,
@@ -148,9 +141,7 @@ async fn apply(
     if let Some(name) = &change.assignee {
         assign(db, decider, state, name.trim()).await?;
     }
-    if let Some(note) = &change.note {
-        add_note(app, db, decider, state.share(), note).await?;
-    }
+
     Ok(())
 }
 

@@ -127,7 +127,7 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
                 .collect();
             separations::remove(db, &event.public_id, event.project_id).await?;
             groups::copy_decisions(db, site.id, main.id).await?;
-            // The site's group is about to go, and must not take a more pressing status with it.
+            // The site's group is deleted with its log. If that gave the more pressing status, keep it.
             let here = states::get(db, site.cluster_id, site.project_id)
                 .await?
                 .unwrap_or_default();
@@ -143,8 +143,8 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
     }))
 }
 
-/// Groups that came to `merged` only for their likeness to those now back in `restored` would
-/// bridge the two again.
+/// Places again the later groups of `merged`. One may have joined it only for its likeness to a
+/// group that is now back in `restored`, and would attract that bug's crashes to the wrong cluster.
 async fn review_latecomers(db: &mut Locked, merged: ClusterId, restored: ClusterId) -> Result<()> {
     settle(db).await?;
     let oldest_restored = groups::oldest_of_cluster(db, restored, &ProjectSet::ALL, 1)

@@ -15,7 +15,8 @@ pub struct NewEvent<'a> {
     pub text: &'a str,
     pub other_cluster_id: Option<ClusterId>,
     pub reversal: Option<serde_json::Value>,
-    /// The fix that panicle found a crash to tell against. Such an entry lasts while that holds.
+    /// On a "Came back" or "Seen again" entry, the fix that it is about. The entry is deleted once no
+    /// crash disproves that fix or puts it in doubt.
     pub finding_about: Option<DecisionId>,
 }
 
@@ -137,7 +138,7 @@ pub async fn delete_of_share(db: &mut Locked, share: Share) -> sqlx::Result<()> 
     Ok(())
 }
 
-/// Takes back what panicle found about these fixes.
+/// Deletes the "Came back" and "Seen again" entries about these fixes.
 pub(super) async fn delete_findings(
     db: &mut Locked,
     share: Share,

@@ -17,14 +17,16 @@ impl Locked {
     }
 }
 
-/// Call it to read statuses that the transaction has changed. Gives the states that have regressed.
+/// Works out and stores each status whose inputs have changed, and gives those that have regressed.
+/// `commit` calls it; call it earlier to read such a status within the transaction.
 pub async fn settle(db: &mut Locked) -> sqlx::Result<Vec<State>> {
     let mut regressed = Vec::new();
     while let Some(share) = db.unsettled.pop_first() {
         let (before, others) = states::with_others_fixes(db, share).await?;
         let Some(before) = before else {
-            // Its fixes in dependencies have gone with it.
-            let doubtful = states::projects_needing_look(db, share.cluster_id).await?;
+            // The share is gone, and its fixes in dependencies with it. Other projects' crashes may
+            // have needed a look only because of those.
+            let doubtful = states::shares_needing_look(db, share.cluster_id).await?;
             db.unsettled.extend(doubtful);
             continue;
         };
@@ -79,7 +81,8 @@ pub async fn inputs(
     Ok((logs, seen))
 }
 
-/// Makes the history say what now tells against the fixes, and nothing that no longer does.
+/// Replaces panicle's own "Came back" or "Seen again" entry in the history, or removes one that no
+/// longer holds.
 async fn explain(
     db: &mut Locked,
     Outcome {

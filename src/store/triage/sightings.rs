@@ -9,7 +9,8 @@ pub async fn of_share(
     share: Share,
     other_releases: &[&str],
 ) -> sqlx::Result<Sightings> {
-    // The first `+ 0` keeps it from walking the project's groups; the second picks `crashes_by_versions`.
+    // `project_id + 0` keeps the planner from walking all the project's groups. `group_id + 0` selects
+    // the index `crashes_by_versions`.
     let all = sqlx::query_as!(
         Sighting,
         r#"SELECT nullif(release, '') AS release, module, nullif(module_version, '') AS module_version,

@@ -77,7 +77,7 @@ pub(super) async fn shares_of(db: &mut Db, cluster: ClusterId) -> sqlx::Result<V
         .collect())
 }
 
-pub(super) async fn projects_needing_look(
+pub(super) async fn shares_needing_look(
     db: &mut Db,
     cluster: ClusterId,
 ) -> sqlx::Result<Vec<Share>> {
