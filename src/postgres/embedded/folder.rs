@@ -11,7 +11,7 @@ use nix::unistd::{Pid, geteuid};
 use super::settings::PORT;
 
 /// The name of PostgreSQL's data directory inside [`Folder::home`].
-pub const CLUSTER: &str = "data";
+pub const PGDATA: &str = "data";
 const LOG_ROTATION_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
@@ -51,8 +51,8 @@ impl Folder {
         self.root.join("postgres")
     }
 
-    pub fn cluster(&self) -> PathBuf {
-        self.home().join(CLUSTER)
+    pub fn pgdata(&self) -> PathBuf {
+        self.home().join(PGDATA)
     }
 
     pub fn log(&self) -> PathBuf {
@@ -97,14 +97,14 @@ impl Folder {
 
     /// The major version of PostgreSQL that made the data, if there is any data.
     pub fn major_version(&self) -> anyhow::Result<Option<u32>> {
-        let path = self.cluster().join("PG_VERSION");
+        let path = self.pgdata().join("PG_VERSION");
         match fs::read_to_string(&path) {
             Ok(text) => text
                 .trim()
                 .parse()
                 .map(Some)
                 .with_context(|| format!("{} holds no version number", path.display())),
-            Err(error) if error.kind() == ErrorKind::NotFound && !self.cluster().exists() => {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.pgdata().exists() => {
                 Ok(None)
             }
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
@@ -112,7 +112,7 @@ impl Folder {
     }
 
     pub fn pid_file_path(&self) -> PathBuf {
-        self.cluster().join("postmaster.pid")
+        self.pgdata().join("postmaster.pid")
     }
 
     pub fn pid_file(&self) -> Option<PidFile> {
@@ -127,7 +127,7 @@ impl Folder {
 }
 
 pub fn socket_name() -> String {
-    format!(".s.PGSQL.{}", PORT)
+    format!(".s.PGSQL.{PORT}")
 }
 
 fn open_private(path: &Path) -> anyhow::Result<File> {

@@ -34,7 +34,7 @@ log_timezone = 'UTC'
 ";
 
 /// `home` is the path by which `account` reaches [`Folder::home`].
-pub async fn create_cluster(
+pub async fn create_pgdata(
     folder: &Folder,
     home: &Path,
     binaries: &Binaries,
@@ -58,7 +58,7 @@ pub async fn create_cluster(
             .with_context(|| format!("cannot run {}", binaries.initdb().display()))?;
         if output.status.success() {
             return publish(folder, &folder.home().join(&draft))
-                .with_context(|| format!("cannot create {}", folder.cluster().display()));
+                .with_context(|| format!("cannot create {}", folder.pgdata().display()));
         }
         complaint = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         if !complaint.contains("locale") {
@@ -78,7 +78,7 @@ fn publish(folder: &Folder, draft: &Path) -> std::io::Result<()> {
         .open(draft.join("postgresql.conf"))?;
     configuration.write_all(TUNING.as_bytes())?;
     configuration.sync_all()?;
-    fs::rename(draft, folder.cluster())?;
+    fs::rename(draft, folder.pgdata())?;
     File::open(folder.home())?.sync_all()?;
     File::open(folder.root())?.sync_all()
 }

@@ -71,11 +71,7 @@ fn may_be_server(pid: Pid, folder: &Folder) -> bool {
     };
     let is_postgres = stat.contains("(postgres) ") || stat.contains("(postmaster) ");
     let is_zombie = stat.contains(") Z ");
-    let works_elsewhere = fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| {
-        folder
-            .cluster()
-            .canonicalize()
-            .is_ok_and(|ours| cwd != ours)
-    });
+    let works_elsewhere = fs::read_link(format!("/proc/{pid}/cwd"))
+        .is_ok_and(|cwd| folder.pgdata().canonicalize().is_ok_and(|ours| cwd != ours));
     is_postgres && !is_zombie && !works_elsewhere
 }

@@ -10,7 +10,7 @@ use tokio::process::Child;
 
 use super::account::Account;
 use super::binaries::Binaries;
-use super::folder::{CLUSTER, Folder};
+use super::folder::{Folder, PGDATA};
 use super::settings::{POLL_INTERVAL, PORT};
 use super::shortcut::Shortcut;
 use super::{initdb, leftovers};
@@ -56,7 +56,7 @@ impl Launcher {
                 folder = %folder.root().display(),
                 "creating a PostgreSQL {} database", binaries.major
             );
-            initdb::create_cluster(&folder, &home.path(), &binaries, account).await?;
+            initdb::create_pgdata(&folder, &home.path(), &binaries, account).await?;
         }
         Ok(Self {
             folder,
@@ -97,7 +97,7 @@ impl Launcher {
             .account
             .command(&program)
             .arg("-D")
-            .arg(home.join(CLUSTER))
+            .arg(home.join(PGDATA))
             .arg("-k")
             .arg(&home)
             .args(["-p", &PORT.to_string()])

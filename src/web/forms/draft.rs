@@ -23,6 +23,7 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// A 422 that names no field is put beside the edited field, if there is only one.
     pub fn new(fields: Fields, reason: Reason) -> Arc<Self> {
         let refused_field = match (&reason, &fields.entered()[..]) {
             (

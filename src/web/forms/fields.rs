@@ -66,7 +66,7 @@ impl Fields {
         self.all(&format!("{WAS}{name}"))
     }
 
-    /// True also where the sender does not say what the field held.
+    /// Whether the field differs from its `was.NAME`. With no `was.NAME`, as from a script, it does.
     pub fn is_edited(&self, name: &str) -> bool {
         let (earlier, now) = (self.earlier(name), self.all(name));
         let is_filled = |value: &&&str| !value.is_empty();

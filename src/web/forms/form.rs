@@ -39,8 +39,8 @@ impl Form {
     /// `name` tells it from the page's other forms.
     pub fn new(page: &PageContext, name: String) -> Self {
         let draft = (page.draft.clone()).filter(|draft| draft.fields.form_name() == name);
-        // It stays the same attempt, however often Back leads here. A conflict may be about the
-        // attempt itself.
+        // A form that comes back keeps its attempt, so it acts once however often Back leads here.
+        // After a 409 it gets a new one, since the conflict may be that this attempt was cut short.
         let attempt = (draft.as_deref())
             .filter(|draft| !matches!(&draft.reason, Reason::Refused(it) if it.status == 409))
             .and_then(|draft| draft.fields.attempt());
@@ -74,7 +74,7 @@ impl Form {
         let value = self.edits(name).and_then(|fields| fields.get(name));
         (self.last_value).replace(value.unwrap_or(&stored).to_owned());
         self.remember(name, stored);
-        self.secret(name)
+        Safe(self.attributes(name))
     }
 
     pub fn value(&self) -> String {
@@ -98,7 +98,7 @@ impl Form {
             fields.all(name).contains(&value.as_str())
         });
         let checked = if is_checked { " checked" } else { "" };
-        let Safe(attributes) = self.secret(name);
+        let attributes = self.attributes(name);
         let attributes = format!(r#"{attributes} value="{}"{checked}"#, escape(&value));
         self.remember(name, if is_stored { value } else { String::new() });
         Safe(attributes)
@@ -106,12 +106,17 @@ impl Form {
 
     /// The attributes of a field whose value is never sent back.
     pub fn secret(&self, name: &str) -> Markup {
+        Safe(self.attributes(name))
+    }
+
+    /// The field's name and, if it was refused, what marks it so.
+    fn attributes(&self, name: &str) -> String {
         let state = if self.is_refused(name) {
             r#" aria-invalid="true" aria-describedby="form-message" autofocus"#
         } else {
             ""
         };
-        Safe(format!(r#"name="{}"{state}"#, escape(name)))
+        format!(r#"name="{}"{state}"#, escape(name))
     }
 
     /// Why this field was refused, if it was.
@@ -162,7 +167,8 @@ impl Form {
         fields.is_edited(name).then_some(fields)
     }
 
-    /// An edit stays an edit of what its author saw, whatever has been stored since.
+    /// Adds the field's `was.NAME`. An edited field of a form that comes back keeps the one that it
+    /// was sent with, so that the edit is still compared with what its author saw.
     fn remember(&self, name: &str, stored: String) {
         let (hidden_name, mut hidden) = (format!("{WAS}{name}"), self.hidden.borrow_mut());
         let place = hidden.iter().filter(|(it, _)| *it == hidden_name).count();

@@ -77,6 +77,7 @@ async fn receive(pages: Pages, address: String, request: Request, next: Next) ->
         None => handler.await,
     };
 
+    // The handler wrote a whole page. An outcome or a refusal has no body yet.
     if response.headers().contains_key(header::CONTENT_TYPE) {
         return Ok(response);
     }
@@ -86,7 +87,7 @@ async fn receive(pages: Pages, address: String, request: Request, next: Next) ->
     let Some(problem) = response.extensions().get::<Problem>().cloned() else {
         return Ok(response);
     };
-    // After any other failure the page would fail too.
+    // Show the form again only after a refusal. After a 401 or a 5xx, its page would fail too.
     let is_mendable = problem.status().is_client_error() && problem.status != 401;
     let draft = Draft::new(fields, Reason::Refused(problem));
     if is_mendable && let Some(shown) = pages.show_draft(&sender, &page, &draft).await {
@@ -101,7 +102,7 @@ fn with_draft(mut failure: Response, draft: Arc<Draft>) -> Response {
     failure
 }
 
-/// What it takes to ask for a page in a request's name.
+/// A request's headers and address, with which another page is fetched as the same caller.
 struct Sender {
     headers: HeaderMap,
     peer: Option<ConnectInfo<SocketAddr>>,
@@ -133,11 +134,11 @@ impl Pages {
             ..PageContext::at(&outcome.page)
         };
         let page = self.show(sender, context.clone()).await?;
-        // A secret is only for someone who may still see its page.
+        // Where the page is refused, a notice with a secret is dropped with it.
         if page.status() == StatusCode::OK || has_secret {
             return Ok(page);
         }
-        // Such as after leaving the project.
+        // The sender may no longer see the page, as after leaving the project.
         context.around(async { pages::notice_alone() }).await
     }
 

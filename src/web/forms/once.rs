@@ -62,7 +62,8 @@ impl IntoResponse for Answer {
     }
 }
 
-/// At a second click a browser hangs up on the first request, so the work has a task of its own.
+/// Runs `handler` unless `receipt` is claimed already. It runs in a task of its own: at a second
+/// click a browser hangs up on the first request, which would cancel it halfway.
 pub async fn once(
     app: &App,
     receipt: Receipt,
