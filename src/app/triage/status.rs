@@ -141,7 +141,6 @@ async fn apply(
     if let Some(name) = &change.assignee {
         assign(db, decider, state, name.trim()).await?;
     }
-
     Ok(())
 }
 

@@ -11,7 +11,7 @@ mod writer;
 
 use lane::Lane;
 
-use super::line::{LocationStyle, MessageKind, Token, TokenMatch};
+use super::line::{LocationStyle, Token, TokenMatch};
 use super::logical_line::Line;
 use super::source_lines::SourceRange;
 use crate::crash::trace::Trace;

@@ -4,9 +4,7 @@ use super::messages::plugin_version;
 use super::state::{Body, Lane};
 use crate::formats::text::assemble::message::PendingMessage;
 use crate::formats::text::assemble::open_stack::{Awaited, Layout};
-use crate::formats::text::line::{
-    self, Header, LocationStyle, MessageKind, Name, StackKind, Token, TokenMatch,
-};
+use crate::formats::text::line::{self, Header, LocationStyle, Name, StackKind, Token, TokenMatch};
 use crate::formats::text::logical_line::Line;
 use crate::formats::text::margin::indentation;
 use crate::formats::text::prose::is_prose;
