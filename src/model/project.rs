@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use super::ProjectId;
 use crate::crash::{Crash, ProjectRules};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Project {
     pub id: ProjectId,
     pub public_id: String,

@@ -1,6 +1,7 @@
 //! Projects: their settings, members and rules, and deleting them.
 
 pub mod deletion;
+pub mod edits;
 pub mod members;
 pub mod rules;
 pub mod settings;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
+use super::edits::{ListEdit, lock_unless_changed};
 use crate::app::ingest::moving::set_sample;
 use crate::app::ingest::search::{Search, profile_of};
 use crate::app::jobs::task::{RulesChange, Task};
@@ -24,6 +25,32 @@ const MOST_RULES: usize = 100;
 const GROUPS_SHOWN: usize = 100;
 const GROUPS_PER_STEP: usize = 25;
 const GROUPS_READ_AT_A_TIME: i64 = 100;
+
+pub struct RulesEdit {
+    pub own_modules: ListEdit,
+    pub helper_frames: ListEdit,
+    pub ignored_frames: ListEdit,
+}
+
+impl From<ProjectRules> for RulesEdit {
+    fn from(rules: ProjectRules) -> Self {
+        Self {
+            own_modules: rules.own_modules.into(),
+            helper_frames: rules.helper_frames.into(),
+            ignored_frames: rules.ignored_frames.into(),
+        }
+    }
+}
+
+impl RulesEdit {
+    fn apply(&self, stored: &ProjectRules) -> ProjectRules {
+        ProjectRules {
+            own_modules: self.own_modules.apply(&stored.own_modules),
+            helper_frames: self.helper_frames.apply(&stored.helper_frames),
+            ignored_frames: self.ignored_frames.apply(&stored.ignored_frames),
+        }
+    }
+}
 
 #[derive(Serialize, ToSchema)]
 pub struct RulesEffect {
@@ -49,35 +76,30 @@ pub async fn set_rules(
     app: &App,
     caller: &Caller,
     project_id: &str,
-    rules: ProjectRules,
+    edit: RulesEdit,
     is_preview: bool,
 ) -> Result<RulesEffect> {
-    let mut db = app.db().await?;
-    let before = caller.project(&mut db, project_id, Action::Manage).await?;
-    let after = Project {
-        rules: Json(validated(rules)?),
-        ..before.clone()
+    let (mut db, before, after, affected) = loop {
+        let mut db = app.db().await?;
+        let before = caller.project(&mut db, project_id, Action::Manage).await?;
+        let after = Project {
+            rules: Json(validated(edit.apply(&before.rules))?),
+            ..before.clone()
+        };
+        let affected =
+            affected_groups(&mut db, &before, &after, GroupId::default(), usize::MAX).await?;
+        drop(db);
+        if let Some(db) = lock_unless_changed(app, &before).await? {
+            break (db, before, after, affected);
+        }
     };
-    let affected =
-        affected_groups(&mut db, &before, &after, GroupId::default(), usize::MAX).await?;
     let (first, rest) = affected.split_at(affected.len().min(GROUPS_SHOWN));
-    drop(db);
-
-    let mut db = app.lock.begin().await?;
-    let current = projects::hold(&mut db, before.id)
-        .await?
-        .ok_or(Error::NotFound("project"))?;
     projects::save_rules(&mut db, &after).await?;
     let groups = apply_and_describe(&mut db, &before, &after, first, &caller.visible()).await?;
     if !is_preview {
-        // Rules that someone else saved meanwhile may have changed any group.
-        let done = first
-            .last()
-            .copied()
-            .filter(|_| current.rules == before.rules);
         let mut job = None;
-        if !rest.is_empty() || current.rules != before.rules {
-            job = Some(queue_change(&mut db, &current, done.unwrap_or_default(), true).await?);
+        if let Some(&done) = first.last().filter(|_| !rest.is_empty()) {
+            job = Some(queue_change(&mut db, &before, done, true).await?);
         }
         db.commit().await?;
         if let Some(job) = job {

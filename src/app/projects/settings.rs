@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::edits::{ListEdit, lock_unless_changed};
 use super::rules::queue_change;
 use crate::app::issues::texts::withdraw_confidential;
 use crate::app::jobs::waiting::wait_for_job;
@@ -66,7 +67,8 @@ pub struct ProjectChange {
     /// 0 for the server's setting.
     pub retention_days: Option<u16>,
     /// Regular expressions for what to remove from reports, beside the built-in rules.
-    pub redaction_patterns: Option<Vec<String>>,
+    #[schema(value_type = Option<Vec<String>>)]
+    pub redaction_patterns: Option<ListEdit>,
 }
 
 pub async fn projects(app: &App, caller: &Caller) -> Result<Vec<ProjectView>> {
@@ -103,20 +105,19 @@ pub async fn change_project(
     id: &str,
     change: ProjectChange,
 ) -> Result<ProjectView> {
-    let id = caller
-        .project(&mut app.db().await?, id, Action::Manage)
-        .await?
-        .id;
-    let patterns = change
-        .redaction_patterns
-        .map(valid_patterns)
-        .transpose()
-        .in_field("patterns")?;
-    // Its name and its privacy bear on its crashes, and a change starts from what is stored now.
-    let mut db = app.lock.begin().await?;
-    let before = projects::by_id(&mut db, id)
-        .await?
-        .ok_or(Error::NotFound("project"))?;
+    // Its name and its privacy bear on its crashes, so the change takes the lock.
+    let (mut db, before, patterns) = loop {
+        let before = caller
+            .project(&mut app.db().await?, id, Action::Manage)
+            .await?;
+        let patterns = (change.redaction_patterns.as_ref())
+            .map(|edit| valid_patterns(edit.apply(&before.redaction_patterns)))
+            .transpose()
+            .in_field("patterns")?;
+        if let Some(db) = lock_unless_changed(app, &before).await? {
+            break (db, before, patterns);
+        }
+    };
     let mut project = before.clone();
     if let Some(name) = change.name.filter(|name| name.trim() != project.name) {
         project.name = rename(&mut db, caller, &before, &name)

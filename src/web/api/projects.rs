@@ -117,7 +117,7 @@ async fn set_rules(
     Path(id): Path<String>,
     Json(rules): Json<ProjectRules>,
 ) -> Result<Json<RulesEffect>> {
-    projects::set_rules(&app, &caller, &id, rules, false)
+    projects::set_rules(&app, &caller, &id, rules.into(), false)
         .await
         .map(Json)
 }
@@ -131,7 +131,7 @@ async fn preview_rules(
     Path(id): Path<String>,
     Json(rules): Json<ProjectRules>,
 ) -> Result<Json<RulesEffect>> {
-    projects::set_rules(&app, &caller, &id, rules, true)
+    projects::set_rules(&app, &caller, &id, rules.into(), true)
         .await
         .map(Json)
 }

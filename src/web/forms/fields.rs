@@ -7,6 +7,8 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
+use crate::app::projects::edits::ListEdit;
+
 pub(super) const ATTEMPT: &str = "attempt";
 pub(super) const FORM_NAME: &str = "form_name";
 pub(super) const FORM_PAGE: &str = "form_page";
@@ -77,25 +79,17 @@ impl Fields {
         self.is_edited(name).then_some(value)
     }
 
-    /// `stored`, with the lines that the sender added to this field and without those removed.
-    pub fn edit_lines(&self, name: &str, stored: &[String]) -> Vec<String> {
-        let typed: Vec<_> = match self.get(name) {
-            Some(text) => text.lines().collect(),
-            None => return stored.to_vec(),
-        };
-        let earlier: Vec<_> = match self.earlier(name).first() {
-            Some(text) => text.lines().collect(),
-            None => return typed.into_iter().map(str::to_owned).collect(),
-        };
-        let stored: Vec<_> = stored.iter().map(String::as_str).collect();
-        let (typed_set, earlier_set, stored_set) = (set(&typed), set(&earlier), set(&stored));
-        let kept = (typed.iter())
-            .filter(|line| stored_set.contains(**line) || !earlier_set.contains(**line));
-        let added_by_others = (stored.iter())
-            .filter(|line| !earlier_set.contains(**line) && !typed_set.contains(**line));
-        (kept.chain(added_by_others))
-            .map(|&line| line.to_owned())
-            .collect()
+    /// What the sender did to a field that holds a list, with an item on each line.
+    pub fn list_edit(&self, name: &str) -> ListEdit {
+        let lines = |text: &str| text.lines().map(str::to_owned).collect();
+        match (self.earlier(name).first(), self.get(name)) {
+            (_, None) => ListEdit::Keep,
+            (None, Some(typed)) => ListEdit::Replace(lines(typed)),
+            (Some(seen), Some(typed)) => ListEdit::Change {
+                seen: lines(seen),
+                wanted: lines(typed),
+            },
+        }
     }
 
     /// The names of the fields that a `Form` wrote. Passwords and other secrets are not among them.
@@ -126,10 +120,6 @@ impl Fields {
             .extend_pairs(self.0.iter().filter(|(name, _)| is_kept(name)))
             .finish()
     }
-}
-
-fn set<'a>(lines: &[&'a str]) -> HashSet<&'a str> {
-    lines.iter().copied().collect()
 }
 
 /// Whether a browser that is sent there stays on this site. It reads `//host` and `/\host` as others.
@@ -173,8 +163,10 @@ mod tests {
         let stored = ["kept", "mine-removed", "theirs"].map(str::to_owned);
         let fields =
             Fields::parse(b"was.a=kept%0Amine-removed%0Agone&a=kept%0D%0Agone%0D%0Amine&b=only");
-        assert_eq!(fields.edit_lines("a", &stored), ["kept", "mine", "theirs"]);
-        assert_eq!(fields.edit_lines("b", &stored), ["only"]);
+        let edited = |name| fields.list_edit(name).apply(&stored);
+        assert_eq!(edited("a"), ["kept", "mine", "theirs"]);
+        assert_eq!(edited("b"), ["only"]);
+        assert_eq!(edited("unsent"), stored);
     }
 
     #[test]

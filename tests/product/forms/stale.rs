@@ -5,8 +5,10 @@ use serde_json::json;
 
 use super::{administrator, settings_of};
 use crate::decisions::cluster_of;
+use crate::harness::sql::Sql;
 use crate::harness::traces::nil_dereference;
-use crate::harness::{Server, json as json_of, text};
+use crate::harness::{Server, eventually, json as json_of, text};
+use crate::stalls::{LOCK, LOCK_WAITERS, UNLOCK};
 use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
 #[tokio::test]
@@ -121,6 +123,47 @@ async fn old_rules_tracker_and_account_forms_undo_nothing() {
         json!([["*.Die"], ["*.wrap"], "read", 9])
     );
     assert_eq!(root.get_json("/api/v1/account").await["name"], "ada");
+}
+
+#[tokio::test]
+async fn lines_that_two_people_save_at_once_are_both_kept() {
+    let server = Server::start().await;
+    let second_server = server.start_another().await;
+    server.submit("shop", "no crash").await;
+    let ada = server.user("ada", &[("shop", "owner")]).await;
+    let grace = server.user("grace", &[("shop", "owner")]).await;
+    let grace = grace.on(&second_server);
+    let page = ada.page(&settings_of(&server, "shop").await).await;
+    let mut sql = Sql::connect(&server.database_url).await;
+    for (form, field, label, pointer) in [
+        (
+            "preview_rules",
+            "helper_frames",
+            "Save and regroup",
+            "/rules/helper_frames",
+        ),
+        (
+            "save_patterns",
+            "patterns",
+            "Save patterns",
+            "/redaction_patterns",
+        ),
+    ] {
+        let [one, other] = ["ada.Die", "grace.Die"].map(|line| page.form(form).set(field, line));
+        sql.execute(LOCK).await;
+        let release = async {
+            let both_wait = async || sql.number(LOCK_WAITERS).await >= 2;
+            eventually("both saves wait for the lock", both_wait).await;
+            sql.execute(UNLOCK).await;
+        };
+        tokio::join!(one.press(&ada, label), other.press(&grace, label), release);
+
+        let project = server.get_json(&server.project_path("shop").await).await;
+        let lines = project.pointer(pointer).unwrap().as_array().unwrap();
+        let mut lines: Vec<_> = lines.iter().map(text).collect();
+        lines.sort_unstable();
+        assert_eq!(lines, ["ada.Die", "grace.Die"], "{field}");
+    }
 }
 
 #[tokio::test]

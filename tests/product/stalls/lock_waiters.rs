@@ -8,16 +8,13 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{LOCK_WAITERS, padded, report, status, store, wait_for_a_lock_waiter};
+use super::{LOCK, LOCK_WAITERS, UNLOCK, padded, report, status, store, wait_for_a_lock_waiter};
 use crate::harness::counts::assert_counts_equal_a_recount;
 use crate::harness::sql::Sql;
 use crate::harness::traces::nil_dereference;
 use crate::harness::{Server, text};
 use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
-/// Servers of different versions share a database during an upgrade, so the key never changes.
-const LOCK: &str = "SELECT pg_advisory_lock(31632402164771941)";
-const UNLOCK: &str = "SELECT pg_advisory_unlock_all()";
 /// Too large to be committed in a batch with others.
 const LARGE_BYTES: usize = 290_000;
 

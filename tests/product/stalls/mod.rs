@@ -13,9 +13,12 @@ use reqwest::{Method, RequestBuilder};
 use crate::harness::sql::Sql;
 use crate::harness::{Server, eventually, json};
 
+/// Servers of different versions share a database during an upgrade, so the key never changes.
+pub const LOCK: &str = "SELECT pg_advisory_lock(31632402164771941)";
+pub const UNLOCK: &str = "SELECT pg_advisory_unlock_all()";
 /// How many of the database's connections wait for a lock.
-const LOCK_WAITERS: &str = "SELECT count(*) FROM pg_stat_activity
-                            WHERE datname = current_database() AND wait_event_type = 'Lock'";
+pub const LOCK_WAITERS: &str = "SELECT count(*) FROM pg_stat_activity
+                                WHERE datname = current_database() AND wait_event_type = 'Lock'";
 
 async fn wait_for_a_lock_waiter(sql: &mut Sql) {
     eventually("the server waits for the test's lock", async || {

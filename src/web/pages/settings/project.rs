@@ -10,11 +10,10 @@ use serde::Deserialize;
 use super::welcome::{INVITATION_MADE, address_of};
 use crate::app::access::entry_links::{LinkView, NewInvitation};
 use crate::app::projects::members::{MemberChange, MemberView};
-use crate::app::projects::rules::RulesEffect;
+use crate::app::projects::rules::{RulesEdit, RulesEffect};
 use crate::app::projects::settings::{ProjectChange, ProjectView};
 use crate::app::regroup::review::MoveKind;
 use crate::app::{Caller, Error, InField, Result, access, projects};
-use crate::crash::ProjectRules;
 use crate::model::Role;
 use crate::web::forms::{Draft, Fields, Outcome, Reason};
 use crate::web::pages::layout::Layout;
@@ -175,9 +174,8 @@ async fn act(
             return Ok((Extension(saved), shown).into_response());
         }
         Act::SavePatterns => {
-            let stored = project.redaction_patterns.unwrap_or_default();
             let change = ProjectChange {
-                redaction_patterns: Some(fields.edit_lines("patterns", &stored)),
+                redaction_patterns: Some(fields.list_edit("patterns")),
                 ..ProjectChange::default()
             };
             projects::change_project(&app, &caller, &id, change).await?;
@@ -220,13 +218,12 @@ async fn set_rules(
     fields: Fields,
     is_preview: bool,
 ) -> Result<Response> {
-    let stored = &project.rules;
-    let rules = ProjectRules {
-        own_modules: fields.edit_lines("own_modules", &stored.own_modules),
-        helper_frames: fields.edit_lines("helper_frames", &stored.helper_frames),
-        ignored_frames: fields.edit_lines("ignored_frames", &stored.ignored_frames),
+    let edit = RulesEdit {
+        own_modules: fields.list_edit("own_modules"),
+        helper_frames: fields.list_edit("helper_frames"),
+        ignored_frames: fields.list_edit("ignored_frames"),
     };
-    let effect = projects::set_rules(app, caller, &project.id, rules, is_preview).await?;
+    let effect = projects::set_rules(app, caller, &project.id, edit, is_preview).await?;
     let mut page = ProjectPage::new(app, caller, &project.id).await?;
     (page.effect, page.is_preview) = (Some(effect), is_preview);
     if is_preview {
