@@ -24,18 +24,10 @@ pub async fn merge(
 ) -> Result<Decision> {
     let mut db = app.lock.begin().await?;
     let [from, into] = two_clusters(&mut db, caller, cluster_id, into_id).await?;
-    let own = match project {
-        Some(name) => ProjectSet::of([caller
-            .project_named(&mut db, name, Action::Triage)
-            .await?
-            .id]),
-        None => caller.projects_for(Action::Triage),
-    };
+    let own = projects_to_move(&mut db, caller, project).await?;
     let moved = groups::of_cluster(&mut db, from.id, &own).await?;
     if moved.is_empty() {
-        return Err(caller.refusal(
-            "This needs the role triager in a project of the cluster that is merged away.",
-        ));
+        return Err(nothing_to_move(caller));
     }
     let staying = groups::of_cluster(&mut db, into.id, &own).await?;
     let recorder = Recorder::new(caller, EventKind::Merge);
@@ -126,7 +118,22 @@ pub async fn not_same(
     Ok(recorder.finish(cluster))
 }
 
-pub(super) async fn two_clusters(
+pub(super) async fn projects_to_move(
+    db: &mut Db,
+    caller: &Caller,
+    project: Option<&str>,
+) -> Result<ProjectSet> {
+    Ok(match project {
+        Some(name) => ProjectSet::of([caller.project_named(db, name, Action::Triage).await?.id]),
+        None => caller.projects_for(Action::Triage),
+    })
+}
+
+pub(super) fn nothing_to_move(caller: &Caller) -> Error {
+    caller.refusal("This needs the role triager in a project of the cluster that is merged away.")
+}
+
+async fn two_clusters(
     db: &mut Db,
     caller: &Caller,
     one: &str,

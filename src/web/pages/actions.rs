@@ -1,4 +1,4 @@
-//! The forms that triage, merge, split and delete. Each ends on the page that shows its effect.
+//! The forms that triage, split and delete. Each ends on the page that shows its effect.
 
 use askama::Template;
 use axum::Form;
@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::cluster::site_phrase;
 use super::layout::Layout;
+use super::merge;
 use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
 use crate::app::browse::cluster_view::{ClusterView, Variant};
 use crate::app::browse::query::ClusterQuery;
-use crate::app::triage::merge_preview::MergePreview;
 use crate::app::triage::split::SiteCount;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
 use crate::app::{Caller, Error, InField, Result, browse, ingest, triage};
@@ -121,9 +121,7 @@ pub async fn bulk(
         ..StateForm::default()
     };
     match values("action").next().unwrap_or_default().as_str() {
-        "merge" => {
-            return merge_all(&app, &caller, &clusters, query.only_project().as_deref()).await;
-        }
+        "merge" => return merge::propose(&app, &caller, &clusters, &query).await,
         "take" => form.assignee = Some(caller.name().to_owned()),
         status => {
             let unknown = |_| Error::invalid("Choose what to do with the clusters.");
@@ -134,59 +132,9 @@ pub async fn bulk(
     Ok(Redirect::to(&link("/clusters", &query)))
 }
 
-/// Into the largest. Each merge is a decision of its own, with its own undo.
-async fn merge_all(
-    app: &WebApp,
-    caller: &Caller,
-    ids: &[String],
-    project: Option<&str>,
-) -> Result<Redirect> {
-    let most = super::respond::PAGE_SIZE as usize;
-    let mut clusters = browse::summaries_of(app, caller, &ids[..ids.len().min(most)]).await?;
-    clusters.sort_by_key(|cluster| cluster.crash_count);
-    let (Some(largest), false) = (clusters.pop(), clusters.is_empty() || ids.len() > most) else {
-        return Err(Error::invalid(format!(
-            "Choose 2 to {most} clusters to merge."
-        )));
-    };
-    for cluster in clusters {
-        triage::merge(app, caller, &cluster.id, &largest.id, project).await?;
-    }
-    Ok(to_cluster(&largest.id))
-}
-
 #[derive(Deserialize)]
 pub struct Other {
     other: String,
-}
-
-#[derive(Template)]
-#[template(path = "merge.html")]
-struct MergePage {
-    layout: Layout,
-    preview: MergePreview,
-}
-
-pub async fn merge_form(
-    State(app): State<WebApp>,
-    caller: Caller,
-    Path(id): Path<String>,
-    Query(query): Query<Other>,
-) -> Result<Response> {
-    render(&MergePage {
-        layout: Layout::new(&caller).within("clusters"),
-        preview: triage::preview_merge(&app, &caller, &id, &query.other).await?,
-    })
-}
-
-pub async fn merge(
-    State(app): State<WebApp>,
-    caller: Caller,
-    Path(id): Path<String>,
-    Form(form): Form<Other>,
-) -> Result<Redirect> {
-    let decision = triage::merge(&app, &caller, &id, &form.other, None).await?;
-    Ok(to_cluster(&decision.cluster_id))
 }
 
 pub async fn not_same(

@@ -9,6 +9,7 @@ mod crash_card;
 mod excerpt;
 mod failure;
 mod layout;
+mod merge;
 mod overview;
 mod paste;
 mod paste_fields;
@@ -39,7 +40,7 @@ pub fn router() -> Router<WebApp> {
         .route("/clusters/{id}/state", post(actions::change_state))
         .route(
             "/clusters/{id}/merge",
-            get(actions::merge_form).post(actions::merge),
+            get(merge::form).post(merge::confirm),
         )
         .route("/clusters/{id}/delete-note", post(actions::delete_note))
         .route("/clusters/{id}/not-same", post(actions::not_same))

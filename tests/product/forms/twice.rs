@@ -157,13 +157,10 @@ impl Tour {
         self.press(&format!("/clusters/{id}"), "dependency_fix", "Record", &fix)
             .await;
         let another = server.submit("shop", &nil_dereference("ship")).await;
-        self.press(
-            "/clusters",
-            "bulk",
-            "Merge",
-            &[("cluster", cluster_of(&another)), ("cluster", id)],
-        )
-        .await;
+        let ticked = [("cluster", cluster_of(&another)), ("cluster", id)];
+        let proposed = self.press("/clusters", "bulk", "Merge…", &ticked).await;
+        self.press(&proposed.location.unwrap(), "merge", "Merge", &[])
+            .await;
         let id = &text(&server.admin().crash_now(&another).await["cluster_id"]).to_owned();
         for label in ["Assign to me", "Resolve", "Reopen", "Ignore", "Reopen"] {
             self.press("/clusters", "bulk", label, &[("cluster", id)])

@@ -105,6 +105,67 @@ async fn releases_that_are_no_versions_regress_in_the_order_first_seen() {
 }
 
 #[tokio::test]
+async fn a_bulk_merge_says_what_it_will_do_and_waits_to_be_confirmed() {
+    let (server, largest) = resolved("v1.0.0", json!({"fixed_in": ["v1.2.0"]})).await;
+    for _ in 0..2 {
+        crash_in(&server, "v1.0.0").await;
+    }
+    let in_library = |module| library_fault(module, "v1.0.0");
+    let shared = server.submit("shop", &in_library("example.com/shop")).await;
+    let elsewhere = server.submit("till", &in_library("example.com/till")).await;
+    let ignored = server.submit("shop", &nil_dereference("ship")).await;
+    let ticked = [cluster_of(&shared), &largest, cluster_of(&ignored)];
+    let ada = server
+        .user("ada", &[("shop", "triager"), ("till", "triager")])
+        .await;
+    let fix = json!({"module": "example.org/zipper", "versions": ["v1.1.0"]});
+    decide(
+        &server,
+        ticked[0],
+        json!({"project": "shop", "dependency_fix": fix}),
+    )
+    .await;
+    decide(
+        &server,
+        ticked[2],
+        json!({"status": "ignored", "assignee": "ada"}),
+    )
+    .await;
+
+    let list = ada.form("/clusters?project=shop&status=all", "bulk").await;
+    let alone = list.clone().set("cluster", &largest);
+    alone
+        .press(&ada, "Merge…")
+        .await
+        .assert_says(422, "Choose 2 to 50");
+    let list = ticked.iter().fold(list, |list, id| list.set("cluster", id));
+    let proposed = list.press(&ada, "Merge…").await.location.unwrap();
+    let preview = ada.page(&proposed).await;
+    for words in [
+        "Merge 3 clusters",
+        "Now open or ignored in what moves, and resolved in what stays.",
+        "It will be <b>open</b>, assigned to ada.",
+        "<code>example.org/zipper</code> v1.1.0 stays",
+        "1 project outside your search",
+        r#"href="/clusters?project=shop&status=all">Cancel"#,
+    ] {
+        preview.assert_says(200, words);
+    }
+    assert_eq!(ada.crash_now(&shared).await["cluster_id"], ticked[0]);
+
+    // One that someone else has merged meanwhile stops none of the others.
+    merge(&server.admin(), ticked[2], &largest).await;
+    let merged = preview.form("merge").press(&ada, "Merge").await;
+    assert_eq!(merged.location, Some(format!("/clusters/{largest}")));
+    assert_eq!(ada.crash_now(&shared).await["cluster_id"], largest);
+    assert_eq!(ada.crash_now(&elsewhere).await["cluster_id"], ticked[0]);
+    let after = view(&server, &largest).await;
+    assert_eq!(after["status"], "open");
+    assert_eq!(after["projects"][0]["assignee"], "ada");
+    assert_eq!(after["dependency_fixes"][0]["versions"], fix["versions"]);
+}
+
+#[tokio::test]
 async fn a_merge_keeps_the_more_pressing_status_and_its_undo_a_later_resolve() {
     let (server, fixed) = resolved("v1.0.0", json!({"fixed_in": ["v1.2.0"]})).await;
     server.user("triager", &[("shop", "triager")]).await;
