@@ -88,6 +88,9 @@ async fn the_form_keeps_what_was_typed_whatever_fails() {
         .unwrap();
     let page = body(paste(&user, "shop", TYPED, "save").await, 503).await;
     assert!(page.contains(&format!("{TYPED}</textarea>")));
+    let too_long_to_show = TYPED.repeat(100_000);
+    let page = body(paste(&user, "shop", &too_long_to_show, "save").await, 503).await;
+    assert!(page.contains("this form still holds it"));
 }
 
 #[tokio::test]

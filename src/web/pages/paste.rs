@@ -146,7 +146,8 @@ pub async fn receive(
 ) -> Result<Response> {
     let mut typed = Typed::default();
     let limit = match caller {
-        Ok(_) => app.limits.max_report_bytes(),
+        // While the database is down, anyone may be a member whose text must come back.
+        Ok(_) | Err(Error::Unavailable(_)) => app.limits.max_report_bytes(),
         Err(_) => SHOWN_BYTES,
     };
     let upload = typed.read(&app, &mut form, limit).await;

@@ -13,7 +13,7 @@ use crate::web::forms::{Fields, packing};
 use crate::web::state::WebApp;
 use crate::web::upload;
 
-/// The most text that is put back in the form, and that is read from an unknown caller.
+/// The most text that is put back in the form, and that is read from a caller who is turned away.
 pub const SHOWN_BYTES: usize = 2 * 1024 * 1024;
 const SHORT_FIELD_BYTES: usize = 4096;
 const MOST_FILES: usize = 100;
@@ -72,13 +72,19 @@ impl Typed {
         form: &mut Multipart,
         limit: usize,
     ) -> Result<Upload> {
-        let read = self.read_sources(app, form, limit).await;
-        self.is_text_dropped |= read.is_err() && self.text.is_empty() && self.carried.is_empty();
+        let mut sources = Sources::default();
+        if let Err(error) = self.read_sources(app, form, limit, &mut sources).await {
+            match sources.text {
+                Some(text) => drop(self.carry_if_dropped(app, text).await?),
+                None => self.is_text_dropped |= self.carried.is_empty(),
+            }
+            return Err(error);
+        }
         let Sources {
             mut files,
             text,
             shown_text,
-        } = read?;
+        } = sources;
         let is_as_shown = |text: &Upload| {
             text.bytes.len() <= 2 * SHOWN_BYTES && digest(&text.bytes) == shown_text
         };
@@ -109,8 +115,9 @@ impl Typed {
         app: &WebApp,
         form: &mut Multipart,
         limit: usize,
-    ) -> Result<Sources> {
-        let (mut sources, mut left_for_files) = (Sources::default(), limit);
+        sources: &mut Sources,
+    ) -> Result<()> {
+        let mut left_for_files = limit;
         for count in 0.. {
             let Some(field) = form.next_field().await.map_err(|_| broken_off())? else {
                 break;
@@ -148,7 +155,7 @@ impl Typed {
                 _ => drop(short_value(field).await?),
             }
         }
-        Ok(sources)
+        Ok(())
     }
 
     /// A file's text goes into the form too, so that Save can follow Check.
@@ -166,9 +173,9 @@ impl Typed {
         Ok(())
     }
 
+    /// A Save packs it too, since storing uses the upload up and can still fail.
     async fn carry_if_dropped(&mut self, app: &WebApp, upload: Upload) -> Result<Upload> {
-        // Packing takes a while, and such a Save is not expected back.
-        if !self.is_text_dropped || (self.action == "save" && !self.project.trim().is_empty()) {
+        if !self.is_text_dropped {
             return Ok(upload);
         }
         let length = upload.bytes.len();

@@ -19,6 +19,12 @@ async fn stored_text(actor: &Actor, saved: Page) -> String {
         .replace('\r', "")
 }
 
+/// Too long for the form to show.
+fn long_log() -> String {
+    "a line of an ordinary log, long enough to be like a real one\n".repeat(40_000)
+        + &nil_dereference("total")
+}
+
 #[tokio::test]
 async fn a_file_replaces_a_text_that_was_checked_but_not_one_just_typed() {
     let server = Server::start().await;
@@ -53,8 +59,7 @@ async fn a_file_replaces_a_text_that_was_checked_but_not_one_just_typed() {
 async fn a_checked_file_too_long_to_show_can_be_saved() {
     let server = Server::start().await;
     let root = administrator(&server).await;
-    let log = "a line of an ordinary log, long enough to be like a real one\n".repeat(40_000)
-        + &nil_dereference("total");
+    let log = long_log();
     let checked = root
         .form("/", "paste")
         .await
@@ -78,6 +83,26 @@ async fn a_checked_file_too_long_to_show_can_be_saved() {
     assert!(stored_text(&root, form.press(&root, "Save").await).await == log);
     let typed_over = form.set("text", "other words").press(&root, "Save").await;
     assert_eq!(stored_text(&root, typed_over).await, "other words");
+}
+
+#[tokio::test]
+async fn a_long_text_that_was_never_checked_outlasts_a_refused_save() {
+    let builder = Server::builder().env("PANICLE_MAX_REPORT_MIB", "3");
+    let server = builder.start().await;
+    server.submit("shop", "no crash").await;
+    let ada = server.user("ada", &[("shop", "triager")]).await;
+    let log = long_log();
+    let empty = ada.form("/", "paste").await.set("project", "shpo");
+    for (form, status) in [
+        (empty.clone().set("text", &log), 404),
+        (empty.clone().attach(&log), 404),
+        (empty.set("text", &log).attach(&log.repeat(2)), 413),
+    ] {
+        let refused = form.press(&ada, "Save").await;
+        refused.assert_says(status, "this form still holds it");
+        let mended = refused.form("paste").set("project", "shop");
+        assert!(stored_text(&ada, mended.press(&ada, "Save").await).await == log);
+    }
 }
 
 #[tokio::test]
