@@ -31,11 +31,10 @@ pub async fn shares(
     clusters: &[ClusterId],
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<ShareFacts>> {
-    // `+ 0` keeps the planner from starting at the projects and looking up every cluster in each.
     sqlx::query_as!(ShareFacts, "SELECT cluster_id, project_id, name AS project_name, lead_group_id, crash_count, first_seen, last_seen,
              status, fixed_in, is_fixed_in_next_release, needs_look,
              CASE WHEN assignee_id IS NOT NULL THEN (SELECT name FROM users WHERE id = assignee_id) END AS assignee
-         FROM cluster_projects JOIN projects ON projects.id = project_id + 0
+         FROM cluster_projects JOIN projects ON projects.id = project_id
          WHERE cluster_id = ANY ($1) AND passes(project_id, $2)", clusters as _, projects.listed() as _)
     .fetch_all(db)
     .await

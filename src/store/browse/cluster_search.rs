@@ -189,10 +189,8 @@ impl Search<'_> {
                 .push(")");
         }
         within(sql, "project_id", self.scope);
-        // `OFFSET 0` keeps the caller's conditions out of this subquery, so that they are tried on
-        // the sorted clusters, and only until a page is full.
         sql.push(format_args!(
-            " GROUP BY 1 ORDER BY {} DESC, lead_group_id DESC OFFSET 0)",
+            " GROUP BY 1 ORDER BY {} DESC, lead_group_id DESC)",
             self.sort.column()
         ));
     }

@@ -150,7 +150,7 @@ impl Search<'_> {
                 "{union}(SELECT occurred_at, report_id FROM crashes own WHERE {walk}
                      AND NOT EXISTS (SELECT FROM crashes WHERE report_id = own.report_id
                          AND group_id + 0 = own.group_id AND id < own.id
-                         AND (g.message IS NULL OR message_key + 0 = g.message) OFFSET 0)"
+                         AND (g.message IS NULL OR message_key = g.message) OFFSET 0)"
             ));
             if let Some((moment, _)) = self.after {
                 sql.push(" AND occurred_at <= ").push_bind(moment);

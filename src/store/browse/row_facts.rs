@@ -37,7 +37,7 @@ pub async fn releases_at(
                  SELECT release, occurred_at FROM crashes WHERE group_id = (
                      SELECT group_id FROM group_days d
                      WHERE d.cluster_id = s.cluster_id AND d.project_id = s.project_id AND day = utc_day(s.at)
-                       AND EXISTS (SELECT FROM crashes WHERE group_id = d.group_id AND occurred_at = s.at OFFSET 0)
+                       AND EXISTS (SELECT FROM crashes WHERE group_id = d.group_id AND occurred_at = s.at)
                      LIMIT 1
                  ) AND occurred_at <= s.at ORDER BY occurred_at DESC LIMIT 21
              ) AS recent WHERE release IS NOT NULL ORDER BY occurred_at DESC LIMIT 1

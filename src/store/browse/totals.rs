@@ -44,17 +44,16 @@ pub async fn dependencies_among(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<DependencyTotals>> {
-    // The offsets make both lookups go by cluster, and not through all the rows of `projects`. The
-    // first one also lets the walk through a large cluster stop at its first library group.
+    // `OFFSET 0` makes this look up each cluster's shares. A join may read those of all clusters.
     sqlx::query_as!(DependencyTotals, r#"SELECT module AS "module!", count(DISTINCT cluster_id) AS "cluster_count!",
              count(DISTINCT project_id) AS "project_count!", sum(crash_count)::bigint AS "crash_count!"
          FROM unnest($1::bigint[]) AS k (cluster_id), LATERAL (
              SELECT culprit_module AS module FROM (
-                 SELECT * FROM groups WHERE cluster_id = k.cluster_id ORDER BY project_id, id OFFSET 0
-             ) AS g WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $2) LIMIT 1
+                 SELECT * FROM groups WHERE cluster_id = k.cluster_id ORDER BY project_id, id
+             ) AS g WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND passes(project_id, $2) LIMIT 1
          ) AS blamed, LATERAL (
              SELECT project_id, crash_count FROM cluster_projects
-             WHERE cluster_id = k.cluster_id AND in_set(project_id, $2) OFFSET 0
+             WHERE cluster_id = k.cluster_id AND passes(project_id, $2) OFFSET 0
          ) AS share GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $3"#, clusters as _, projects.listed() as _, limit)
     .fetch_all(&mut pool.begin_planning_each_time().await?)
     .await
@@ -73,8 +72,7 @@ pub async fn dependencies(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<Dependency>> {
-    // `NOT MATERIALIZED` lets `reach` read the index `groups_in_dependencies` in order, with no sort.
-    sqlx::query!(r#"WITH blamed AS NOT MATERIALIZED (
+    sqlx::query!(r#"WITH blamed AS (
              SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
              WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $1)
          ), reach AS (

@@ -150,8 +150,9 @@ async fn narrow_dates(db: &mut Locked, shares: &[Unsettled]) -> sqlx::Result<()>
                  ), (
                      SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted))
                      FROM group_days d WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id,
-                         (SELECT min(day) FROM group_days
-                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'))
+                         (SELECT day FROM group_days
+                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'
+                          ORDER BY day LIMIT 1))
                  )) END, p.first_seen) AS first,
                  coalesce(CASE WHEN lost_to >= p.last_seen THEN coalesce((
                      SELECT p.last_seen FROM group_days d
@@ -161,8 +162,9 @@ async fn narrow_dates(db: &mut Locked, shares: &[Unsettled]) -> sqlx::Result<()>
                  ), (
                      SELECT max((SELECT max(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted))
                      FROM group_days d WHERE (cluster_id, project_id, day) = (p.cluster_id, p.project_id,
-                         (SELECT max(day) FROM group_days
-                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'))
+                         (SELECT day FROM group_days
+                          WHERE cluster_id = p.cluster_id AND project_id = p.project_id AND day > '-infinity'
+                          ORDER BY day DESC LIMIT 1))
                  )) END, p.last_seen) AS last
              ) AS seen, LATERAL (SELECT p.crash_count > 0 AND trend_weight(utc_day(last)) IS NOT NULL) AS t (is_recent)
          )

@@ -34,6 +34,7 @@ pub(super) async fn add(
     if messages.is_empty() {
         return Ok(());
     }
+    // `OFFSET 0` makes this read the sample's words once for each message, and not for each word.
     sqlx::query!(
         "WITH added AS (
              INSERT INTO group_messages SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::text[])
@@ -89,11 +90,12 @@ pub(super) async fn delete_if_unused(
     if lost.is_empty() {
         return Ok(());
     }
+    // `+ 0` selects the index `crashes_by_message`. By group, this would read all of a crash loop.
     sqlx::query!(
         "WITH deleted AS (
              DELETE FROM group_messages m USING unnest($1::bigint[], $2::bigint[]) AS lost (group_id, key)
              WHERE (m.group_id, m.key) = (lost.group_id, lost.key) AND NOT EXISTS (
-                 SELECT FROM crashes c WHERE c.message_key = lost.key AND c.group_id + 0 = lost.group_id OFFSET 0)
+                 SELECT FROM crashes c WHERE c.message_key = lost.key AND c.group_id + 0 = lost.group_id)
              RETURNING m.*
          ), lost AS (
              SELECT group_id, word, bit_xor(key) AS keys, count(*) AS messages

@@ -14,6 +14,7 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
     if deltas.is_empty() {
         return Ok(());
     }
+    // `+ 0` selects the index `crashes_by_versions`. By group, this would walk through a crash loop.
     let changed = sqlx::query!(
         r#"WITH delta AS (
                SELECT g.project_id, d.release, min(moment) FILTER (WHERE crashes > 0) AS won,
@@ -22,8 +23,9 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
                JOIN groups g ON g.id = d.group_id GROUP BY 1, 2
            ), found AS (
                SELECT d.project_id, d.release, r.first_seen AS before, CASE WHEN lost <= r.first_seen AND (won > r.first_seen) IS NOT FALSE THEN (
-                   SELECT min((SELECT min(occurred_at) FROM crashes WHERE group_id + 0 = v.group_id AND counted
-                       AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version))
+                   SELECT min((SELECT occurred_at FROM crashes WHERE group_id + 0 = v.group_id AND counted
+                       AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
+                       ORDER BY occurred_at LIMIT 1))
                    FROM group_versions v WHERE v.release = d.release AND v.release <> ''
                      AND (SELECT project_id FROM groups WHERE id = v.group_id) = d.project_id
                ) ELSE least(r.first_seen, won) END AS first_seen
@@ -48,6 +50,7 @@ pub(super) async fn note(db: &mut Locked, deltas: &[Delta]) -> sqlx::Result<()> 
     .await?;
     for release in changed {
         // The other clusters that are fixed in it or, unless it is new, have crashed in it.
+        // `+ 0` keeps the search for their groups from walking all of the project's.
         let shares = sqlx::query_as!(
             Share,
             "SELECT cluster_id, project_id FROM cluster_projects p

@@ -49,6 +49,7 @@ pub async fn insert_before_lock(db: &mut Db, row: ReportRow<'_>) -> sqlx::Result
 
 /// False if another report of the project has the key.
 pub async fn claim_key(db: &mut Locked, report: ReportId, key: &str) -> sqlx::Result<bool> {
+    // `OFFSET 0` makes this look the key up in the one project. A join may search all projects' keys.
     let claimed = sqlx::query!(
         "UPDATE reports r SET idempotency_key = $2
          WHERE id = $1 AND NOT EXISTS (SELECT FROM reports WHERE project_id = r.project_id AND idempotency_key = $2 OFFSET 0)",

@@ -35,6 +35,7 @@ pub async fn unindexed_groups(
 
 /// Indexes up to `limit` crashes that lack their words.
 pub async fn index_next_crashes(db: &mut Locked, limit: i64) -> sqlx::Result<()> {
+    // This is the order of the index `crashes_by_message`, zero included, so nothing is sorted.
     let crashes = sqlx::query!(
         r#"SELECT id, group_id, detail,
                coalesce((SELECT frames FROM stacks WHERE hash = stack_hash AND group_id IS NULL), '[]') AS "frames!"

@@ -7,7 +7,7 @@ use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CrashId, CulpritLocation, Decided, GroupId, ProjectId, ProjectSet,
+    Arrival, ClusterId, CrashId, CulpritLocation, Decided, GroupId, IssueId, ProjectId, ProjectSet,
     ReportId, Share, Status,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
@@ -21,7 +21,7 @@ use crate::store::ingest::{candidates, counts, reports, search_index};
 use crate::store::issues::issue_links;
 use crate::store::triage::decisions::{self, NewDecision};
 use crate::store::triage::settle::settle;
-use crate::store::triage::{clusters, events, separations, states};
+use crate::store::triage::{clusters, events, separations, sightings, states};
 use crate::store::{Db, Locked};
 
 const ALL: &ProjectSet = &ProjectSet::ALL;
@@ -36,6 +36,10 @@ const HUGE_SHARE: Share = Share {
 /// Has one group, among the newest.
 const LATE_CLUSTER: ClusterId = ClusterId(19_999);
 const LATE_GROUP: GroupId = GroupId(19_999);
+const LATE_SHARE: Share = Share {
+    cluster_id: LATE_CLUSTER,
+    project_id: HUGE_PROJECT,
+};
 const COMMON_KEY: i64 = 0;
 
 macro_rules! cases {
@@ -60,17 +64,21 @@ pub async fn writers(meter: &mut Meter) {
         "resolve an id", 70: clusters::resolve(db, "19999", huge);
         "claim an idempotency key", 90: reports::claim_key(db, ReportId(1), "new");
         "resolve", 400: resolve(db);
-        "store a known crash", 350: store_crash(db, HUGE_GROUP);
+        "retract an issue", 100: decisions::retract_issue(db, LATE_SHARE, IssueId(1), None);
+        "store a known crash", 350: store_crash(db, HUGE_GROUP, "a new order");
+        "store a long message", 1130: store_crash(db, HUGE_GROUP, &many_words());
         "store a new crash", 490: store_new_crash(db);
         "move a group", 1400: move_out(db, GroupId(16));
         "move the newest group", 3900: move_out(db, GroupId(19_996));
         "move the huge group", 6100: move_out(db, HUGE_GROUP);
+        "find the releases of a crash loop", 4000: releases_of_loop(db);
         "cascade to a group's days", 15: find_days_as_a_cascade_does(db);
         "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
         "delete a group's last report", 1100: delete_report(db, ReportId(16), &[GroupId(16)]);
         "delete a cluster's last report", 780: delete_report(db, ReportId(19_999), &[LATE_GROUP]);
         "delete a report with a common message", 900: delete_report(db, ReportId(20_002), &[]);
+        "delete a release's first report", 1200: delete_report(db, ReportId(20_010), &[]);
         "move a crash", 900: crashes::move_between(db, &[CrashId(20_003)], HUGE_GROUP, GroupId(8));
         "index older groups", 40: search_index::unindexed_groups(db, 5);
         "index older crashes", 400: search_index::index_next_crashes(db, 5);
@@ -99,6 +107,10 @@ pub async fn readers(meter: &mut Meter) {
     let long_page = &Vec::from_iter((0..50).map(|n| ClusterId(n * 10 + 3)));
     let open = || Filter {
         statuses: vec![Status::Open],
+        ..words("")
+    };
+    let shared = || Filter {
+        is_shared: true,
         ..words("")
     };
     let to_do = || Filter {
@@ -158,7 +170,7 @@ pub async fn readers(meter: &mut Meter) {
     }
     cases! { meter.pooled, |pool|
         "total days", 210: totals::by_day_and_class(pool, ALL, today - Days::new(7));
-        "total some dependencies", 170 or 8100: totals::dependencies_among(pool, &[HUGE_CLUSTER, ClusterId(3)], huge, 5);
+        "total some dependencies", 170: totals::dependencies_among(pool, &[HUGE_CLUSTER, ClusterId(3)], huge, 5);
         "total dependencies of small projects", 1200 or 31_000: totals::dependencies(pool, small, 5);
         "total some dependencies of a long page", 940: totals::dependencies_among(pool, long_page, ALL, 5);
     }
@@ -172,6 +184,7 @@ pub async fn readers(meter: &mut Meter) {
         "list reports of a crash loop, with statistics", 2700: list_reports(db, ALL, "loop", None, None);
         "show history", 170: events::of_cluster(db, LATE_CLUSTER, huge);
         "list clusters that are open", 9900: list_clusters(db, most, open(), None);
+        "list clusters that most projects share", 9900: list_clusters(db, most, shared(), None);
         "list clusters of most projects", 9800: list_clusters(db, most, words(""), None);
         "list clusters on a later page", 7300: list_clusters(db, huge, words(""), Some("19999"));
         "list clusters of most projects by a common word", 16_000: list_clusters(db, most, words("common"), None);
@@ -193,10 +206,6 @@ pub async fn readers(meter: &mut Meter) {
 }
 
 async fn resolve(db: &mut Locked) -> sqlx::Result<()> {
-    let share = Share {
-        cluster_id: LATE_CLUSTER,
-        project_id: HUGE_PROJECT,
-    };
     let decided = Decided::Status {
         status: Status::Resolved,
         fixed_in: vec!["v1".into()],
@@ -207,11 +216,11 @@ async fn resolve(db: &mut Locked) -> sqlx::Result<()> {
         at: Utc::now(),
         issue: None,
     };
-    decisions::append(db, share, &new).await?;
+    decisions::append(db, LATE_SHARE, &new).await?;
     settle(db).await.map(drop)
 }
 
-async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
+async fn store_crash(db: &mut Locked, group: GroupId, message: &str) -> sqlx::Result<()> {
     let row = CrashRow {
         report_id: ReportId(1),
         position: 1,
@@ -226,7 +235,7 @@ async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
             module_version: None,
             packed: Packed::new(&mut Crash::default()),
             message: Message::of(&Crash {
-                message: Some("a new order".into()),
+                message: Some(message.into()),
                 ..Crash::default()
             }),
             goroutines: None,
@@ -234,6 +243,10 @@ async fn store_crash(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
         },
     };
     crashes::insert(db, &[row]).await
+}
+
+fn many_words() -> String {
+    (0..60).map(|n| format!("word{n} ")).collect()
 }
 
 async fn store_new_crash(db: &mut Locked) -> sqlx::Result<()> {
@@ -251,7 +264,7 @@ async fn store_new_crash(db: &mut Locked) -> sqlx::Result<()> {
     };
     let group = groups::create(db, &new).await?;
     groups::set_sample(db, group.id, &new.sample).await?;
-    store_crash(db, group.id).await
+    store_crash(db, group.id, "a new order").await
 }
 
 /// Moves a group from the huge cluster to a new one.
@@ -262,6 +275,17 @@ async fn move_out(db: &mut Locked, group: GroupId) -> sqlx::Result<Vec<Share>> {
     );
     clusters::copy_share(db, HUGE_SHARE, cluster.id).await?;
     groups::move_to(db, &moved, cluster.id).await
+}
+
+/// The loop gets a cluster of its own, since the groups beside it would take more reads.
+async fn releases_of_loop(db: &mut Locked) -> sqlx::Result<()> {
+    move_out(db, HUGE_GROUP).await?;
+    let share = Share {
+        cluster_id: groups::by_ids(db, &[HUGE_GROUP]).await?[0].cluster_id,
+        ..HUGE_SHARE
+    };
+    assert!(!sightings::of_share(db, share, &[]).await?.all.is_empty());
+    Ok(())
 }
 
 /// In a whole move, the pages of the wrong index would be lost among the other reads.

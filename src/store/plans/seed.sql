@@ -35,10 +35,12 @@ INSERT INTO reports (id, public_id, project_id, text, title, crash_count, redact
 SELECT n, n, project, 'text ' || n, CASE WHEN n % 20 = 0 THEN 'title' END, (g IS NOT NULL)::int, '[]', '[]', n, at, at,
     CASE WHEN g IS NULL THEN array_to_tsvector(ARRAY['text', n::text]) WHEN n % 20 = 0 AND n > 100 THEN 'title' END
 FROM seed;
+-- The release `rare` has two crashes, one at each end of the loop, and `once` has one in its middle.
 INSERT INTO crashes (id, report_id, position, group_id, occurred_at, release, known_in, similar_in, detail, stack_hash,
     message_key)
-SELECT n, n, 0, g, at, 'v' || n % 3, '{}', '{}', '{}', int8send(g),
-    CASE WHEN n <> g AND n % 2 = 1 THEN n WHEN n % 1000 <> 998 THEN 0 END
+SELECT n, n, 0, g, at, CASE WHEN n IN (20010, 24990) THEN 'rare' WHEN n = 22500 THEN 'once' ELSE 'v' || n % 3 END,
+    '{}', '{}', '{}', int8send(g),
+    CASE WHEN n <> g AND n % 2 = 1 THEN n WHEN n % 100 <> 98 THEN 0 END
 FROM seed WHERE g IS NOT NULL;
 
 -- Every other crash of the loop has a message of its own. A few rows are not indexed yet.
@@ -51,6 +53,9 @@ ON CONFLICT (group_id, word) DO UPDATE SET message_keys = excluded.message_keys,
 -- Someone has split group 1 off the huge cluster.
 INSERT INTO separations (decision, side, group_id, cluster_id, project_id)
 SELECT 'split', n = 1, n, cluster, project FROM seed WHERE n = g AND cluster IN (1, 4);
+-- Many others are kept apart in pairs.
+INSERT INTO separations (decision, side, group_id, cluster_id, project_id)
+SELECT md5((n / 4)::text), n % 4 = 1, n, cluster, project FROM seed WHERE n = cluster AND n % 4 IN (1, 2) AND n > 20;
 INSERT INTO events (public_id, cluster_id, project_id, actor, kind, text)
 SELECT n, cluster, project, '', 'note', '' FROM seed WHERE n = cluster AND n % 3 = 1;
 
@@ -73,6 +78,7 @@ SELECT cluster_id, project_id, min(group_id), count(*), min(occurred_at), max(oc
     coalesce(sum(trend_weight(day)), 0), CASE WHEN count(trend_weight(day)) > 0 THEN utc_day(now()) - 1 END,
     count(*) OVER (PARTITION BY cluster_id) > 1, CASE WHEN cluster_id % 10 = 7 THEN 'resolved' ELSE 'open' END
 FROM counted GROUP BY 1, 2;
+UPDATE cluster_projects SET resolved_at = now() WHERE cluster_id IN (17, 19997);
 INSERT INTO shared_clusters
 SELECT cluster_id, min(lead_group_id), sum(crash_count), sum(trend), spread(count(*), sum(crash_count)::bigint),
     min(first_seen), max(last_seen)

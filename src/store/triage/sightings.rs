@@ -9,7 +9,8 @@ pub async fn of_share(
     share: Share,
     other_releases: &[&str],
 ) -> sqlx::Result<Sightings> {
-    // The first `+ 0` keeps it from walking the project's groups; the second picks `crashes_by_versions`.
+    // The first `+ 0` keeps it from walking the project's groups; the others pick `crashes_by_versions`.
+    // With `min` and `max` in place of the limits, it would read every crash of a loop.
     let all = sqlx::query_as!(
         Sighting,
         r#"SELECT nullif(release, '') AS release, module, nullif(module_version, '') AS module_version,
@@ -18,10 +19,14 @@ pub async fn of_share(
                SELECT DISTINCT g.id, CASE WHEN culprit_in_dependency THEN culprit_module END AS module, release, module_version
                FROM groups g JOIN group_versions ON group_id = g.id WHERE cluster_id = $1 AND project_id + 0 = $2
            ) AS v, LATERAL (
-               SELECT min(occurred_at) AS first, max(occurred_at) AS last FROM crashes
-               WHERE group_id + 0 = v.id AND counted
+               SELECT occurred_at AS first FROM crashes WHERE group_id + 0 = v.id AND counted
                  AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
-           ) AS seen WHERE first IS NOT NULL GROUP BY 1, 2, 3"#,
+               ORDER BY occurred_at LIMIT 1
+           ) AS earliest, LATERAL (
+               SELECT occurred_at AS last FROM crashes WHERE group_id + 0 = v.id AND counted
+                 AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
+               ORDER BY occurred_at DESC LIMIT 1
+           ) AS latest GROUP BY 1, 2, 3"#,
         share.cluster_id.0,
         share.project_id.0
     )
