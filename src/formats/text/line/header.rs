@@ -9,10 +9,7 @@ use nom::{IResult, Parser};
 
 use super::token::{Header, StackKind, Token, TokenMatch};
 use crate::formats::text::prose::is_sentence;
-use crate::formats::text::quoted::string_end;
 use crate::formats::text::search::{clip, seek};
-
-const LONGEST_LABELS: usize = 4096;
 
 /// Parses `goroutine 1 gp=0x1 m=0 [running, 2 minutes]:` at the start of the input.
 pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
@@ -36,13 +33,7 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
     if !is_state || !(scheduling.trim().is_empty() || scheduling.contains("gp=")) {
         return None;
     }
-    // Labels are quoted and may hold `]:` themselves.
-    let close = clip(rest, 256).find(']');
-    let has_labels = close.is_some_and(|close| rest[..close].contains("{\""));
-    let labels_end = || Some(clip(rest, 1024).find("\"}]")? + 2);
-    let close = has_labels.then(labels_end).flatten().or(close);
-    let rest = close.map_or("", |at| &rest[at + 1..]);
-    let rest = after_labels(rest).unwrap_or(rest);
+    let rest = clip(rest, 256).find(']').map_or("", |at| &rest[at + 1..]);
     let header = Header {
         kind: if id == 0 {
             StackKind::System
@@ -54,19 +45,6 @@ pub fn goroutine_header(input: &str) -> Option<(&str, Header<'_>)> {
         state: state.trim_end_matches("labels:").trim_end(),
     };
     Some((rest.strip_prefix(':').unwrap_or(rest), header))
-}
-
-/// What follows ` {key: value, key: "quoted value"}`, the labels that Go 1.27 prints after the state.
-fn after_labels(input: &str) -> Option<&str> {
-    let labels = clip(input.strip_prefix(" {").map(|_| input)?, LONGEST_LABELS);
-    let mut at = 0;
-    loop {
-        at += labels.get(at..)?.find(['"', '}'])?;
-        match string_end(labels, at) {
-            Some((end, _)) => at = end,
-            None => return Some(&input[at + 1..]),
-        }
-    }
 }
 
 /// The header at `start`, unless a sentence only quotes it: `goroutine 7 [running] is the one`.

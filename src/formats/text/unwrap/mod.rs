@@ -6,6 +6,7 @@
 mod flat;
 mod frame_list;
 mod intact;
+mod labels;
 mod markup;
 mod record;
 mod rewrap;
@@ -71,6 +72,7 @@ impl Unwrapper {
         self.is_html = self.is_html || markup::opens_html(line.text);
         if let Some(text) = terminal::without_colours(line.text)
             .or_else(|| markup::without_links_in_escapes(line.text))
+            .or_else(|| labels::without_labels(line.text))
         {
             return self.peel_lines(depth, &text, line, emit);
         }
