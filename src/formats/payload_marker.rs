@@ -84,7 +84,9 @@ pub fn split(lines: &str) -> impl Iterator<Item = (&str, Option<Marker<'_>>)> {
     let mut remaining = Some(lines);
     std::iter::from_fn(move || {
         let text = remaining.take()?;
-        let found = (FINDER.find_iter(text.as_bytes()))
+        let from = first_chance(text.as_bytes());
+        let found = (FINDER.find_iter(&text.as_bytes()[from..]))
+            .map(|at| from + at)
             .filter(|&at| at == 0 || text.as_bytes()[at - 1] == b'\n')
             .find_map(|at| {
                 let (line, rest) = text[at..].split_once('\n').unwrap_or((&text[at..], ""));
@@ -96,6 +98,11 @@ pub fn split(lines: &str) -> impl Iterator<Item = (&str, Option<Marker<'_>>)> {
         remaining = Some(rest);
         Some((&text[..at], Some(marker)))
     })
+}
+
+/// No marker starts before this. A search for one byte is several times as fast as one for a word.
+fn first_chance(text: &[u8]) -> usize {
+    memchr::memchr(b'>', text).map_or(text.len(), |at| at.saturating_sub("==".len()))
 }
 
 /// The part of a line that may be edited: all of it, or a marker's text.

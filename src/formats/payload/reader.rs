@@ -66,6 +66,13 @@ fn free_texts(crash: &mut Crash) -> impl Iterator<Item = &mut String> {
         .chain(&mut crash.file)
 }
 
+/// Where the first U+FFFD is. Most logs lack its first byte, and a search for that alone is faster.
+fn first_undecoded(text: &[u8]) -> Option<usize> {
+    let sign = "\u{fffd}".as_bytes();
+    let from = memchr::memchr(sign[0], text)?;
+    Some(from + memmem::find(&text[from..], sign)?)
+}
+
 #[derive(Default)]
 struct PayloadReader {
     /// The reader of the current file, once that has lines.
@@ -95,7 +102,7 @@ impl PayloadReader {
     fn push_to_file(&mut self, lines: &str) {
         let reader = self.reader.get_or_insert_default();
         if self.first_undecoded_line.is_none()
-            && let Some(at) = memmem::find(lines.as_bytes(), "\u{fffd}".as_bytes())
+            && let Some(at) = first_undecoded(lines.as_bytes())
         {
             let earlier = u32::try_from(lines[..at].matches('\n').count()).unwrap_or(u32::MAX);
             let in_file = reader
