@@ -11,6 +11,8 @@ CREATE TABLE decisions (
     -- The releases, or the versions of `module`, that have the fix.
     versions text[] NOT NULL DEFAULT '{}',
     is_in_next_release boolean NOT NULL DEFAULT false,
+    -- Set where this only confirms an earlier decision's fix: the time of that one.
+    claimed_at timestamptz,
     assignee_id bigint REFERENCES users ON DELETE SET NULL,
     module text,
     -- The issue whose closing or reopening decided it.
@@ -51,6 +53,7 @@ ALTER TABLE cluster_projects
     -- Whether any of its groups has a decision.
     ADD COLUMN is_decided boolean NOT NULL DEFAULT false,
     ADD COLUMN is_fixed_in_next_release boolean NOT NULL DEFAULT false,
+    ADD COLUMN fix_claimed_at timestamptz,
     ADD COLUMN came_back_in text,
     -- Told to every project of the cluster: [{"decision", "at", "module", "versions"}].
     ADD COLUMN dependency_fixes jsonb NOT NULL DEFAULT '[]';

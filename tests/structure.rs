@@ -22,7 +22,7 @@ const LAYERS: [&[&str]; 8] = [
     &["crash"],
     &["go"],
 ];
-const IMPORTS_WITHIN_A_LAYER: [(&str, &str); 1] = [("remote", "formats")];
+const IMPORTS_WITHIN_A_LAYER: [(&str, &str); 2] = [("remote", "formats"), ("remote", "source")];
 const PURE_MODULES: [&str; 5] = ["go", "crash", "formats", "grouping", "source"];
 const IMPURE_NAMES: [&[&str]; 8] = [
     &["sqlx"],

@@ -1,4 +1,4 @@
-//! `cargo bench [-- parse submit pastes scale]`. docs/performance.md explains each figure.
+//! `cargo bench [-- parse submit pastes source scale]`. docs/performance.md explains each figure.
 
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../../tests/product/harness/mod.rs"]
@@ -7,6 +7,7 @@ mod load;
 mod parse;
 mod pastes;
 mod scale;
+mod source;
 mod submit;
 mod world;
 
@@ -25,6 +26,9 @@ async fn main() {
     }
     if is_wanted("pastes") {
         pastes::run().await;
+    }
+    if is_wanted("source") {
+        source::run();
     }
     if is_wanted("scale") {
         scale::run().await;

@@ -13,6 +13,7 @@ use super::access::recent::Recent;
 use super::access::secrets::{SecretHash, hash_secret};
 use super::ingest::intake::Intake;
 use super::ingest::writer::Writer;
+use super::source::SourceCache;
 use super::{Caller, Limits, Polling, Result};
 use crate::model::Project;
 use crate::postgres::secret_key::SecretKey;
@@ -28,6 +29,7 @@ pub struct Settings {
     /// The base of links to our pages.
     pub origin: Option<String>,
     pub polling: Polling,
+    pub source: SourceCache,
 }
 
 /// Cheap to clone. It holds nothing that PostgreSQL lacks, but for the secret key and caches.
@@ -45,6 +47,7 @@ pub struct Services {
     pub(super) recent_submitters: Recent<SecretHash, Caller>,
     pub(super) recent_projects: Recent<String, Project>,
     pub(super) http: Http,
+    pub(super) source: SourceCache,
     pub(super) app_tokens: github_app::Tokens,
     pub(super) poll_interval: Duration,
     /// Only saves the job workers a wait: they also look by themselves.
@@ -67,6 +70,7 @@ impl App {
             recent_submitters: Recent::default(),
             recent_projects: Recent::default(),
             http: Http::default(),
+            source: settings.source,
             app_tokens: github_app::Tokens::default(),
             poll_interval: Duration::from_secs(settings.polling.poll_seconds),
             has_work: Notify::new(),

@@ -77,9 +77,9 @@ impl Limits {
 const POLL_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Issue trackers")]
+#[command(next_help_heading = "Issue trackers and repositories")]
 pub struct Polling {
-    /// How often to ask each tracker what has changed
+    /// How often to ask each tracker and repository what has changed
     #[arg(long, env = "PANICLE_POLL_SECONDS", value_name = "SECONDS", default_value_t = POLL_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86400))]
     pub poll_seconds: u64,
 }

@@ -1,32 +1,28 @@
-//! Crashes as a terminal shows them. The caller's stream drops the colours where they do not fit.
+//! Crashes as a terminal shows them.
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
-
+use super::code_text::write_source;
+use super::terminal::{ALARM, BOLD, CULPRIT, DEPENDENCY, DIM, PLAIN, printable_lines, write_fact};
 use crate::crash::{Crash, Frame, Reading, Role};
 use crate::go::import_path::readable;
-
-const PLAIN: Style = Style::new();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const ALARM: Style = AnsiColor::Red.on_default().bold();
-const CULPRIT: Style = AnsiColor::Yellow.on_default().bold();
-const DEPENDENCY: Style = AnsiColor::Cyan.on_default();
+use crate::model::code::SourceReading;
 
 /// Frames shown from each end of a deep stack, and the goroutine buckets shown.
 const FRAMES_FROM_TOP: usize = 30;
 const FRAMES_FROM_BOTTOM: usize = 5;
 const BUCKETS: usize = 5;
 
-/// Writes every crash of one input, which is named when there are several.
+/// Writes every crash of one input, which is named when there are several. `sources` has one entry
+/// for each crash, or none.
 pub fn write_reading(
     out: &mut impl Write,
     reading: &Reading,
+    sources: &[SourceReading],
     name: Option<&str>,
 ) -> io::Result<()> {
     if let Some(name) = name {
-        writeln!(out, "{BOLD}==> {} <=={BOLD:#}", printable(name))?;
+        writeln!(out, "{BOLD}==> {} <=={BOLD:#}", printable_lines(name))?;
     }
     if reading.crashes.is_empty() {
         writeln!(out, "No Go crash found.")?;
@@ -37,14 +33,14 @@ pub fn write_reading(
             count if at == 0 => write!(out, "{DIM}1 of {count}:{DIM:#} ")?,
             count => write!(out, "\n{DIM}{} of {count}:{DIM:#} ", at + 1)?,
         }
-        write_crash(out, crash)?;
+        write_crash(out, crash, sources.get(at))?;
     }
     for note in &reading.notes {
         let place = note
             .line
             .map(|line| format!("Line {line}: "))
             .unwrap_or_default();
-        writeln!(out, "{place}{}", printable(&note.text))?;
+        writeln!(out, "{place}{}", printable_lines(&note.text))?;
     }
     if name.is_some() {
         writeln!(out)
@@ -53,7 +49,11 @@ pub fn write_reading(
     }
 }
 
-fn write_crash(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
+fn write_crash(
+    out: &mut impl Write,
+    crash: &Crash,
+    source: Option<&SourceReading>,
+) -> io::Result<()> {
     write!(out, "{ALARM}{}{ALARM:#}", crash.class.title())?;
     if let Some(culprit) = &crash.culprit {
         write!(out, " in {BOLD}{}{BOLD:#}", name(culprit))?;
@@ -61,7 +61,7 @@ fn write_crash(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
     writeln!(out)?;
     for (at, panic) in crash.panics.iter().enumerate() {
         let recovered = if panic.recovered { " (recovered)" } else { "" };
-        let message = printable(&panic.message).replace('\n', "\n    ");
+        let message = printable_lines(&panic.message).replace('\n', "\n    ");
         writeln!(
             out,
             "  {}{message}{recovered}",
@@ -69,8 +69,11 @@ fn write_crash(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
         )?;
     }
     writeln!(out)?;
+    if let Some(source) = source {
+        write_source(out, crash, source)?;
+    }
     for (label, value) in facts(crash) {
-        writeln!(out, "  {DIM}{label:<12}{DIM:#} {value}")?;
+        write_fact(out, label, &value)?;
     }
     if !crash.frames.is_empty() {
         writeln!(out)?;
@@ -106,12 +109,12 @@ fn facts(crash: &Crash) -> Vec<(&'static str, String)> {
         let module = [&culprit.module, &culprit.module_version]
             .into_iter()
             .flatten()
-            .map(|part| format!(" {}", printable(part)));
+            .map(|part| format!(" {}", printable_lines(part)));
         format!("{} ({role}{})", place(culprit), module.collect::<String>())
     });
     let signal = crash.signal.as_ref().map(|signal| match &signal.address {
-        Some(address) => printable(&format!("{} at address {address}", signal.name)),
-        None => printable(&signal.name),
+        Some(address) => printable_lines(&format!("{} at address {address}", signal.name)),
+        None => printable_lines(&signal.name),
     });
     let spans = crash.source_lines.first().zip(crash.source_lines.last());
     let lines = spans.map(
@@ -123,14 +126,14 @@ fn facts(crash: &Crash) -> Vec<(&'static str, String)> {
     );
     let facts = [
         ("culprit", owner),
-        ("file", crash.file.as_deref().map(printable)),
+        ("file", crash.file.as_deref().map(printable_lines)),
         ("signal", signal),
         (
             "release",
             crash
                 .release_hint
                 .as_ref()
-                .map(|hint| printable(&hint.version)),
+                .map(|hint| printable_lines(&hint.version)),
         ),
         ("Go", crash.go_version.clone()),
         ("platform", crash.platform.clone()),
@@ -196,7 +199,7 @@ fn write_goroutines(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
             out,
             "  {:>6}  {function} {DIM}[{}]{DIM:#}",
             bucket.count,
-            printable(&bucket.state)
+            printable_lines(&bucket.state)
         )?;
     }
     let shown: u32 = crash
@@ -213,10 +216,10 @@ fn write_goroutines(out: &mut impl Write, crash: &Crash) -> io::Result<()> {
 
 /// The function, or the location where a layout has no names.
 fn name(frame: &Frame) -> String {
-    frame
-        .function
-        .as_deref()
-        .map_or_else(|| place(frame), |function| printable(&readable(function)))
+    frame.function.as_deref().map_or_else(
+        || place(frame),
+        |function| printable_lines(&readable(function)),
+    )
 }
 
 /// The file with its last folder, and the line.
@@ -226,17 +229,9 @@ fn place(frame: &Frame) -> String {
         .rmatch_indices('/')
         .nth(1)
         .map_or(file, |(slash, _)| &file[slash + 1..]);
-    printable(short)
+    printable_lines(short)
         + &frame
             .line
             .map(|line| format!(":{line}"))
             .unwrap_or_default()
-}
-
-/// A report's text must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(
-        |c: char| c.is_control() && c != '\n' && c != '\t',
-        "\u{fffd}",
-    )
 }

@@ -10,11 +10,16 @@ use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::database_args::DatabaseArgs;
+use super::terminal::printable;
 use crate::app::issues::mirror::Source;
+use crate::app::issues::review::IssuesOfBug;
 use crate::app::issues::tracker_settings::{NewTracker, TrackerSettings};
-use crate::app::{App, Caller, Error, Settings, issues, jobs};
-use crate::model::{Action, Mode, TrackerKind};
+use crate::app::projects::settings::ProjectChange;
+use crate::app::source::SourceCache;
+use crate::app::{App, Caller, Error, Settings, issues, jobs, projects};
+use crate::model::{Action, Mode, SourceState, TrackerKind};
 use crate::remote::trackers::gh_export::{self, Export};
+use crate::render::plain;
 use crate::store::jobs::JobState;
 
 const TOKEN_VARIABLE: &str = "PANICLE_TRACKER_TOKEN";
@@ -53,6 +58,11 @@ pub struct ImportArgs {
     #[arg(long, value_name = "URL", conflicts_with = "file")]
     api_url: Option<String>,
 
+    /// A git repository to attach to the project, by its path or address. The open issues that it
+    /// shows to be likely fixed are then listed too
+    #[arg(long, value_name = "PATH")]
+    repo: Option<String>,
+
     #[command(flatten)]
     database: DatabaseArgs,
 }
@@ -79,17 +89,15 @@ pub async fn run(args: ImportArgs) -> anyhow::Result<ExitCode> {
             }
         };
         for id in imported {
+            read_source(&app, &caller, &id, args.repo.as_deref()).await?;
             print_outcome(&app, &caller, &id).await?;
         }
         Ok(ExitCode::SUCCESS)
     };
-    let secret_key = args
-        .file
-        .is_none()
-        .then(|| args.database.secret_key())
-        .transpose()?;
+    let needs_key = args.file.is_none() || args.repo.is_some();
     let settings = Settings {
-        secret_key,
+        secret_key: needs_key.then(|| args.database.secret_key()).transpose()?,
+        source: SourceCache::within(&args.database.settings()?.data_dir)?,
         ..Settings::default()
     };
     args.database.with_app(settings, work).await
@@ -225,6 +233,46 @@ async fn see_import_through(app: &App, caller: &Caller, id: &str) -> anyhow::Res
     }
 }
 
+/// Attaches `repository`, if there is one, and reads the project's crashes against its source.
+async fn read_source(
+    app: &App,
+    caller: &Caller,
+    id: &str,
+    repository: Option<&str>,
+) -> anyhow::Result<()> {
+    let tracker = issues::find_tracker(app, caller, id, Action::Manage).await?;
+    let project = issues::tracker_view(app, caller, id).await?.project_id;
+    if let Some(address) = repository {
+        let folder = std::fs::canonicalize(address).map(|it| it.to_string_lossy().into_owned());
+        let change = ProjectChange {
+            git_url: Some(folder.unwrap_or_else(|_| address.to_owned())),
+            ..ProjectChange::default()
+        };
+        projects::change_project(app, caller, &project, change).await?;
+    }
+    let spinner = ProgressBar::new_spinner();
+    loop {
+        let source = projects::project(app, caller, &project)
+            .await?
+            .source
+            .unwrap_or_default();
+        if source.state == SourceState::None || !source.is_at_work() {
+            spinner.finish_and_clear();
+            if let Some(why) = source.error {
+                eprintln!("The repository cannot be read. {}", printable(&why));
+            }
+            return Ok(());
+        }
+        spinner.set_message(format!(
+            "Stacks to read against the source: {}",
+            source.pending
+        ));
+        if !jobs::step_source(app, tracker.project_id).await {
+            tokio::time::sleep(LOOK_INTERVAL).await;
+        }
+    }
+}
+
 async fn print_outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<()> {
     let view = issues::tracker_view(app, caller, id).await?;
     println!(
@@ -232,31 +280,36 @@ async fn print_outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<(
         view.repository, view.project, view.issue_count, view.report_count
     );
     let duplicates = issues::duplicate_issues(app, caller, id).await?;
-    if duplicates.is_empty() {
-        println!("No open issue duplicates another.");
-    } else {
+    match duplicates.len() {
+        0 => println!("No open issue duplicates another."),
+        count => println!("Bugs with an open issue that duplicates another: {count}."),
+    }
+    duplicates.iter().for_each(print_bug);
+    let likely_fixed = issues::likely_fixed_issues(app, caller, id).await?;
+    if !likely_fixed.is_empty() {
         println!(
-            "Bugs with an open issue that duplicates another: {}.",
-            duplicates.len()
+            "
+Bugs with an open issue that are likely fixed already: {}.",
+            likely_fixed.len()
         );
     }
-    for cluster in duplicates {
-        let place =
-            (cluster.culprit_function.iter()).map(|name| format!(" in {}", name.escape_debug()));
-        println!(
-            "\n{}{} (cluster {})",
-            cluster.class.title(),
-            place.collect::<String>(),
-            cluster.cluster_id
-        );
-        for issue in cluster.issues {
-            println!(
-                "  #{:<6} {:<22} {}",
-                issue.number,
-                issue.state.title(),
-                issue.title
-            );
-        }
+    for bug in likely_fixed {
+        print_bug(&bug.cluster);
+        println!("  {}", printable(&plain::line(&bug.fix_line())));
     }
     Ok(())
+}
+
+fn print_bug(bug: &IssuesOfBug) {
+    let place = (bug.culprit_function.as_ref()).map(|name| format!(" in {}", printable(name)));
+    let (class, place) = (bug.class.title(), place.unwrap_or_default());
+    println!(
+        "
+{class}{place} (cluster {})",
+        bug.cluster_id
+    );
+    for issue in &bug.issues {
+        let (number, state) = (issue.number, issue.state.title());
+        println!("  #{number:<6} {state:<22} {}", printable(&issue.title));
+    }
 }

@@ -1,18 +1,23 @@
 //! The command line.
 
 mod backup;
+mod browse;
+mod client;
 mod cluster;
+mod code_text;
 mod crash_text;
 mod database_args;
 mod demo;
 mod exit;
 mod import;
+mod local_source;
 mod parse;
 mod regroup;
 mod reset_password;
 mod serve;
 mod signals;
 mod submit;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -40,6 +45,10 @@ enum Command {
     Parse(parse::ParseArgs),
     /// Send files or standard input to a server, and show what it makes of them
     Submit(submit::SubmitArgs),
+    /// List a server's clusters
+    List(browse::ListArgs),
+    /// Print one cluster as a brief for whoever is to fix it
+    Show(browse::ShowArgs),
     /// Run a throwaway instance that is filled with generated crashes
     Demo(demo::DemoArgs),
     /// Import a tracker's issues, or the output of `gh issue list --json`; safe while the server runs
@@ -71,6 +80,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Parse(args) => parse::run(&args),
         Command::Submit(args) => block_on(submit::run(args)),
+        Command::List(args) => block_on(browse::list(args)),
+        Command::Show(args) => block_on(browse::show(args)),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Import(args) => block_on(import::run(args)),
         Command::Backup(args) => block_on(backup::back_up(args)),

@@ -7,10 +7,15 @@ use std::process::ExitCode;
 
 use anstream::eprintln;
 use anyhow::Context;
+use serde::Serialize;
 
 use super::crash_text;
-use crate::crash::{ProjectRules, Reading};
+use super::local_source::with_reader;
+use super::terminal::printable;
+use crate::app::source::reader::{Reader, Subject};
+use crate::crash::{Crash, Note, ProjectRules, Reading};
 use crate::formats::read_stream;
+use crate::model::code::SourceReading;
 
 const NO_CRASH: u8 = 1;
 
@@ -28,9 +33,36 @@ pub struct ParseArgs {
     /// The program's repository, such as kubernetes/kops, to tell own code from dependencies
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
+
+    /// A git repository, bare or not, to read the crashes against: their line, release and fix
+    #[arg(long, value_name = "PATH")]
+    repo: Option<PathBuf>,
+
+    /// The tag or commit that crashed, which --repo tries first
+    #[arg(long, value_name = "VERSION", requires = "repo")]
+    release: Option<String>,
+}
+
+/// A crash with what its source says.
+#[derive(Serialize)]
+struct CrashWithSource<'a> {
+    #[serde(flatten)]
+    crash: &'a Crash,
+    #[serde(flatten)]
+    source: &'a SourceReading,
+}
+
+#[derive(Serialize)]
+struct ReadingWithSource<'a> {
+    crashes: Vec<CrashWithSource<'a>>,
+    notes: &'a [Note],
 }
 
 pub fn run(args: &ParseArgs) -> anyhow::Result<ExitCode> {
+    with_reader(args.repo.as_deref(), |reader| parse_all(args, reader))
+}
+
+fn parse_all(args: &ParseArgs, reader: Option<&Reader<'_>>) -> anyhow::Result<ExitCode> {
     let standard_input = [PathBuf::from("-")];
     let inputs = if args.files.is_empty() {
         &standard_input[..]
@@ -47,7 +79,31 @@ pub fn run(args: &ParseArgs) -> anyhow::Result<ExitCode> {
         let printed = match read(path, args.project.as_deref()) {
             Ok(reading) => {
                 has_crash |= !reading.crashes.is_empty();
-                print(&reading, (inputs.len() > 1).then_some(&name), args.json)
+                let mut sources = Vec::new();
+                for (reader, crash) in reader
+                    .iter()
+                    .flat_map(|it| reading.crashes.iter().map(move |crash| (it, crash)))
+                {
+                    let hint = crash
+                        .release_hint
+                        .as_ref()
+                        .map(|hint| hint.version.as_str());
+                    let found = reader.read(Subject::new(crash, args.release.as_deref().or(hint)));
+                    if let Some(why) = found.error {
+                        has_failed = true;
+                        eprintln!(
+                            "panicle: cannot read the source for {name}: {}",
+                            printable(&why)
+                        );
+                    }
+                    sources.push(found.reading);
+                }
+                print(
+                    &reading,
+                    &sources,
+                    (inputs.len() > 1).then_some(&name),
+                    args.json,
+                )
             }
             Err(error) => {
                 has_failed = true;
@@ -91,15 +147,33 @@ fn read(path: &Path, project: Option<&str>) -> anyhow::Result<Reading> {
     Ok(reading)
 }
 
-fn print(reading: &Reading, name: Option<&str>, as_json: bool) -> io::Result<()> {
+fn print(
+    reading: &Reading,
+    sources: &[SourceReading],
+    name: Option<&str>,
+    as_json: bool,
+) -> io::Result<()> {
     if as_json {
         let mut out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
-        serde_json::to_writer(&mut out, reading)?;
+        if sources.is_empty() {
+            serde_json::to_writer(&mut out, reading)?;
+        } else {
+            let crashes = reading.crashes.iter().zip(sources);
+            let crashes =
+                Vec::from_iter(crashes.map(|(crash, source)| CrashWithSource { crash, source }));
+            serde_json::to_writer(
+                &mut out,
+                &ReadingWithSource {
+                    crashes,
+                    notes: &reading.notes,
+                },
+            )?;
+        }
         writeln!(out)?;
         out.flush()
     } else {
         let mut out = BufWriter::new(anstream::stdout().lock());
-        crash_text::write_reading(&mut out, reading, name)?;
+        crash_text::write_reading(&mut out, reading, sources, name)?;
         out.flush()
     }
 }

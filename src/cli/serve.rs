@@ -14,6 +14,7 @@ use tracing_subscriber::EnvFilter;
 use super::database_args::DatabaseArgs;
 use super::signals::{stop_requested, with_drain_limit};
 use crate::app::ingest::renewal;
+use crate::app::source::{SourceCache, announce_proxy};
 use crate::app::{App, Limits, Polling, Settings, access, jobs};
 use crate::postgres::database::Database;
 use crate::web::{self, Site};
@@ -76,6 +77,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
             secret_key: Some(args.database.secret_key()?),
             origin: args.site.public_origin(),
             polling: args.polling,
+            source: SourceCache::within(&settings.data_dir)?,
         };
         let app = App::new(database.pool().clone(), args.limits, settings);
         serve(app, &args.listen, args.site, stop).await
@@ -95,12 +97,13 @@ pub(super) async fn serve(
         .await
         .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
     renewal::index_older_dumps(&app).await?;
+    announce_proxy(&app).await?;
     announce(&app, &site, listener.local_addr()?).await?;
     let stop = stop.shared();
     let server = web::serve(app.clone(), site, listener, stop.clone());
     tokio::select! {
         _ = async { tokio::join!(server, jobs::work(&app, stop)) } => {}
-        () = jobs::run_upkeep(&app, ) => {}
+        () = jobs::run_upkeep(&app) => {}
     }
     Ok(())
 }

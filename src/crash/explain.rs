@@ -9,6 +9,7 @@ use crate::go::Class;
 
 /// Addresses below this are a nil pointer plus a field's offset.
 const NIL_PAGE_BYTES: u64 = 4096;
+const MOST_EXPRESSIONS: usize = 5;
 
 /// Sentences in which code stands between backticks.
 #[derive(Debug, Serialize, ToSchema)]
@@ -17,7 +18,8 @@ pub struct Explanation {
     pub look_for: String,
 }
 
-pub fn explain(crash: &Crash) -> Explanation {
+/// `expressions` are those on the failing line that can raise this class, where the source is known.
+pub fn explain(crash: &Crash, expressions: &[String]) -> Explanation {
     let (meaning, look_for) = in_general(crash.class);
     let parts = &crash.message_parts;
     let (own_meaning, own_look_for) = match crash.class {
@@ -27,10 +29,28 @@ pub fn explain(crash: &Crash) -> Explanation {
         Class::SliceBounds => (slice_bounds(parts), None),
         _ => (None, None),
     };
+    let meaning = own_meaning.unwrap_or_else(|| meaning.to_owned());
     Explanation {
-        meaning: own_meaning.unwrap_or_else(|| meaning.to_owned()),
+        meaning: match naming(crash.class, expressions) {
+            Some(named) => format!("{named} {meaning}"),
+            None => meaning,
+        },
         look_for: own_look_for.unwrap_or_else(|| look_for.to_owned()),
     }
+}
+
+/// A sentence that names the expression that failed, or the few that may have.
+fn naming(class: Class, expressions: &[String]) -> Option<String> {
+    let quoted =
+        (expressions.iter().take(MOST_EXPRESSIONS)).map(|it| format!("`{}`", it.replace('`', "'")));
+    let any = Vec::from_iter(quoted).join(" or ");
+    Some(match class {
+        _ if any.is_empty() => return None,
+        Class::NilDereference | Class::NilMapWrite => format!("{any} is nil."),
+        Class::IndexOutOfRange | Class::SliceBounds => format!("{any} is out of range."),
+        Class::Custom | Class::Unknown => return None,
+        _ => format!("It failed at {any}."),
+    })
 }
 
 fn nil_dereference(crash: &Crash) -> Option<String> {
@@ -135,7 +155,7 @@ fn in_general(class: Class) -> (&'static str, &'static str) {
     match class {
         Class::NilDereference => (
             "The code used a pointer, interface or function value that is nil.",
-            "On the culprit's line, look for a result used before its error is checked, an optional field, or a nil receiver passed by the caller.",
+            "Look for a result used before its error is checked, an optional field, or a nil receiver passed by the caller.",
         ),
         Class::InterfaceConversion => (
             "A type assertion met a value of another type.",
@@ -234,7 +254,7 @@ mod tests {
             message_parts,
             ..Crash::default()
         };
-        explain(&crash).meaning
+        explain(&crash, &[]).meaning
     }
 
     #[test]

@@ -138,4 +138,6 @@ pub enum ReleaseOrigin {
     Submitter,
     ModulePath,
     PluginBanner,
+    /// The oldest release whose source fits the stack. Later ones may fit too.
+    Inferred,
 }

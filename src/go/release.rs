@@ -26,6 +26,17 @@ pub fn compare(left: &str, right: &str) -> Option<Ordering> {
     Some(Version::parse(left)?.cmp(&Version::parse(right)?))
 }
 
+/// The commit's hash, whole or abbreviated, that a release is or ends in: `1a2b3c4`,
+/// `v1.2.3-4-g1a2b3c4`, `1.2.3+1a2b3c4` or a pseudo-version.
+pub fn commit_in(release: &str) -> Option<&str> {
+    let suffixes = ["+incompatible", "+dirty", "-dirty"];
+    let release = (suffixes.iter()).fold(release, |rest, suffix| rest.trim_end_matches(suffix));
+    let last = release.rsplit(['-', '+', '.', '_', ':']).next()?;
+    let hash = last.strip_prefix('g').unwrap_or(last);
+    let is_hash = (7..=64).contains(&hash.len()) && hash.bytes().all(|it| it.is_ascii_hexdigit());
+    is_hash.then_some(hash)
+}
+
 /// Places `release` against the versions that carry a fix.
 ///
 /// A fix covers the rest of its minor series, and the highest fix covers all later series too.
@@ -56,14 +67,14 @@ pub fn standing(release: Option<&str>, fixes: &[String]) -> Standing {
 
 /// The fields are in order of precedence. Pseudo-versions are pre-releases, built to sort right.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Version {
+pub struct Version {
     numbers: [u64; 3],
     prerelease: Prerelease,
     commits_past_tag: u64,
 }
 
 impl Version {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let unprefixed = text.strip_prefix(['v', 'V']);
         // Build metadata, such as `+incompatible`, has no bearing on order.
@@ -90,7 +101,13 @@ impl Version {
         })
     }
 
-    fn series(&self) -> (u64, u64) {
+    /// Whether this is no candidate, beta or build between tags.
+    pub fn is_final(&self) -> bool {
+        self.prerelease.is_empty() && self.commits_past_tag == 0
+    }
+
+    /// The major and minor numbers.
+    pub fn series(&self) -> (u64, u64) {
         (self.numbers[0], self.numbers[1])
     }
 }

@@ -11,6 +11,8 @@ pub enum Decided {
         /// With the status `resolved`: the releases that have the fix.
         fixed_in: Vec<String>,
         is_in_next_release: bool,
+        /// Set where this only confirms an earlier decision's fix: the time of that one.
+        claimed_at: Option<DateTime<Utc>>,
     },
     Assignment(Option<UserId>),
     /// No versions withdraws the fix.

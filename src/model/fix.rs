@@ -1,10 +1,10 @@
 //! Whether a release should have a project's fix.
 //!
-//! Versions are ordered as Go orders them. Other names, such as commits and dates, are ordered by
-//! when the project first saw a crash from each.
+//! Versions are ordered as Go orders them, and commits by ancestry where there is a repository.
+//! Other names, such as dates, are ordered by when the project first saw a crash from each.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,27 @@ pub struct Sighting {
     pub module_version: Option<String>,
     pub first: DateTime<Utc>,
     pub last: DateTime<Utc>,
+    pub revisions: Option<Revisions>,
+}
+
+impl Sighting {
+    /// Its release or, where the source places it, words for that.
+    pub fn name(&self) -> Option<String> {
+        let inferred = |revisions: &Revisions| match revisions.tags.first() {
+            Some(tag) => format!("about {tag}"),
+            None => "an untagged commit".to_owned(),
+        };
+        (self.release.clone()).or(self.revisions.as_ref().map(inferred))
+    }
+}
+
+/// What a repository says of the revisions that a crash can be from. Stored as JSON.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Revisions {
+    /// The tags that fit a crash that came with no release.
+    pub tags: Vec<String>,
+    /// For a fix that the repository knows: whether all of the revisions have it, or none has.
+    pub has_fix: BTreeMap<String, bool>,
 }
 
 /// All that a status needs to know of a share's crashes.
@@ -33,6 +54,7 @@ pub struct Sightings {
 
 /// A decision to resolve.
 pub struct Fix<'a> {
+    /// When the fix was claimed. Resolving again, to clear a doubt, does not move this.
     pub at: DateTime<Utc>,
     pub releases: &'a [String],
     pub is_in_next_release: bool,
@@ -40,7 +62,7 @@ pub struct Fix<'a> {
 
 impl Fix<'_> {
     /// The answer where both sides are versions, which takes no other crash into account.
-    pub fn standing_by_version(&self, crashed: &str) -> Option<Standing> {
+    fn standing_by_version(&self, crashed: &str) -> Option<Standing> {
         let is_same_program = |fix: &&String| match (program_of(fix), program_of(crashed)) {
             (Some(one), Some(other)) => one == other,
             _ => true,
@@ -59,20 +81,51 @@ impl Fix<'_> {
         }
     }
 
+    /// The answer where versions or a repository give one. A crash with no release has one only if
+    /// all the revisions that fit it are on one side of the fix.
+    pub fn standing_by_order(
+        &self,
+        crashed: Option<&str>,
+        revisions: Option<&Revisions>,
+    ) -> Option<Standing> {
+        if let Some(standing) = crashed.and_then(|it| self.standing_by_version(it)) {
+            return Some(standing);
+        }
+        let revisions = revisions?;
+        let by_tag = revisions
+            .tags
+            .iter()
+            .map(|tag| self.standing_by_version(tag));
+        if let Some(mut standings) = by_tag.collect::<Option<Vec<_>>>()
+            && let Some(latest) = standings.pop()
+        {
+            let is_regression = |standing: &Standing| *standing == Standing::Regression;
+            let agrees = |standing| is_regression(standing) == is_regression(&latest);
+            return standings.iter().all(agrees).then_some(latest);
+        }
+        let has = || self.releases.iter().map(|fix| revisions.has_fix.get(fix));
+        if has().any(|has| has == Some(&true)) {
+            return Some(Standing::Regression);
+        }
+        let upgrade_to = self.releases.last()?.clone();
+        (has().all(|has| has == Some(&false))).then_some(Standing::Fixed { upgrade_to })
+    }
+
     /// Whether the release `crashed` should have the fix. `moment` is when the crash came, and stands
     /// for the release's first sight if `seen` lacks that.
     pub fn standing(
         &self,
         crashed: Option<&str>,
+        revisions: Option<&Revisions>,
         moment: DateTime<Utc>,
         seen: &Sightings,
     ) -> Standing {
+        if let Some(standing) = self.standing_by_order(crashed, revisions) {
+            return standing;
+        }
         let Some(crashed) = crashed else {
             return Standing::Unknown;
         };
-        if let Some(standing) = self.standing_by_version(crashed) {
-            return standing;
-        }
         let first_seen = seen.first_seen.get(crashed).copied().unwrap_or(moment);
         let Some(last_fix) = self.releases.last() else {
             return self.standing_with_no_release(crashed, first_seen, seen);
@@ -129,11 +182,12 @@ impl Fix<'_> {
 
 /// The `shop` of `shop@1.2.3`.
 fn program_of(name: &str) -> Option<&str> {
-    Some(name.rsplit_once('@')?.0)
+    Some(name.rsplit_once(['@', '/'])?.0)
 }
 
+/// The `1.2.3` of `shop@1.2.3`, or of a nested module's tag, `sdk/v1.2.3`.
 fn version_in(name: &str) -> &str {
-    name.rsplit_once('@').map_or(name, |(_, version)| version)
+    name.rsplit(['@', '/']).next().unwrap_or(name)
 }
 
 fn is_version(name: &str) -> bool {

@@ -23,3 +23,9 @@ pub fn new_public_id() -> String {
         .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
         .collect()
 }
+
+/// People paste a page's whole address where its id is asked for.
+pub fn id_in_address(address: &str) -> &str {
+    let path = address.trim().split(['?', '#']).next().unwrap_or_default();
+    path.rsplit('/').next().unwrap_or_default()
+}

@@ -13,4 +13,5 @@ pub enum JobKind {
     Notify,
     ApplyRules,
     DeleteProject,
+    ReadSource,
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod address;
+pub mod code;
 mod decision;
 mod fix;
 mod group;
@@ -10,6 +11,7 @@ mod ids;
 mod issue;
 mod job;
 mod project;
+mod repository;
 mod status;
 mod tracker;
 mod work_out;
@@ -17,13 +19,14 @@ mod work_out;
 pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
 pub use decision::{Decided, DecisionKind, LoggedDecision};
-pub use fix::{DependencyFix, Fix, Sighting, Sightings, sort_versions};
+pub use fix::{DependencyFix, Fix, Revisions, Sighting, Sightings, sort_versions};
 pub use group::{Arrival, Cluster, CulpritLocation, Decisions, Group, Share, Site};
 pub use headline::Headline;
 pub use ids::*;
 pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
 pub use job::JobKind;
 pub use project::{Project, ProjectSet, WebhookFormat};
+pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
 pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};
 

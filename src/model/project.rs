@@ -14,6 +14,8 @@ pub struct Project {
     pub name: String,
     pub is_public: bool,
     pub visitors_may_submit: bool,
+    /// Whether all who may read its reports may read its source.
+    pub is_code_public: bool,
     pub repository_url: Option<String>,
     pub retention_days: Option<i32>,
     /// Regular expressions for what its reports must not keep.

@@ -34,6 +34,10 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn is_unresolved(&self) -> bool {
+        matches!(self, Self::Open | Self::Regressed)
+    }
+
     /// A rank in which the most pressing status comes first.
     pub fn urgency(self) -> u8 {
         match self {
@@ -56,6 +60,8 @@ pub struct State {
     pub status_changed_at: Option<DateTime<Utc>>,
     /// Set while a decision to resolve stands, also through a regression.
     pub resolved_at: Option<DateTime<Utc>>,
+    /// Set where that decision confirms an earlier one's fix: the time of that one.
+    pub fix_claimed_at: Option<DateTime<Utc>>,
     pub fixed_in: Vec<String>,
     pub is_fixed_in_next_release: bool,
     /// The release that disproved the fix.
@@ -77,8 +83,7 @@ impl State {
     /// The fix of a cluster that is resolved or has regressed.
     pub fn fix(&self) -> Option<Fix<'_>> {
         Some(Fix {
-            at: self
-                .resolved_at
+            at: (self.fix_claimed_at.or(self.resolved_at))
                 .filter(|_| matches!(self.status, Status::Resolved | Status::Regressed))?,
             releases: &self.fixed_in,
             is_in_next_release: self.is_fixed_in_next_release,

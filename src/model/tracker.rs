@@ -138,6 +138,18 @@ impl Tracker {
         self.remote_name.as_deref().unwrap_or(&self.repository)
     }
 
+    /// Where its code is cloned from. It is made from the API's address, which the token belongs
+    /// to, and not from anything that the server says.
+    pub fn git_url(&self) -> String {
+        let mut endings = ["/api/v1", "/api/v3", "/api/v4"].into_iter();
+        let site = match endings.find_map(|ending| self.api_url.strip_suffix(ending)) {
+            Some(site) => site.to_owned(),
+            None if self.kind == TrackerKind::Github => self.api_url.replacen("://api.", "://", 1),
+            None => self.api_url.clone(),
+        };
+        format!("{site}/{}.git", self.name())
+    }
+
     pub fn import_under_way(&self) -> Option<&Pass> {
         (self.pass.as_deref()).filter(|pass| pass.kind == PassKind::Import)
     }

@@ -138,6 +138,7 @@ fn status_of(
             status,
             ref fixed_in,
             is_in_next_release,
+            claimed_at,
         } = decided
         else {
             continue;
@@ -145,10 +146,11 @@ fn status_of(
         let state = match status {
             Status::Resolved => after_fix(
                 &Fix {
-                    at,
+                    at: claimed_at.unwrap_or(at),
                     releases: fixed_in,
                     is_in_next_release,
                 },
+                at,
                 seen,
                 dependency_fixes,
             ),
@@ -166,7 +168,13 @@ fn status_of(
     LogStatus::default()
 }
 
-fn after_fix(fix: &Fix<'_>, seen: &Sightings, dependency_fixes: &[&DependencyFix]) -> State {
+/// Only crashes after `resolved_at` tell against the fix. A person has looked at the others.
+fn after_fix(
+    fix: &Fix<'_>,
+    resolved_at: DateTime<Utc>,
+    seen: &Sightings,
+    dependency_fixes: &[&DependencyFix],
+) -> State {
     // Where only a dependency has a fix, crashes in that dependency's older versions are expected.
     // They neither disprove the fix nor put it in doubt.
     let is_expected = |it: &Sighting| {
@@ -178,28 +186,34 @@ fn after_fix(fix: &Fix<'_>, seen: &Sightings, dependency_fixes: &[&DependencyFix
     let later = seen
         .all
         .iter()
-        .filter(|it| it.last > fix.at && !is_expected(it));
+        .filter(|it| it.last > resolved_at && !is_expected(it));
     let standings: Vec<_> = later
-        .map(|it| (it, fix.standing(it.release.as_deref(), it.first, seen)))
+        .map(|it| {
+            (
+                it,
+                fix.standing(it.release.as_deref(), it.revisions.as_ref(), it.first, seen),
+            )
+        })
         .collect();
     let regressions = standings
         .iter()
         .filter(|(_, standing)| *standing == Standing::Regression);
     let first = regressions
         .map(|(it, _)| it)
-        .min_by_key(|it| (it.first <= fix.at, it.first, &it.release));
-    let came_back_at: Option<DateTime<Utc>> = first.map(|it| it.first.max(fix.at));
+        .min_by_key(|it| (it.first <= resolved_at, it.first, &it.release));
+    let came_back_at: Option<DateTime<Utc>> = first.map(|it| it.first.max(resolved_at));
     State {
         status: if first.is_some() {
             Status::Regressed
         } else {
             Status::Resolved
         },
-        status_changed_at: came_back_at.or(Some(fix.at)),
-        resolved_at: Some(fix.at),
+        status_changed_at: came_back_at.or(Some(resolved_at)),
+        resolved_at: Some(resolved_at),
+        fix_claimed_at: Some(fix.at).filter(|&at| at != resolved_at),
         fixed_in: fix.releases.to_vec(),
         is_fixed_in_next_release: fix.is_in_next_release,
-        came_back_in: first.and_then(|it| it.release.clone()),
+        came_back_in: first.and_then(|it| it.name()),
         needs_look: standings
             .iter()
             .any(|(_, standing)| *standing == Standing::Unknown),

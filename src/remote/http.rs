@@ -80,7 +80,7 @@ pub async fn send(request: RequestBuilder) -> Result<Reply> {
 }
 
 /// Names the root cause, and not the address, which can be a secret.
-fn unanswered(error: reqwest::Error) -> Failure {
+pub(super) fn unanswered(error: reqwest::Error) -> Failure {
     let error = anyhow::Error::from(error.without_url());
     Failure::transient(format!(
         "The server did not answer: {}.",

@@ -1,6 +1,9 @@
-//! Other servers: trackers and the receivers of webhooks. Nothing here touches the database.
+//! Other programs and servers: trackers, git, the module proxy and the receivers of webhooks.
+//! Nothing here touches the database.
 
 pub mod failure;
+pub mod git;
 pub mod http;
+pub mod module_proxy;
 pub mod tls;
 pub mod trackers;

@@ -92,6 +92,43 @@ impl Line {
         line
     }
 
+    /// One of our sentences in which code stands between backticks. A backtick in that code cannot
+    /// let any of it out, since the rest is read as [`Line::prose`] reads it.
+    pub fn with_code(sentence: &str) -> Self {
+        let mut line = Self::default();
+        for (place, piece) in sentence.split('`').enumerate() {
+            if place % 2 == 1 {
+                line = line.code(piece);
+                continue;
+            }
+            let space = |is_there: bool| if is_there { " " } else { "" };
+            line = (line.text(space(piece.starts_with(' '))))
+                .then(Self::prose(piece))
+                .text(space(piece.ends_with(' ') && piece.trim() != ""));
+        }
+        line
+    }
+
+    pub fn then(mut self, rest: Line) -> Self {
+        self.0.extend(rest.0);
+        self
+    }
+
+    /// Adds the items as in "a, b and c".
+    pub fn series(mut self, items: impl IntoIterator<Item = Line>) -> Self {
+        let items = Vec::from_iter(items);
+        let last = items.len().saturating_sub(1);
+        for (place, item) in items.into_iter().enumerate() {
+            let joint = match place {
+                0 => "",
+                _ if place == last => " and ",
+                _ => ", ",
+            };
+            self = self.text(joint).then(item);
+        }
+        self
+    }
+
     /// Adds words of our own.
     pub fn text(mut self, words: impl Into<String>) -> Self {
         self.0.push(Span::Text(words.into()));

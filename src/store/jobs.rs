@@ -141,8 +141,8 @@ pub enum JobState {
 #[schema(as = Job)]
 pub struct JobView {
     pub id: String,
-    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `apply_rules` or
-    /// `delete_project`.
+    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `apply_rules`,
+    /// `delete_project` or `read_source`.
     #[schema(value_type = String)]
     pub kind: JobKind,
     pub summary: String,
@@ -168,7 +168,7 @@ macro_rules! select_views {
 /// Troubled jobs first. A poll that is merely waiting for its turn is left out.
 pub async fn of_project(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<JobView>> {
     select_views!(
-        "WHERE project_id = $1 AND (kind <> 'sync' OR error IS NOT NULL OR run_at <= now())
+        "WHERE project_id = $1 AND (kind NOT IN ('sync', 'read_source') OR error IS NOT NULL OR run_at <= now())
          ORDER BY failed_at IS NULL, error IS NULL, jobs.id LIMIT 200",
         project.0
     )

@@ -1,5 +1,6 @@
 //! Projects and their members.
 
+use super::source::queue;
 use super::{Db, Locked, project_names};
 use crate::model::{Project, ProjectId, ProjectSet, Role, UserId, new_public_id};
 
@@ -8,7 +9,7 @@ macro_rules! select_projects {
         sqlx::query_as!(
             Project,
             "SELECT id, public_id, name, is_public, visitors_may_submit, repository_url, retention_days, rules,
-                 redaction_patterns
+                 redaction_patterns, is_code_public
              FROM projects " + $rest,
             $($argument)*
         )
@@ -101,14 +102,15 @@ pub async fn find_or_create(db: &mut Db, name: &str) -> sqlx::Result<Option<Proj
 pub async fn save_settings(db: &mut Locked, project: &Project) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE projects SET is_public = $2, visitors_may_submit = $3, repository_url = $4,
-             retention_days = $5, redaction_patterns = $6
+             retention_days = $5, redaction_patterns = $6, is_code_public = $7
          WHERE id = $1",
         project.id.0,
         project.is_public,
         project.visitors_may_submit,
         project.repository_url,
         project.retention_days,
-        &project.redaction_patterns
+        &project.redaction_patterns,
+        project.is_code_public
     )
     .execute(&mut **db)
     .await?;
@@ -123,7 +125,8 @@ pub async fn save_rules(db: &mut Locked, project: &Project) -> sqlx::Result<()> 
     )
     .execute(&mut **db)
     .await?;
-    Ok(())
+    // Rules say which frame is the culprit.
+    queue::renew_all(db, project.id).await
 }
 
 pub async fn mark_as_being_deleted(db: &mut Locked, id: ProjectId) -> sqlx::Result<()> {
@@ -150,13 +153,14 @@ pub struct Reach {
     pub project_id: ProjectId,
     pub is_public: bool,
     pub visitors_may_submit: bool,
+    pub is_code_public: bool,
     pub role: Option<Role>,
 }
 
 pub async fn within_reach(db: &mut Db, user: Option<UserId>) -> sqlx::Result<Vec<Reach>> {
     sqlx::query_as!(
         Reach,
-        r#"SELECT p.id AS project_id, p.is_public, p.visitors_may_submit, m.role AS "role?"
+        r#"SELECT p.id AS project_id, p.is_public, p.visitors_may_submit, p.is_code_public, m.role AS "role?"
          FROM projects p LEFT JOIN memberships m ON m.project_id = p.id AND m.user_id = $1
          WHERE p.is_public OR m.role IS NOT NULL"#,
         user as _

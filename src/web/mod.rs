@@ -17,6 +17,6 @@ mod site;
 mod state;
 mod upload;
 
-pub use pages::mark_as_demo;
+pub use pages::{SAMPLE, mark_as_demo};
 pub use server::serve;
 pub use site::Site;

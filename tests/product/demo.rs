@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{Process, client, json, panicle, scratch_dir, session_cookie};
+use crate::harness::{Process, client, eventually, json, panicle, scratch_dir, session_cookie};
 
 #[tokio::test]
 async fn the_demo_is_marked_shows_every_state_and_leaves_nothing() {
@@ -30,6 +30,11 @@ async fn the_demo_is_marked_shows_every_state_and_leaves_nothing() {
     for list in ["new", "regressed", "needs_look", "growing", "shared"] {
         assert_ne!(overview[list]["count"], 0, "{list}");
     }
+    eventually("the shop's fix is found", async || {
+        let page = get("/clusters?q=is:likely_fixed").await.unwrap();
+        page.text().await.unwrap().contains("c.Coupon.Percent")
+    })
+    .await;
     demo.signal(Signal::SIGTERM);
     assert!(demo.exited().await.success());
     assert_eq!(temporary.read_dir().unwrap().count(), 0);

@@ -27,6 +27,7 @@ mod reports;
 mod search;
 mod secrets;
 mod snapshots;
+mod source;
 mod stalls;
 mod status;
 mod submit;

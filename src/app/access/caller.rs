@@ -86,6 +86,23 @@ impl Caller {
         self.projects_for(Action::Read)
     }
 
+    /// The projects whose source the caller may read: as a member, or because the code is public.
+    pub fn source_visible(&self) -> ProjectSet {
+        let visible = self.visible();
+        if self.has_every_role() {
+            return visible;
+        }
+        let open = (self.reach.iter()).filter(|reach| reach.role.is_some() || reach.is_code_public);
+        ProjectSet::of(
+            open.map(|it| it.project_id)
+                .filter(|&id| visible.contains(id)),
+        )
+    }
+
+    pub fn may_read_source(&self, project: ProjectId) -> bool {
+        self.source_visible().contains(project)
+    }
+
     /// Whether the caller runs the whole instance: accounts, new projects, tracker addresses.
     pub fn is_admin(&self) -> bool {
         self.has_every_role() && self.is_unrestricted()

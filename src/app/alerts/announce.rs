@@ -37,12 +37,14 @@ pub async fn arrivals(
     let mut regressed = settle(db).await?;
     for crash in crashes.iter().filter(|_| audience != Audience::Nobody) {
         let is_cause = |state: &State| {
-            state.share() == crash.group.share() && state.came_back_in.as_deref() == crash.release
+            // A crash with no release shows a regression by the revisions that fit it.
+            let is_from = |release| state.came_back_in.as_deref() == Some(release);
+            state.share() == crash.group.share() && crash.release.is_none_or(is_from)
         };
         if let Some(place) = regressed.iter().position(is_cause) {
             regressed.swap_remove(place);
             queue_webhook(db, crash, News::Regressed).await?;
-            if audience == Audience::Everyone {
+            if audience == Audience::Everyone && crash.release.is_some() {
                 queue_answer(db, crash).await?;
             }
         } else if crash.is_first_in_project {

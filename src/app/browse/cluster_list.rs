@@ -14,6 +14,7 @@ use crate::model::{Action, ClusterId, GroupId, Headline, ProjectId, ProjectSet, 
 use crate::store::browse::cluster_facts::{self, Heading, ShareFacts};
 use crate::store::browse::cluster_search::{self, Search, TREND_DAYS};
 use crate::store::browse::row_facts;
+use crate::store::source::readings;
 use crate::store::{Db, projects};
 
 pub const LARGEST_PAGE: u32 = 500;
@@ -39,6 +40,10 @@ pub struct ClusterSummary {
     pub culprit_line: Option<u32>,
     /// The function that called the culprit in that crash.
     pub caller: Option<String>,
+    /// That crash's failing line, where the caller may read its source.
+    pub statement: Option<String>,
+    /// Whether any of the projects that are counted is likely fixed, by its source.
+    pub is_likely_fixed: bool,
     pub culprit_module: Option<String>,
     pub culprit_in_dependency: bool,
     pub crash_count: i64,
@@ -70,6 +75,8 @@ pub struct ProjectState {
     pub fixed_in_next_release: bool,
     /// A crash came whose release cannot be set against the fix, or whose dependency should be fixed.
     pub needs_look: bool,
+    /// Whether the source shows a likely fix for each of its stacks whose statement is known.
+    pub is_likely_fixed: bool,
     pub assignee: Option<String>,
     pub may_triage: bool,
     #[serde(skip)]
@@ -87,7 +94,10 @@ pub async fn clusters(
     caller.require_scope(Action::Read)?;
     check_limit(limit)?;
     let now = Utc::now();
-    let parsed = query.parse(caller.name(), now)?;
+    let mut parsed = query.parse(caller.name(), now)?;
+    if let Some(projects) = &mut parsed.filter.likely_fixed_in {
+        *projects = caller.source_visible();
+    }
     if parsed.is_contradictory {
         return Ok(ClusterList::default());
     }
@@ -176,6 +186,13 @@ pub(super) async fn summaries(
     let mut headings = cluster_facts::headings(db, &leads).await?;
     let latest = latest_headlines(db, &by_cluster).await?;
     let releases = last_releases(db, scope, &by_cluster).await?;
+    let with_source = caller.source_visible();
+    let statements = readings::latest_statements(db, &leads, &with_source).await?;
+    let readable = shares
+        .iter()
+        .filter(|it| with_source.contains(it.project_id));
+    let likely_fixed =
+        readings::likely_fixed(db, &Vec::from_iter(readable.map(ShareFacts::share))).await?;
     let first_day = Utc::now().date_naive() - Days::new(RECENT_DAYS - 1);
     let days = cluster_facts::days(db, clusters, scope, first_day).await?;
     // A cluster that was merged away meanwhile is left out.
@@ -191,6 +208,8 @@ pub(super) async fn summaries(
         let latest = Latest {
             headline: latest[place].clone(),
             release: releases[place].clone(),
+            statement: statements[place].clone(),
+            likely_fixed: &likely_fixed,
         };
         let heading = headings.swap_remove(heading);
         summarise(caller, scope, heading, latest, by_cluster[place], daily)
@@ -199,7 +218,9 @@ pub(super) async fn summaries(
 }
 
 /// What a cluster's latest crashes add to its heading.
-struct Latest {
+struct Latest<'a> {
+    statement: Option<String>,
+    likely_fixed: &'a [Share],
     headline: Headline,
     release: Option<String>,
 }
@@ -230,11 +251,7 @@ async fn last_releases(
     let latest = clusters.iter().filter_map(|shares| {
         let facts =
             (shares.iter()).max_by_key(|it| (scope.contains(it.project_id), it.last_seen))?;
-        let share = Share {
-            cluster_id: facts.cluster_id,
-            project_id: facts.project_id,
-        };
-        Some((share, facts.last_seen))
+        Some((facts.share(), facts.last_seen))
     });
     Ok(row_facts::releases_at(db, &Vec::from_iter(latest)).await?)
 }
@@ -258,11 +275,12 @@ fn summarise(
     caller: &Caller,
     scope: &ProjectSet,
     heading: Heading,
-    latest: Latest,
+    latest: Latest<'_>,
     shares: &[ShareFacts],
     daily_counts: Vec<i64>,
 ) -> Option<ClusterSummary> {
     let counted = || shares.iter().filter(|own| scope.contains(own.project_id));
+    let is_likely_fixed = |facts: &ShareFacts| latest.likely_fixed.contains(&facts.share());
     let by_urgency = [
         Status::Regressed,
         Status::Open,
@@ -279,6 +297,8 @@ fn summarise(
         culprit_file: heading.culprit_file,
         culprit_line: latest.headline.culprit_line,
         caller: latest.headline.caller,
+        statement: latest.statement,
+        is_likely_fixed: counted().any(is_likely_fixed),
         culprit_module: heading.culprit_module,
         culprit_in_dependency: heading.culprit_in_dependency,
         crash_count: counted().map(|share| share.crash_count).sum(),
@@ -291,12 +311,16 @@ fn summarise(
         assignees: Vec::from_iter(assignees),
         trend: this_week.iter().sum::<i64>() - last_week.iter().sum::<i64>(),
         daily_counts,
-        projects: shares.iter().map(|share| state_of(caller, share)).collect(),
+        projects: shares
+            .iter()
+            .map(|share| state_of(caller, share, is_likely_fixed(share)))
+            .collect(),
     })
 }
 
-fn state_of(caller: &Caller, share: &ShareFacts) -> ProjectState {
+fn state_of(caller: &Caller, share: &ShareFacts, is_likely_fixed: bool) -> ProjectState {
     ProjectState {
+        is_likely_fixed,
         name: share.project_name.clone(),
         crash_count: share.crash_count,
         first_seen: share.first_seen,

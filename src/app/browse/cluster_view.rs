@@ -10,12 +10,15 @@ use super::cluster_list::{self, ClusterSummary};
 use super::history::{self, HistoryEntry};
 use super::related::{Related, related};
 use crate::app::ingest::search::{Search, profile_of};
+use crate::app::source::view::{self as source, SourceView};
+use crate::app::source::website;
 use crate::app::{App, Caller, Error, Result};
-use crate::crash::explain::{self, Explanation};
+use crate::crash::explain::Explanation;
 use crate::crash::{Crash, Frame, ReleaseOrigin, Role};
 use crate::go::{Class, release};
 use crate::grouping::{self, Likeness, Profile, Rarity};
 use crate::model::{ClusterId, GroupId, Project, ProjectId, ProjectSet, Site};
+use crate::render::code::explanation;
 use crate::source::links::Sources;
 use crate::store::browse::cluster_facts::{self, Member, Versions};
 use crate::store::browse::report_search::{self, ReportSummary};
@@ -61,6 +64,8 @@ pub struct Example {
     pub release: Option<String>,
     pub release_origin: Option<ReleaseOrigin>,
     pub crash: Crash,
+    #[serde(flatten)]
+    pub source: SourceView,
     /// For each frame, where its source can be read.
     pub source_urls: Vec<Option<String>>,
     #[serde(skip)]
@@ -169,7 +174,9 @@ pub async fn cluster(
     let variants = (0..seen.len())
         .map(|place| variant_of(caller, &projects, &seen, place, &found.rarity))
         .collect();
-    let example = example_of(db, project, group).await?.ok_or_else(gone)?;
+    let example = example_of(db, caller, project, group)
+        .await?
+        .ok_or_else(gone)?;
     let versions = cluster_facts::versions(db, cluster, &own).await?;
     let days = cluster_facts::days(db, &[cluster], &own, NaiveDate::default()).await?;
     let reports = report_search::Search {
@@ -192,7 +199,7 @@ pub async fn cluster(
                 id: it.cluster_public_id,
             })
             .collect(),
-        explanation: explain::explain(&example.crash),
+        explanation: explanation(&example.crash, &example.source.reading),
         example,
         variants,
         variant_count: lead.member.group_count,
@@ -256,22 +263,30 @@ pub async fn assignees(
         .collect())
 }
 
-async fn example_of(db: &mut Db, project: &Project, group: GroupId) -> Result<Option<Example>> {
+async fn example_of(
+    db: &mut Db,
+    caller: &Caller,
+    project: &Project,
+    group: GroupId,
+) -> Result<Option<Example>> {
     let Some(latest) = cluster_facts::latest_crash(db, group).await? else {
         return Ok(None);
     };
     let crash = project.view(latest.crash);
-    let release_origin = latest.release_origin;
+    let source = (source::stored(db, caller, project.id, &latest.key).await?).unwrap_or_default();
+    let (release, release_origin) =
+        source.release_or_inferred(latest.release, latest.release_origin);
     let sources = Sources::new(
         &crash,
-        project.repository_url.as_deref(),
-        latest.release.as_deref(),
-        release_origin,
+        website::of_project(db, project).await?.as_ref(),
+        (release.as_deref(), release_origin),
+        source.reading.code.as_ref(),
     );
     Ok(Some(Example {
         report_id: latest.report_public_id,
         project: project.name.clone(),
-        release: latest.release,
+        release,
+        source,
         release_origin,
         source_urls: (crash.frames.iter())
             .map(|frame| sources.link(frame).map(|link| link.url))

@@ -7,7 +7,7 @@ use utoipa::IntoParams;
 
 use crate::app::{Error, Result};
 use crate::go::Class;
-use crate::model::Status;
+use crate::model::{ProjectSet, Status};
 use crate::store::browse::cluster_search::{Position, Sort};
 use crate::store::browse::filter::Filter;
 use crate::store::ingest::search_words::{self, without_line};
@@ -138,6 +138,7 @@ impl Parsed {
         filter.is_to_do |= chosen.is_to_do;
         filter.needs_look |= chosen.needs_look;
         filter.is_shared |= chosen.is_shared;
+        filter.likely_fixed_in = filter.likely_fixed_in.take().or(chosen.likely_fixed_in);
     }
 
     /// False if `name` is no qualifier, as in a pasted `error:EOF`.
@@ -171,11 +172,12 @@ impl Parsed {
                 "to_do" => filter.is_to_do = true,
                 "needs_look" => filter.needs_look = true,
                 "shared" => filter.is_shared = true,
+                "likely_fixed" => filter.likely_fixed_in = Some(ProjectSet::of([])),
                 "assigned" | "unassigned" => filter.is_assigned = Some(value == "assigned"),
                 _ => filter.statuses.push(value.parse().map_err(|_| {
                     Error::invalid(format!(
                         "`{value}` is no state. Use open, resolved, ignored, regressed, unresolved, \
-                         needs_look, to_do, shared, assigned or unassigned."
+                         needs_look, to_do, likely_fixed, shared, assigned or unassigned."
                     ))
                 })?),
             },

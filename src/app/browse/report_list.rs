@@ -13,6 +13,7 @@ use crate::model::{Action, Headline, Project};
 use crate::store::browse::report_search::{self, Search};
 use crate::store::browse::row_facts;
 use crate::store::ingest::reports;
+use crate::store::source::readings;
 use crate::store::triage::clusters;
 use crate::store::{Db, projects};
 
@@ -80,13 +81,21 @@ pub async fn reports(
     reports.truncate(limit as usize);
     let next = (reports.last().filter(|_| has_more))
         .map(|last| query::cursor(last.occurred_at.timestamp_micros(), &last.id));
-    add_first_crashes(db, &mut reports).await?;
+    add_first_crashes(db, caller, &mut reports).await?;
     Ok(ReportList { reports, next })
 }
 
-async fn add_first_crashes(db: &mut Db, reports: &mut [ReportSummary]) -> Result<()> {
+async fn add_first_crashes(
+    db: &mut Db,
+    caller: &Caller,
+    reports: &mut [ReportSummary],
+) -> Result<()> {
     let ids: Vec<_> = reports.iter().map(|report| report.id.as_str()).collect();
     let crashes = row_facts::first_crashes(db, &ids).await?;
+    let statements = readings::first_statements(db, &ids, &caller.source_visible()).await?;
+    for (report, statement) in reports.iter_mut().zip(statements) {
+        report.statement = statement;
+    }
     let owners: Vec<_> = crashes.iter().map(|&(_, project, _)| project).collect();
     let owners = projects::by_ids(db, &owners).await?;
     for (id, project, crash) in crashes {

@@ -10,12 +10,14 @@ use crate::app::ingest::memory::Reservation;
 use crate::app::ingest::new_report::NewReport;
 use crate::app::ingest::search::Search;
 use crate::app::ingest::storing::StoredReport;
+use crate::app::source::view::{self as source, SourceView};
 use crate::app::triage::advice::{self, Advice};
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::{Crash, Note, ReleaseOrigin};
 use crate::formats::redact::Removal;
 use crate::model::{Action, Arrival, Group, Project, ProjectId};
 use crate::store::ingest::reports::{self, Report};
+use crate::store::ingest::stacks::StackKey;
 use crate::store::ingest::{crashes, groups};
 use crate::store::{self, projects};
 
@@ -52,6 +54,15 @@ pub struct MatchedCrash {
     pub related: Option<Vec<Related>>,
     /// What a recorded fix means for this crash.
     pub advice: Option<Advice>,
+    #[serde(flatten)]
+    pub source: SourceView,
+}
+
+impl MatchedCrash {
+    /// Its release, unless that is only inferred.
+    pub fn stated_release(&self) -> Option<&str> {
+        (self.release.as_deref()).filter(|_| self.release_origin != Some(ReleaseOrigin::Inferred))
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -90,7 +101,7 @@ pub struct ReportView {
 impl ReportView {
     /// The release of its crashes, unless they differ.
     pub fn common_release(&self) -> Option<&str> {
-        let mut releases = self.crashes.iter().map(|it| it.matched.release.as_deref());
+        let mut releases = self.crashes.iter().map(|it| it.matched.stated_release());
         let first = releases.next()?;
         first.filter(|_| releases.all(|release| release == first))
     }
@@ -102,6 +113,7 @@ struct Stored {
     release: Option<String>,
     release_origin: Option<ReleaseOrigin>,
     group: Option<Group>,
+    key: Option<StackKey>,
     arrival: Arrival,
 }
 
@@ -147,6 +159,9 @@ pub(in crate::app) async fn view_of_stored(
         };
         stored.push(Stored {
             seen: project.view(row.crash()?),
+            key: row
+                .group_id
+                .map(|id| row.packed.key(id, row.release.as_deref())),
             release_origin: row.release_origin,
             release: row.release,
             group,
@@ -181,6 +196,7 @@ pub(in crate::app) async fn view_of_new(
 ) -> Result<ReportView> {
     let stored = (report.crashes.into_iter().zip(stored.placed))
         .map(|(crash, placed)| Stored {
+            key: (placed.group.as_ref()).map(|it| crash.columns.packed.key(it.id, crash.release())),
             seen: crash.seen,
             release: crash.columns.location.release,
             release_origin: crash.columns.release_origin,
@@ -226,11 +242,20 @@ async fn with_crashes(
                 .await?;
             others = Some(related(db, &search, &found, group.map(|group| group.cluster_id)).await?);
         }
+        let mut source = SourceView::default();
+        // A minimal answer costs no query unless there is advice to give.
+        if let Some(key) = &crash.key
+            && (depth == Depth::Full || group.is_some_and(|group| group.has_fix))
+        {
+            let db = &mut app.db().await?;
+            source = (source::stored(db, caller, project.id, key).await?).unwrap_or_default();
+        }
         let mut advice = None;
         if let Some(group) = group.filter(|group| group.has_fix && visible.contains(project.id)) {
             let occurrence = advice::Occurrence {
                 seen: &crash.seen,
                 release: crash.release.as_deref(),
+                revisions: source.revisions.as_ref(),
                 at: view.occurred_at,
             };
             advice = advice::advise(
@@ -251,6 +276,8 @@ async fn with_crashes(
             Some(_) if is_seen(&crash.arrival.similar_in) => Verdict::Similar,
             Some(_) => Verdict::New,
         };
+        let (release, release_origin) =
+            source.release_or_inferred(crash.release, crash.release_origin);
         view.crashes.push(ReportedCrash {
             id: format!("{}-{}", view.id, position + 1),
             occurred_at: view.occurred_at,
@@ -258,8 +285,9 @@ async fn with_crashes(
             matched: MatchedCrash {
                 cluster_id: group.map(|group| group.cluster_public_id.clone()),
                 crash: crash.seen,
-                release: crash.release,
-                release_origin: crash.release_origin,
+                release,
+                release_origin,
+                source,
                 verdict,
                 related: others,
                 advice,

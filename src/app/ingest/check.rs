@@ -2,6 +2,7 @@
 
 use chrono::Utc;
 use serde::Serialize;
+use tokio::time::Instant;
 use utoipa::ToSchema;
 
 use super::intake::Upload;
@@ -9,6 +10,7 @@ use super::new_report::NewCrash;
 use super::search::Search;
 use crate::app::browse::related::related;
 use crate::app::browse::report_view::{MatchedCrash, Verdict};
+use crate::app::source::view::{self as source, PATIENCE, SourceView};
 use crate::app::triage::advice::{self, Occurrence};
 use crate::app::{App, Caller, InField, Result, validate};
 use crate::crash::{Crash, Frame, Note};
@@ -16,6 +18,7 @@ use crate::formats::redact::Removal;
 use crate::grouping::{self, Placement, Subject};
 use crate::model::{Action, ClusterId, Project, ProjectId, ProjectSet};
 use crate::store::ingest::groups;
+use crate::store::triage::states;
 use crate::store::{Db, projects};
 
 #[derive(Serialize, ToSchema)]
@@ -49,17 +52,19 @@ pub async fn check(
         .intake
         .read(upload, named.as_ref().unwrap_or(&Project::default()))
         .await?;
-    let db = &mut app.db().await?;
+    let deadline = Instant::now() + PATIENCE;
     let (mut crashes, mut search) = (Vec::new(), Search::within(&visible));
     for crash in read.reading.crashes {
         let project = match &named {
             Some(project) => project.clone(),
-            None => likely_project(db, &crash, &visible)
+            None => likely_project(&mut app.db().await?, &crash, &visible)
                 .await?
                 .unwrap_or_else(|| Project::unsaved("")),
         };
         let crash = NewCrash::new(&project, crash, release.as_deref());
-        crashes.push(match_crash(db, &mut search, &project, crash).await?);
+        let source = source_of(app, caller, &project, &crash, deadline).await?;
+        let db = &mut app.db().await?;
+        crashes.push(match_crash(db, &mut search, &project, crash, source).await?);
     }
     Ok(Matches {
         crashes,
@@ -68,11 +73,45 @@ pub async fn check(
     })
 }
 
+/// What was stored for the same stack, or else what can be read by the deadline.
+async fn source_of(
+    app: &App,
+    caller: &Caller,
+    project: &Project,
+    crash: &NewCrash,
+    deadline: Instant,
+) -> Result<SourceView> {
+    let mut db = app.db().await?;
+    let twins =
+        groups::with_fingerprints(&mut db, &[(project.id, &crash.seen.fingerprint)]).await?;
+    let mut fixed_in = Vec::new();
+    if let Some(group) = crash.own_group(&twins) {
+        let key = crash.columns.packed.key(group.id, crash.release());
+        let stored = source::stored(&mut db, caller, project.id, &key).await?;
+        if let Some(stored) = stored.filter(|it| !it.is_code_pending) {
+            return Ok(stored);
+        }
+        let state = states::get(&mut db, group.cluster_id, project.id).await?;
+        fixed_in = state.unwrap_or_default().fixed_in;
+    }
+    drop(db);
+    source::read_now(
+        app,
+        caller,
+        project,
+        (&crash.seen, crash.release()),
+        fixed_in,
+        deadline,
+    )
+    .await
+}
+
 async fn match_crash(
     db: &mut Db,
     search: &mut Search<'_>,
     project: &Project,
     crash: NewCrash,
+    source: SourceView,
 ) -> Result<MatchedCrash> {
     let twins = groups::with_fingerprints(db, &[(project.id, &crash.seen.fingerprint)]).await?;
     let own = crash.own_group(&twins).map(|group| group.id);
@@ -102,6 +141,7 @@ async fn match_crash(
         let occurrence = Occurrence {
             seen: &crash.seen,
             release: crash.release(),
+            revisions: source.revisions.as_ref(),
             at: Utc::now(),
         };
         let project = if project.name.is_empty() {
@@ -117,10 +157,13 @@ async fn match_crash(
         None if related.is_empty() => Verdict::New,
         None => Verdict::Similar,
     };
+    let (release, release_origin) =
+        source.release_or_inferred(crash.columns.location.release, crash.columns.release_origin);
     Ok(MatchedCrash {
         crash: crash.seen,
-        release: crash.columns.location.release,
-        release_origin: crash.columns.release_origin,
+        release,
+        release_origin,
+        source,
         verdict,
         cluster_id: member.map(|group| group.cluster_public_id),
         related: Some(related),
@@ -173,6 +216,6 @@ async fn sole_project(
     cluster: ClusterId,
     visible: &ProjectSet,
 ) -> Result<Option<ProjectId>> {
-    let states = crate::store::triage::states::of_cluster(db, cluster, visible).await?;
+    let states = states::of_cluster(db, cluster, visible).await?;
     Ok((states.len() == 1).then(|| states[0].project_id))
 }

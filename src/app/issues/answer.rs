@@ -85,6 +85,7 @@ pub async fn answer_to(app: &App, tracker: &Tracker, issue: &StoredIssue) -> Res
         let occurrence = Occurrence {
             seen: &crash,
             release: row.release.as_deref(),
+            revisions: None,
             at: row.occurred_at,
         };
         bugs.push(Bug {

@@ -9,12 +9,11 @@ use super::{closing, mirror};
 use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
-use crate::go::Class;
 use crate::model::{
     Action, ClusterId, GroupId, IssueState, LinkedIssue, Mode, ProjectSet, Share, Tracker,
 };
 use crate::store::browse::cluster_facts;
-use crate::store::ingest::{crashes, groups};
+use crate::store::ingest::groups;
 use crate::store::issues::{self, issue_links, trackers};
 use crate::store::jobs::{self, JobView};
 use crate::store::projects;
@@ -60,16 +59,6 @@ pub struct Subject {
     pub crash: Crash,
     pub release: Option<String>,
     pub first_seen: DateTime<Utc>,
-}
-
-/// Issues of one bug, of which at least one is open.
-#[derive(Serialize, ToSchema)]
-pub struct Duplicates {
-    pub cluster_id: String,
-    pub class: Class,
-    pub culprit_function: Option<String>,
-    /// Oldest first.
-    pub issues: Vec<LinkedIssue>,
 }
 
 pub async fn issues_of_cluster(app: &App, caller: &Caller, id: &str) -> Result<ClusterIssues> {
@@ -201,44 +190,4 @@ pub async fn subject(app: &App, group: GroupId) -> Result<Subject> {
         release: first.release,
         first_seen: first.occurred_at,
     })
-}
-
-/// The open issues that duplicate each other or a closed one, most open issues first.
-pub async fn duplicate_issues(
-    app: &App,
-    caller: &Caller,
-    tracker: &str,
-) -> Result<Vec<Duplicates>> {
-    let tracker = find_tracker(app, caller, tracker, Action::Triage).await?;
-    let db = &mut app.db().await?;
-    let linked = issue_links::of_tracker(db, tracker.id).await?;
-    let open = |issues: &[LinkedIssue]| {
-        issues
-            .iter()
-            .filter(|issue| issue.state == IssueState::Open)
-            .count()
-    };
-    let own = ProjectSet::of([tracker.project_id]);
-    let project = projects::by_id(db, tracker.project_id).await?;
-    let project = project.ok_or(Error::NotFound("project"))?;
-    let mut found = Vec::new();
-    for issues in linked.chunk_by(|one, other| one.cluster_id == other.cluster_id) {
-        if issues.len() > 1
-            && open(issues) > 0
-            && let Some(lead) = groups::oldest_of_cluster(db, issues[0].cluster_id, &own, 1)
-                .await?
-                .first()
-            && let Some(crash) = crashes::first_of_group(db, lead.id).await?
-        {
-            let crash = project.view(crash);
-            found.push(Duplicates {
-                cluster_id: lead.cluster_public_id.clone(),
-                class: crash.class,
-                culprit_function: crash.culprit.and_then(|frame| frame.function),
-                issues: issues.to_vec(),
-            });
-        }
-    }
-    found.sort_by_key(|duplicates| std::cmp::Reverse(open(&duplicates.issues)));
-    Ok(found)
 }

@@ -22,6 +22,8 @@ pub struct TrackerView {
     pub api_url: String,
     pub repository: String,
     pub web_url: Option<String>,
+    /// The address to give as the project's `git_url`. Null unless it is connected.
+    pub git_url: Option<String>,
     /// False once disconnected, and for issues read from a file.
     pub is_connected: bool,
     pub has_credential: bool,
@@ -104,6 +106,7 @@ async fn view(db: &mut Db, tracker: Tracker) -> Result<TrackerView> {
         import: import.filter(|_| tracker.is_connected),
         webhook_path: format!("/hooks/{}", tracker.public_id),
         repository: tracker.name().to_owned(),
+        git_url: tracker.is_connected.then(|| tracker.git_url()),
         id: tracker.public_id,
         project: project.name,
         project_id: project.public_id,

@@ -10,4 +10,4 @@ pub mod worker;
 
 pub use overview::{jobs, retry_job};
 pub use upkeep::run_upkeep;
-pub use worker::{step_import, work};
+pub use worker::{step_import, step_source, work};

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::task::Task;
-use crate::app::App;
 use crate::app::alerts::notify::notify;
 use crate::app::issues::mirror::{Source, mirror_event};
 use crate::app::issues::post::{post_answer, post_issue};
@@ -12,6 +11,7 @@ use crate::app::issues::session::{close_session, open_session};
 use crate::app::issues::sync::sync;
 use crate::app::projects::deletion::continue_deletion;
 use crate::app::projects::rules::continue_change;
+use crate::app::{App, source};
 use crate::remote::failure::{Failure, Result};
 use crate::store::issues::trackers;
 use crate::store::jobs::Job;
@@ -32,6 +32,7 @@ pub async fn perform(app: &App, job: &Job) -> Result<Option<Duration>> {
         (Task::Notify(notice), _) => notify(app, job, &notice).await?,
         (Task::ApplyRules(change), _) => return again_if(continue_change(app, job, change).await?),
         (Task::DeleteProject, _) => return again_if(continue_deletion(app, job.project_id).await?),
+        (Task::ReadSource, _) => return source::job::step(app, job.project_id).await,
         (_, None) => {}
         (Task::Sync, Some(tracker)) => return sync(app, tracker).await.map(Some),
         (Task::Event(event), Some(tracker)) => mirror_event(app, tracker, *event).await?,

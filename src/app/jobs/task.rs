@@ -7,6 +7,7 @@ use crate::crash::ProjectRules;
 use crate::model::{GroupId, JobKind, ProjectId, Tracker, TrackerId, new_public_id};
 use crate::remote::trackers::issue::Event;
 use crate::store::jobs::{self, NewJob};
+use crate::store::source::queue;
 use crate::store::{self, Db};
 
 /// Stored in the queue, so an upgrade must still read the older forms.
@@ -32,6 +33,8 @@ pub enum Task {
     ApplyRules(RulesChange),
     /// The next reports of a project that is being deleted.
     DeleteProject,
+    /// The next step in reading a project's crashes against source. The store queues it.
+    ReadSource,
 }
 
 /// The job brings groups up to the project as it is by then, so changes may overlap.
@@ -73,6 +76,7 @@ impl Task {
             Self::Notify(_) => JobKind::Notify,
             Self::ApplyRules(_) => JobKind::ApplyRules,
             Self::DeleteProject => JobKind::DeleteProject,
+            Self::ReadSource => JobKind::ReadSource,
         }
     }
 
@@ -86,9 +90,11 @@ impl Task {
             | Self::FileIssue {
                 group: GroupId(subject),
             } => format!("{kind}:{tracker}:{subject}"),
-            Self::Event(_) | Self::Notify(_) | Self::ApplyRules(_) | Self::DeleteProject => {
-                new_public_id()
-            }
+            Self::Event(_)
+            | Self::Notify(_)
+            | Self::ApplyRules(_)
+            | Self::DeleteProject
+            | Self::ReadSource => new_public_id(),
         }
     }
 
@@ -102,6 +108,7 @@ impl Task {
             Self::Notify(notice) => format!("Send the webhook for {}", <&str>::from(notice.news)),
             Self::ApplyRules(_) => "Apply the project's rules to its variants".to_owned(),
             Self::DeleteProject => "Delete the project".to_owned(),
+            Self::ReadSource => queue::JOB_SUMMARY.to_owned(),
         }
     }
 

@@ -6,7 +6,7 @@ use chrono::{Timelike, Utc};
 
 use crate::app::ingest::deleting::drop_old_texts;
 use crate::app::ingest::indexing::index_backlog;
-use crate::app::{App, Result};
+use crate::app::{App, Result, source};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
 use crate::store::ingest::counts;
@@ -39,6 +39,7 @@ async fn do_chores(app: &App) -> Result<()> {
     credentials::remove_expired(&mut app.db().await?).await?;
     form_receipts::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
+    source::tidy(app).await?;
     advance_trends(app).await?;
     drop_old_texts(app).await
 }

@@ -11,9 +11,10 @@ use tokio_util::sync::CancellationToken;
 use super::perform::perform;
 use super::task::Task;
 use crate::app::App;
-use crate::model::{JobKind, Tracker};
+use crate::model::{JobKind, ProjectId, Tracker};
 use crate::remote::failure::{Failure, Result};
 use crate::store::jobs::{self, Job, Release};
+use crate::store::source::queue;
 
 const JOBS_AT_ONCE: usize = 4;
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
@@ -26,7 +27,12 @@ const GRACE: Duration = Duration::from_secs(5);
 /// The delays double from a second, so this many failures take about an hour.
 const MOST_FAILURES: i32 = 15;
 /// These never give up, since nothing would start them again.
-const OUTLAST_OUTAGES: [JobKind; 3] = [JobKind::Sync, JobKind::ApplyRules, JobKind::DeleteProject];
+const OUTLAST_OUTAGES: [JobKind; 4] = [
+    JobKind::Sync,
+    JobKind::ApplyRules,
+    JobKind::DeleteProject,
+    JobKind::ReadSource,
+];
 const LONGEST_DELAY: Duration = Duration::from_secs(15 * 60);
 
 /// Works until `stop`, and then hands back any job that does not end soon.
@@ -68,7 +74,16 @@ pub async fn work(app: &App, stop: impl Future<Output = ()>) {
 
 /// Takes one step of a tracker's import, unless none is due or a server is at it.
 pub async fn step_import(app: &App, tracker: &Tracker) -> bool {
-    let Some(job) = claim(app, Some(&Task::Sync.key(tracker.id))).await else {
+    step(app, &Task::Sync.key(tracker.id)).await
+}
+
+/// The same for the reading of a project's crashes against their source.
+pub async fn step_source(app: &App, project: ProjectId) -> bool {
+    step(app, &queue::job_key(project)).await
+}
+
+async fn step(app: &App, key: &str) -> bool {
+    let Some(job) = claim(app, Some(key)).await else {
         return false;
     };
     run(app, job, std::future::pending()).await;

@@ -7,11 +7,13 @@ use super::edits::{ListEdit, lock_unless_changed};
 use super::rules::queue_change;
 use crate::app::issues::texts::withdraw_confidential;
 use crate::app::jobs::waiting::wait_for_job;
+use crate::app::source::settings::{self as source, SourceStatus};
 use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::crash::ProjectRules;
 use crate::formats::redact::Patterns;
 use crate::model::{Action, GroupId, Project};
-use crate::store::{Locked, project_names, projects};
+use crate::store::source::queue;
+use crate::store::{Db, Locked, project_names, projects};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Project)]
@@ -21,7 +23,11 @@ pub struct ProjectView {
     pub is_public: bool,
     /// Only counts in a public project.
     pub visitors_may_submit: bool,
+    /// Whether all who may read its reports may read its source.
+    pub is_code_public: bool,
     pub repository_url: Option<String>,
+    /// Null unless the caller may read its source.
+    pub source: Option<SourceStatus>,
     pub retention_days: Option<i32>,
     pub rules: ProjectRules,
     /// Null unless the caller may change them, since a pattern can spell out what it hides.
@@ -31,8 +37,10 @@ pub struct ProjectView {
 }
 
 impl ProjectView {
-    fn new(caller: &Caller, project: Project) -> Self {
-        Self {
+    async fn new(db: &mut Db, caller: &Caller, project: Project) -> Result<Self> {
+        Ok(Self {
+            source: source::status(db, caller, project.id).await?,
+            is_code_public: project.is_code_public,
             rights: <Action as strum::IntoEnumIterator>::iter()
                 .filter(|&action| caller.may(action, project.id))
                 .collect(),
@@ -46,7 +54,7 @@ impl ProjectView {
             redaction_patterns: caller
                 .may(Action::Manage, project.id)
                 .then_some(project.redaction_patterns),
-        }
+        })
     }
 
     pub fn may_manage(&self) -> bool {
@@ -64,6 +72,12 @@ pub struct ProjectChange {
     pub visitors_may_submit: Option<bool>,
     /// Empty for none.
     pub repository_url: Option<String>,
+    /// The repository to read crashes against; empty for none. An owner may give that of a connected
+    /// tracker, and an administrator any address, or a path on the server.
+    pub git_url: Option<String>,
+    /// A token for an HTTP `git_url`. It is kept until the address changes, and never shown.
+    pub git_token: Option<String>,
+    pub is_code_public: Option<bool>,
     /// 0 for the server's setting.
     pub retention_days: Option<u16>,
     /// Regular expressions for what to remove from reports, beside the built-in rules.
@@ -73,30 +87,26 @@ pub struct ProjectChange {
 
 pub async fn projects(app: &App, caller: &Caller) -> Result<Vec<ProjectView>> {
     caller.require_scope(Action::Read)?;
-    let visible = projects::list(&mut app.db().await?, &caller.visible()).await?;
-    Ok(visible
-        .into_iter()
-        .map(|project| ProjectView::new(caller, project))
-        .collect())
+    let (db, mut views) = (&mut app.db().await?, Vec::new());
+    for project in projects::list(db, &caller.visible()).await? {
+        views.push(ProjectView::new(db, caller, project).await?);
+    }
+    Ok(views)
 }
 
 pub async fn project(app: &App, caller: &Caller, id: &str) -> Result<ProjectView> {
-    Ok(ProjectView::new(
-        caller,
-        caller
-            .project(&mut app.db().await?, id, Action::Read)
-            .await?,
-    ))
+    let db = &mut app.db().await?;
+    let project = caller.project(db, id, Action::Read).await?;
+    ProjectView::new(db, caller, project).await
 }
 
 /// It starts private.
 pub async fn create_project(app: &App, caller: &Caller, name: &str) -> Result<ProjectView> {
     caller.require_admin()?;
-    let created = projects::create(&mut app.db().await?, &validate::project_name(name)?).await?;
-    Ok(ProjectView::new(
-        caller,
-        created.ok_or_else(|| Error::conflict("That name is taken."))?,
-    ))
+    let db = &mut app.db().await?;
+    let created = projects::create(db, &validate::project_name(name)?).await?;
+    let created = created.ok_or_else(|| Error::conflict("That name is taken."))?;
+    ProjectView::new(db, caller, created).await
 }
 
 pub async fn change_project(
@@ -138,6 +148,14 @@ pub async fn change_project(
     project.visitors_may_submit = change
         .visitors_may_submit
         .unwrap_or(project.visitors_may_submit);
+    project.is_code_public = change.is_code_public.unwrap_or(project.is_code_public);
+    if change.git_url.is_some() || change.git_token.is_some() {
+        let (address, token) = (change.git_url.as_deref(), change.git_token.as_deref());
+        source::change(app, &mut db, caller, &mut project, address, token).await?;
+    }
+    if project.redaction_patterns != before.redaction_patterns {
+        queue::renew_all(&mut db, project.id).await?;
+    }
     projects::save_settings(&mut db, &project).await?;
     if project.is_public {
         withdraw_confidential(&mut db, project.id).await?;
@@ -151,7 +169,8 @@ pub async fn change_project(
     if let Some(job) = job {
         wait_for_job(app, &job).await?;
     }
-    Ok(ProjectView::new(caller, project))
+    app.has_work.notify_one();
+    ProjectView::new(&mut app.db().await?, caller, project).await
 }
 
 /// Gives the name as it is stored. Only an administrator may take over another project's former

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::crash::Crash;
 use crate::go::release::{self, Standing};
-use crate::model::{ClusterId, Fix, ProjectId, State, Status};
+use crate::model::{ClusterId, Fix, ProjectId, Revisions, State, Status};
 use crate::store::Db;
 use crate::store::triage::{sightings, states};
 
@@ -38,6 +38,7 @@ pub struct Advice {
 pub struct Occurrence<'a> {
     pub seen: &'a Crash,
     pub release: Option<&'a str>,
+    pub revisions: Option<&'a Revisions>,
     pub at: DateTime<Utc>,
 }
 
@@ -74,12 +75,12 @@ async fn standing(
     fix: &Fix<'_>,
     crash: &Occurrence<'_>,
 ) -> sqlx::Result<Standing> {
+    if let Some(standing) = fix.standing_by_order(crash.release, crash.revisions) {
+        return Ok(standing);
+    }
     let Some(release) = crash.release else {
         return Ok(Standing::Unknown);
     };
-    if let Some(standing) = fix.standing_by_version(release) {
-        return Ok(standing);
-    }
     let releases: Vec<_> = fix
         .releases
         .iter()
@@ -87,7 +88,7 @@ async fn standing(
         .chain([release])
         .collect();
     let seen = sightings::of_share(db, state.share(), &releases).await?;
-    Ok(fix.standing(crash.release, crash.at, &seen))
+    Ok(fix.standing(crash.release, None, crash.at, &seen))
 }
 
 fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Option<Advice> {
@@ -109,7 +110,9 @@ fn own_advice(state: &State, standing: &Standing, crash: &Occurrence<'_>) -> Opt
     let came_after = state
         .resolved_at
         .is_some_and(|resolved_at| crash.at > resolved_at);
-    let release = crash.release.unwrap_or_default();
+    let release = crash
+        .release
+        .unwrap_or("code that has the fix, by its lines");
     match standing {
         Standing::Fixed { upgrade_to } if state.status == Status::Resolved => advice(
             AdviceKind::Upgrade,

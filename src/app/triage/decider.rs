@@ -47,6 +47,10 @@ impl<'a> Decider<'a> {
             &state.fixed_in,
             state.is_fixed_in_next_release,
         ) == (status, &fixed_in, is_in_next_release);
+        let claimed_at = state
+            .fix()
+            .map(|fix| fix.at)
+            .filter(|_| is_same && status == Status::Resolved);
         // After a merge, an open cluster can still hold the other side's fix.
         if is_same
             && !state.needs_look
@@ -72,6 +76,7 @@ impl<'a> Decider<'a> {
                 status,
                 fixed_in,
                 is_in_next_release,
+                claimed_at,
             },
             &text,
         )

@@ -41,6 +41,7 @@ impl StateBeforeMerge {
             return Ok(());
         };
         let status = Decided::Status {
+            claimed_at: None,
             status: if self.resolved_at.is_some() {
                 Status::Resolved
             } else {

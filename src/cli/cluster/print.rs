@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use anstyle::Style;
-
 use super::outcome::{Cluster, Group, Outcome};
+use crate::cli::terminal::{BOLD, DIM};
 use crate::go::import_path::readable;
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 const FILES_SHOWN: usize = 5;
 const LINE_LETTERS: usize = 300;
 

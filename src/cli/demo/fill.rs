@@ -1,6 +1,7 @@
 //! Fills an instance with generated crashes and some triage, as its users would.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use chrono::{TimeDelta, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -8,13 +9,15 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::generator::{Fleet, GeneratedCrash};
+use super::shop;
 use crate::app::browse::report_view::Depth;
 use crate::app::ingest::intake::Upload;
 use crate::app::ingest::memory::Reservation;
 use crate::app::ingest::new_report::Details;
 use crate::app::ingest::submit::Submission;
+use crate::app::projects::settings::ProjectChange;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
-use crate::app::{App, Caller, Result, browse, ingest, triage};
+use crate::app::{App, Caller, Result, browse, ingest, projects, triage};
 use crate::model::Status;
 
 const CRASHES_PER_BUG: usize = 40;
@@ -30,8 +33,13 @@ struct Demo<'a> {
     fleet: Fleet,
 }
 
-/// Submits `count` crashes, and calls `on_crash` after each.
-pub async fn fill(app: &App, count: usize, on_crash: impl Fn()) -> Result<()> {
+/// Submits `count` crashes, and calls `on_crash` after each. `repository` is the shop's.
+pub async fn fill(
+    app: &App,
+    repository: Option<&Path>,
+    count: usize,
+    on_crash: impl Fn(),
+) -> Result<()> {
     let bugs = (count / CRASHES_PER_BUG).max(FEWEST_BUGS);
     let demo = Demo {
         app,
@@ -51,10 +59,24 @@ pub async fn fill(app: &App, count: usize, on_crash: impl Fn()) -> Result<()> {
         on_crash();
     }
     drop(submitted);
-    demo.triage_some(&clusters).await
+    demo.triage_some(&clusters).await?;
+    demo.open_shop(repository).await
 }
 
 impl Demo<'_> {
+    async fn open_shop(&self, repository: Option<&Path>) -> Result<()> {
+        let project = projects::create_project(self.app, &self.caller, shop::PROJECT).await?;
+        let change = ProjectChange {
+            git_url: repository.map(|folder| folder.to_string_lossy().into_owned()),
+            ..ProjectChange::default()
+        };
+        projects::change_project(self.app, &self.caller, &project.id, change).await?;
+        for crash in shop::crashes() {
+            self.submit(crash).await?;
+        }
+        Ok(())
+    }
+
     /// Gives the crash's bug and its cluster.
     async fn submit(&self, crash: GeneratedCrash) -> Result<(usize, Option<String>)> {
         let age = TimeDelta::seconds((crash.age_in_days * 86_400.0) as i64);

@@ -2,6 +2,8 @@
 
 mod fill;
 mod generator;
+mod history;
+mod shop;
 
 use std::process::ExitCode;
 
@@ -11,6 +13,7 @@ use indicatif::ProgressBar;
 
 use super::serve::serve;
 use super::signals::stop_requested;
+use crate::app::source::SourceCache;
 use crate::app::{App, Limits, Settings};
 use crate::postgres::database::{Database, DatabaseSettings};
 use crate::postgres::secret_key::SecretKey;
@@ -45,6 +48,7 @@ pub async fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
         limits,
         Settings {
             secret_key: Some(key),
+            source: SourceCache::within(folder.path())?,
             ..Settings::default()
         },
     );
@@ -52,9 +56,14 @@ pub async fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
         "Generating {} crashes. They are deleted when the demo stops.",
         args.crashes
     );
+    let repository = folder.path().join("shop.git");
+    let written = shop::write_repository(&repository);
+    let written = written
+        .inspect_err(|why| eprintln!("The demo shows no source, since git cannot run: {why}."));
+    let repository = written.is_ok().then_some(repository);
     let progress = ProgressBar::new(args.crashes as u64);
     let filled = tokio::select! {
-        filled = fill::fill(&app, args.crashes, || progress.inc(1)) => Some(filled),
+        filled = fill::fill(&app, repository.as_deref(), args.crashes, || progress.inc(1)) => Some(filled),
         () = &mut stop => None,
     };
     progress.finish_and_clear();

@@ -1,8 +1,6 @@
 //! `panicle submit`: sends texts to a server.
 
-mod client;
 mod summary;
-mod terminal;
 
 use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +10,8 @@ use anstream::eprintln;
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 
-use client::Client;
+use super::client::{self, Client, ServerArgs};
+use super::terminal;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -44,27 +43,13 @@ pub struct SubmitArgs {
     #[arg(long)]
     json: bool,
 
-    /// The server's address
-    #[arg(
-        long,
-        env = "PANICLE_URL",
-        default_value = "http://127.0.0.1:8080",
-        hide_env_values = true
-    )]
-    url: String,
-
-    /// An API token; prefer the variable, which other users of the machine cannot see
-    #[arg(long, env = "PANICLE_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-
-    /// How often to try again when the server is busy or out of reach
-    #[arg(long, value_name = "COUNT", default_value_t = 6)]
-    retries: u32,
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 /// Goes on after an input that fails, and then exits with the failure status.
 pub async fn run(mut args: SubmitArgs) -> anyhow::Result<ExitCode> {
-    let client = Client::new(&args.url, args.token.as_deref(), args.retries)?;
+    let client = Client::new(&args.server)?;
     if args.files.is_empty() {
         ensure!(
             !std::io::stdin().is_terminal(),
@@ -116,8 +101,7 @@ async fn submit(
         .filter_map(|(name, value)| Some((name, value.as_deref()?)))
         .collect();
     let answer = client.post(route, &query, text).await?;
-    let not_panicle = || format!("{} does not answer as panicle does", client.link(""));
-    let summary: summary::Answer = serde_json::from_slice(&answer).with_context(not_panicle)?;
+    let summary: summary::Answer = client.read(&answer)?;
     let mut output = Vec::new();
     if args.json {
         writeln!(output, "{}", String::from_utf8_lossy(&answer).trim_end())?;

@@ -2,17 +2,16 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use serde::Deserialize;
 
-use super::client::Client;
-use super::terminal::printable;
+use crate::cli::client::Client;
 use crate::cli::crash_text::write_reading;
-use crate::crash::{Crash, Frame, Note, Panic, Reading, Signal};
+use crate::cli::terminal::{BOLD, printable, write_fact};
+use crate::crash::{Crash, Frame, MessageParts, Note, Panic, Reading, Signal};
 use crate::formats::redact::Removal;
+use crate::model::code::SourceReading;
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
 const LONGEST_MESSAGE: usize = 200;
 const RELATED_SHOWN: usize = 3;
 
@@ -44,6 +43,10 @@ struct Matched {
     advice: Option<Advice>,
     #[serde(default)]
     related: Vec<Related>,
+    #[serde(flatten)]
+    source: SourceReading,
+    #[serde(default)]
+    message_parts: MessageParts,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +74,7 @@ impl Answer {
         let heading = printable(&format!("{input_name}: {found}{fate}"));
         writeln!(out, "{heading}")?;
         if self.crashes.is_empty() {
-            write_reading(out, &Reading::default(), None)?;
+            write_reading(out, &Reading::default(), &[], None)?;
         }
         for crash in &self.crashes {
             writeln!(out)?;
@@ -116,11 +119,9 @@ impl Matched {
             crashes: vec![self.without_stack()],
             ..Reading::default()
         };
-        write_reading(out, &reading, None)?;
+        write_reading(out, &reading, std::slice::from_ref(&self.source), None)?;
 
-        let mut fact = |label: &str, value: &str| {
-            writeln!(out, "  {DIM}{label:<12}{DIM:#} {}", printable(value))
-        };
+        let mut fact = |label: &str, value: &str| write_fact(out, label, value);
         let cluster_link = |id| client.link(&format!("clusters/{id}"));
         if let Some(release) = &self.release {
             fact("release", release)?;
@@ -148,6 +149,7 @@ impl Matched {
             panics: self.panics.iter().map(shorten).collect(),
             culprit: self.culprit.clone(),
             signal: self.signal.clone(),
+            message_parts: self.message_parts.clone(),
             file: self.file.clone(),
             fingerprint: printable(&self.fingerprint),
             ..Crash::default()

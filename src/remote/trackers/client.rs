@@ -74,6 +74,10 @@ impl Client {
         Ok(())
     }
 
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
     /// Learns the repository's id, present name and page.
     pub async fn identify(&mut self) -> Result<()> {
         let reply = self.get("", "").await?;

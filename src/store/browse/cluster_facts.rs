@@ -6,9 +6,11 @@ use sqlx::types::Json;
 use crate::crash::{Crash, ReleaseOrigin};
 use crate::go::Class;
 use crate::go::import_path::readable;
+use crate::model::Share;
 use crate::model::{ClusterId, GroupId, ProjectId, ProjectSet, Site, Status};
 use crate::store::Db;
 use crate::store::ingest::stacks;
+use crate::store::ingest::stacks::StackKey;
 
 /// One project's share of a cluster.
 pub struct ShareFacts {
@@ -24,6 +26,15 @@ pub struct ShareFacts {
     pub is_fixed_in_next_release: bool,
     pub needs_look: bool,
     pub assignee: Option<String>,
+}
+
+impl ShareFacts {
+    pub fn share(&self) -> Share {
+        Share {
+            cluster_id: self.cluster_id,
+            project_id: self.project_id,
+        }
+    }
 }
 
 pub async fn shares(
@@ -150,6 +161,7 @@ pub async fn members(
 }
 
 pub struct LatestCrash {
+    pub key: StackKey,
     pub report_public_id: String,
     pub release: Option<String>,
     pub release_origin: Option<ReleaseOrigin>,
@@ -159,8 +171,8 @@ pub struct LatestCrash {
 
 pub async fn latest_crash(db: &mut Db, group: GroupId) -> sqlx::Result<Option<LatestCrash>> {
     sqlx::query!(r#"SELECT (SELECT public_id FROM reports WHERE id = c.report_id) AS "report_public_id!",
-             release, release_origin, detail, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
-         FROM crashes c WHERE group_id = $1 ORDER BY occurred_at DESC LIMIT 1"#, group.0).try_map(|row| Ok(LatestCrash { report_public_id: row.report_public_id, release: row.release, release_origin: row.release_origin, crash: stacks::unpack(&row.detail, &row.frames)? }))
+             release, release_origin, detail, stack_hash, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+         FROM crashes c WHERE group_id = $1 ORDER BY occurred_at DESC LIMIT 1"#, group.0).try_map(|row| Ok(LatestCrash { key: StackKey::new(group, &row.stack_hash, row.release.as_deref()), report_public_id: row.report_public_id, release: row.release, release_origin: row.release_origin, crash: stacks::unpack(&row.detail, &row.frames)? }))
     .fetch_optional(db)
     .await
 }

@@ -30,6 +30,8 @@ pub struct Filter {
     pub assignee: Option<String>,
     pub is_assigned: Option<bool>,
     pub is_shared: bool,
+    /// Likely fixed in one of these projects, which are those whose source the caller may read.
+    pub likely_fixed_in: Option<ProjectSet>,
     pub since: Option<DateTime<Utc>>,
     pub until: Option<NaiveDate>,
     pub new_since: Option<DateTime<Utc>>,

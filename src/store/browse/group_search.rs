@@ -108,6 +108,7 @@ impl GroupSearch<'_> {
             && filter.releases.is_empty()
             && filter.function.is_none()
             && filter.file.is_none()
+            && filter.likely_fixed_in.is_none()
             && filter.until.is_none())
     }
 
@@ -143,6 +144,13 @@ impl GroupSearch<'_> {
             )
             .push_bind(&filter.releases)
             .push("))");
+        }
+        if let Some(projects) = &filter.likely_fixed_in {
+            within(sql, "g.project_id", projects);
+            sql.push(
+                " AND EXISTS (SELECT FROM source_readings r WHERE r.group_id = g.id AND r.is_likely_fixed
+                      AND is_likely_fixed(g.cluster_id, r.project_id))",
+            );
         }
         if let Some(until) = filter.until {
             sql.push(

@@ -30,6 +30,10 @@ pub struct ReportSummary {
     #[sqlx(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_crash: Option<Headline>,
+    /// That crash's failing line, where the caller may read its source.
+    #[sqlx(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statement: Option<String>,
 }
 
 pub struct Search<'a> {

@@ -8,9 +8,10 @@ use super::counts;
 use super::delta::Countable;
 use super::messages::{self, Message};
 use super::search_index::ungrouped_words;
-use super::stacks::{self, Packed};
+use super::stacks::{self, Packed, StackKey};
 use crate::crash::{Crash, GoroutineBucket, ReleaseOrigin};
 use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId};
+use crate::store::source::queue::{self, Arrived};
 use crate::store::{Db, Locked, column, from_json};
 
 /// A crash ready to be stored, all but its report and group.
@@ -49,6 +50,17 @@ impl CrashRow<'_> {
         Ok(crash.map(|crash| ungrouped_words(&crash, message)))
     }
 
+    fn arrived(&self) -> Option<Arrived<'_>> {
+        let columns = self.columns;
+        Some(Arrived {
+            key: columns
+                .packed
+                .key(self.group_id?, columns.location.release.as_deref()),
+            counted_at: self.counted.then_some(self.occurred_at),
+            module_version: columns.module_version.as_deref(),
+        })
+    }
+
     fn countable(&self) -> Countable {
         Countable {
             group_id: self.group_id,
@@ -69,8 +81,8 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     let literal =
         |ids: &[ProjectId]| format!("{{{}}}", column(ids, |id| id.0.to_string()).join(","));
     let own_words: Vec<_> = (rows.iter().map(CrashRow::own_words)).collect::<sqlx::Result<_>>()?;
-    let new_stacks = sqlx::query_scalar!(
-        "INSERT INTO crashes (report_id, position, group_id, counted, occurred_at, release, release_origin,
+    let inserted = sqlx::query!(
+        r#"INSERT INTO crashes (report_id, position, group_id, counted, occurred_at, release, release_origin,
              go_version, module_version, culprit_line, caller, detail, goroutines, source_text, known_in, similar_in,
              stack_hash, message_key, search)
          SELECT unnest($1::bigint[]), unnest($2::integer[]), unnest($3::bigint[]), unnest($4::boolean[]),
@@ -78,7 +90,8 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
              unnest($9::text[]), unnest($10::integer[]), unnest($11::text[]), unnest($12::text[]),
              unnest($13::text[]), unnest($14::text[]), unnest($15::text[])::bigint[], unnest($16::text[])::bigint[],
              unnest($17::bytea[]), unnest($18::bigint[]), array_to_tsvector(string_to_array(unnest($19::text[]), ' '))
-         RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash))",
+         RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash)) AS new_stack,
+             EXISTS (SELECT FROM repositories) OR EXISTS (SELECT FROM module_proxy) AS "is_source_read!""#,
         column(rows, |row| row.report_id) as _,
         &column(rows, |row| row.position),
         column(rows, |row| row.group_id) as _,
@@ -101,7 +114,18 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     )
     .fetch_all(&mut **db)
     .await?;
-    let mut new_stacks: HashSet<_> = new_stacks.into_iter().flatten().collect();
+    // A server that reads no source is spared a statement.
+    if inserted.iter().any(|row| row.is_source_read) {
+        queue::add(
+            db,
+            &Vec::from_iter(rows.iter().filter_map(CrashRow::arrived)),
+        )
+        .await?;
+    }
+    let mut new_stacks: HashSet<_> = inserted
+        .into_iter()
+        .filter_map(|row| row.new_stack)
+        .collect();
     if !new_stacks.is_empty() {
         let mut packed = column(rows, |row| &row.columns.packed);
         packed.retain(|packed| new_stacks.remove(&packed.stack_hash));
@@ -123,6 +147,7 @@ pub async fn move_between(
     from: GroupId,
     to: GroupId,
 ) -> sqlx::Result<()> {
+    let mut keys = queue::keys_of(db, crashes).await?;
     let moved = sqlx::query_as!(
         Countable,
         "UPDATE crashes SET group_id = $2 WHERE id = ANY ($1)
@@ -133,6 +158,8 @@ pub async fn move_between(
     .fetch_all(&mut **db)
     .await?;
     messages::follow(db, crashes, from, to).await?;
+    keys.extend(queue::keys_of(db, crashes).await?);
+    queue::recount(db, keys).await?;
     let both_sides = |after: Countable| {
         let before = Countable {
             group_id: Some(from),
@@ -154,6 +181,8 @@ pub async fn toggle_counted(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Resul
     )
     .fetch_all(&mut **db)
     .await?;
+    let keys = queue::keys_of(db, crashes).await?;
+    queue::recount(db, keys).await?;
     let delta = |after: Countable| {
         let change = if after.counted { 1 } else { -1 };
         Countable {
@@ -181,6 +210,13 @@ pub async fn delete(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<BTreeS
     let (mut groups, mut hashes, mut deltas) = (BTreeSet::new(), Vec::new(), Vec::new());
     let lost = (deleted.iter()).filter_map(|row| row.group_id.zip(row.message_key));
     messages::delete_if_unused(db, lost.collect()).await?;
+    let key = |(group, hash, release): (Option<_>, &Vec<u8>, Option<_>)| {
+        Some(StackKey::new(group?, hash, release))
+    };
+    let keys = deleted
+        .iter()
+        .map(|row| (row.group_id, &row.stack_hash, row.release.as_deref()));
+    queue::recount(db, Vec::from_iter(keys.filter_map(key))).await?;
     for row in deleted {
         groups.extend(row.group_id);
         hashes.push(row.stack_hash);
@@ -343,6 +379,7 @@ pub async fn set_versions(
     crashes: &[CrashId],
     columns: &CrashColumns,
 ) -> sqlx::Result<()> {
+    let mut keys = queue::keys_of(db, crashes).await?;
     let before = sqlx::query_as!(
         Countable,
         "UPDATE crashes c SET release = $2, release_origin = $3, module_version = $4 FROM crashes old
@@ -356,6 +393,10 @@ pub async fn set_versions(
     )
     .fetch_all(&mut **db)
     .await?;
+    if !before.is_empty() {
+        keys.extend(queue::keys_of(db, crashes).await?);
+        queue::recount(db, keys).await?;
+    }
     let both_sides = |before: Countable| {
         let after = Countable {
             release: columns.location.release.clone(),

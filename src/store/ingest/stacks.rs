@@ -3,6 +3,7 @@
 use ring::digest::{SHA256, digest};
 
 use crate::crash::Crash;
+use crate::model::GroupId;
 use crate::store::{Locked, column, from_json, to_json};
 
 /// A crash by built-in rules alone, without its other goroutines.
@@ -29,8 +30,35 @@ impl Packed {
         }
     }
 
+    pub fn key(&self, group: GroupId, release: Option<&str>) -> StackKey {
+        StackKey::new(group, &self.stack_hash, release)
+    }
+
     pub fn unpack(&self) -> sqlx::Result<Crash> {
         unpack(&self.detail, &self.frames)
+    }
+}
+
+/// A group's crashes with one stack and one release, which are read against source as one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StackKey {
+    pub group_id: GroupId,
+    pub stack_hash: Vec<u8>,
+    /// Empty for none.
+    pub release: String,
+}
+
+impl StackKey {
+    pub fn new(group_id: GroupId, stack_hash: &[u8], release: Option<&str>) -> Self {
+        Self {
+            group_id,
+            stack_hash: stack_hash.to_vec(),
+            release: release.unwrap_or_default().to_owned(),
+        }
+    }
+
+    pub fn release(&self) -> Option<&str> {
+        Some(self.release.as_str()).filter(|release| !release.is_empty())
     }
 }
 

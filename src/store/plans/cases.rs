@@ -207,6 +207,7 @@ pub async fn readers(meter: &mut Meter) {
 
 async fn resolve(db: &mut Locked) -> sqlx::Result<()> {
     let decided = Decided::Status {
+        claimed_at: None,
         status: Status::Resolved,
         fixed_in: vec!["v1".into()],
         is_in_next_release: false,

@@ -9,7 +9,8 @@ use super::{Db, Locked, Pool};
 use crate::model::{GroupId, ReportId};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 21] = [
+const COPIED_TABLES: [&str; 22] = [
+    "source_readings",
     "clusters",
     "groups",
     "group_keys",

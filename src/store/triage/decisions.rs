@@ -23,6 +23,7 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
             status,
             fixed_in,
             is_in_next_release,
+            ..
         } => (
             Some(*status),
             &fixed_in[..],
@@ -35,10 +36,14 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
             (None, &versions[..], false, None, Some(module))
         }
     };
+    let claimed_at = match new.decided {
+        Decided::Status { claimed_at, .. } => *claimed_at,
+        _ => None,
+    };
     sqlx::query!(
         "WITH logged AS (
-             INSERT INTO decisions (project_id, at, kind, status, versions, is_in_next_release, assignee_id, module, issue_id)
-             VALUES ($2, $3, $4, $5, $6, $7, (SELECT id FROM users WHERE id = $8), $9, $10) RETURNING id
+             INSERT INTO decisions (project_id, at, kind, status, versions, is_in_next_release, assignee_id, module, issue_id, claimed_at)
+             VALUES ($2, $3, $4, $5, $6, $7, (SELECT id FROM users WHERE id = $8), $9, $10, $11) RETURNING id
          ), marked AS (
              UPDATE cluster_projects SET is_decided = true WHERE cluster_id = $1 AND project_id = $2
          )
@@ -52,7 +57,8 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
         is_in_next_release,
         assignee as _,
         module,
-        new.issue as _
+        new.issue as _,
+        claimed_at
     )
     .execute(&mut **db)
     .await?;
@@ -117,7 +123,7 @@ pub async fn logs(db: &mut Db, share: Share) -> sqlx::Result<Vec<Vec<LoggedDecis
     .await?;
     let ids = Vec::from_iter(logs.iter().flatten().copied().collect::<BTreeSet<_>>());
     let decisions = sqlx::query!(
-        "SELECT id, at, kind, status, versions, is_in_next_release, assignee_id, module
+        "SELECT id, at, kind, status, versions, is_in_next_release, claimed_at, assignee_id, module
          FROM decisions WHERE id = ANY ($1) ORDER BY id",
         ids as _
     )
@@ -129,6 +135,7 @@ pub async fn logs(db: &mut Db, share: Share) -> sqlx::Result<Vec<Vec<LoggedDecis
                 status: row.status.unwrap_or_default(),
                 fixed_in: row.versions,
                 is_in_next_release: row.is_in_next_release,
+                claimed_at: row.claimed_at,
             },
             DecisionKind::Assignment => Decided::Assignment(row.assignee_id),
             DecisionKind::DependencyFix => Decided::DependencyFix {

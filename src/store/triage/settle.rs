@@ -7,6 +7,7 @@ use crate::model::{
     Decided, EventKind, LoggedDecision, Outcome, Share, Sightings, State, Status, new_public_id,
     work_out,
 };
+use crate::store::source::queue;
 use crate::store::{Db, Locked};
 
 impl Locked {
@@ -40,6 +41,9 @@ pub async fn settle(db: &mut Locked) -> sqlx::Result<Vec<State>> {
             continue;
         }
         states::save(db, after).await?;
+        if after.fixed_in != before.fixed_in && !after.fixed_in.is_empty() {
+            queue::renew_share(db, share).await?;
+        }
         if after.dependency_fixes != before.dependency_fixes {
             let all = states::shares_of(db, share.cluster_id).await?;
             db.unsettled

@@ -2,6 +2,7 @@
 
 use crate::model::{Share, Sighting, Sightings};
 use crate::store::Db;
+use crate::store::source::readings;
 
 /// `other_releases` are those whose first sight in the project is wanted besides, such as fixes.
 pub async fn of_share(
@@ -12,13 +13,14 @@ pub async fn of_share(
     // `project_id + 0` keeps the planner from walking all the project's groups. `group_id + 0` selects
     // the index `crashes_by_versions`.
     // With `min` and `max` in place of the limits, it would read every crash of a loop.
-    let all = sqlx::query_as!(
-        Sighting,
+    let mut all = sqlx::query!(
         r#"SELECT nullif(release, '') AS release, module, nullif(module_version, '') AS module_version,
                min(first) AS "first!", max(last) AS "last!"
            FROM (
                SELECT DISTINCT g.id, CASE WHEN culprit_in_dependency THEN culprit_module END AS module, release, module_version
                FROM groups g JOIN group_versions ON group_id = g.id WHERE cluster_id = $1 AND project_id + 0 = $2
+                 AND (release <> '' OR NOT EXISTS (SELECT FROM repositories WHERE project_id = $2)
+                      OR NOT EXISTS (SELECT FROM source_readings r WHERE r.group_id = g.id AND r.release = ''))
            ) AS v, LATERAL (
                SELECT occurred_at AS first FROM crashes WHERE group_id + 0 = v.id AND counted
                  AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
@@ -31,8 +33,24 @@ pub async fn of_share(
         share.cluster_id.0,
         share.project_id.0
     )
+    .map(|row| Sighting {
+        release: row.release,
+        module: row.module,
+        module_version: row.module_version,
+        first: row.first,
+        last: row.last,
+        revisions: None,
+    })
     .fetch_all(&mut *db)
     .await?;
+    // Where the project has a repository, crashes with no release are told apart by their stacks.
+    for read in readings::sightings(db, share).await? {
+        match &read.release {
+            Some(_) => (all.iter_mut().filter(|it| it.release == read.release))
+                .for_each(|it| it.revisions.clone_from(&read.revisions)),
+            None => all.push(read),
+        }
+    }
     let own = all
         .iter()
         .filter_map(|sighting| sighting.release.as_deref());

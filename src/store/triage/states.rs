@@ -9,7 +9,7 @@ macro_rules! select_states {
     ($rest:literal, $($argument:tt)*) => {
         sqlx::query_as!(
             State,
-            "SELECT cluster_id, project_id, is_decided, status, status_changed_at, resolved_at, fixed_in,
+            "SELECT cluster_id, project_id, is_decided, status, status_changed_at, resolved_at, fix_claimed_at, fixed_in,
                  is_fixed_in_next_release, came_back_in, needs_look, assignee_id, dependency_fixes
              FROM cluster_projects " + $rest,
             $($argument)*
@@ -95,7 +95,7 @@ pub(super) async fn save(db: &mut Locked, state: &State) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE cluster_projects SET is_decided = $3, status = $4, status_changed_at = $5, resolved_at = $6,
              fixed_in = $7, is_fixed_in_next_release = $8, came_back_in = $9, needs_look = $10,
-             assignee_id = (SELECT id FROM users WHERE id = $11), dependency_fixes = $12
+             assignee_id = (SELECT id FROM users WHERE id = $11), dependency_fixes = $12, fix_claimed_at = $13
          WHERE cluster_id = $1 AND project_id = $2",
         state.cluster_id.0,
         state.project_id.0,
@@ -108,7 +108,8 @@ pub(super) async fn save(db: &mut Locked, state: &State) -> sqlx::Result<()> {
         state.came_back_in,
         state.needs_look,
         state.assignee_id as _,
-        &state.dependency_fixes as _
+        &state.dependency_fixes as _,
+        state.fix_claimed_at
     )
     .execute(&mut **db)
     .await?;

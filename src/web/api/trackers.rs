@@ -9,8 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::app::alerts::webhooks::{NewWebhook, WebhookView};
-use crate::app::issues::links::Duplicates;
 use crate::app::issues::requests::ConnectionTest;
+use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
 use crate::app::issues::tracker_settings::{ConnectedTracker, NewTracker, TrackerSettings};
 use crate::app::issues::tracker_view::TrackerView;
 use crate::app::{Caller, Error, Result, alerts, issues, jobs};
@@ -26,6 +26,7 @@ pub fn routes() -> OpenApiRouter<WebApp> {
         .routes(routes!(import_tracker))
         .routes(routes!(poll_tracker))
         .routes(routes!(list_duplicates))
+        .routes(routes!(list_likely_fixed))
         .routes(routes!(list_tracker_comments))
         .routes(routes!(get_webhook, set_webhook, remove_webhook))
         .routes(routes!(list_jobs))
@@ -46,7 +47,7 @@ struct TrackerList {
 
 #[derive(Serialize, ToSchema)]
 struct DuplicateList {
-    duplicates: Vec<Duplicates>,
+    duplicates: Vec<IssuesOfBug>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -172,6 +173,23 @@ async fn list_duplicates(
 ) -> Result<Json<DuplicateList>> {
     let duplicates = issues::duplicate_issues(&app, &caller, &id).await?;
     Ok(Json(DuplicateList { duplicates }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct LikelyFixedList {
+    likely_fixed: Vec<LikelyFixed>,
+}
+
+/// List the open issues that are likely fixed, by the source
+#[utoipa::path(get, path = "/api/v1/trackers/{id}/likely-fixed", tag = "trackers", params(("id" = String, Path)),
+    responses((status = 200, description = "Most issues first", body = LikelyFixedList)))]
+async fn list_likely_fixed(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Json<LikelyFixedList>> {
+    let likely_fixed = issues::likely_fixed_issues(&app, &caller, &id).await?;
+    Ok(Json(LikelyFixedList { likely_fixed }))
 }
 
 /// List what panicle posted, or would post

@@ -7,6 +7,7 @@ use chrono::{Days, Utc};
 use serde::Deserialize;
 
 use super::charts::{Chart, Series};
+use super::code::CodePanel;
 use super::layout::Layout;
 use super::respond::render;
 use super::stack::Stack;
@@ -19,7 +20,7 @@ use crate::app::issues::links::ClusterIssues;
 use crate::app::{Caller, Result, issues};
 use crate::crash::Frame;
 use crate::grouping::{AlignedRow, Likeness};
-use crate::model::{EventKind, Site, Status};
+use crate::model::{EventKind, Site, Status, id_in_address};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -49,7 +50,23 @@ struct ClusterPage<'a> {
 impl ClusterPage<'_> {
     fn stack(&self) -> Stack<'_> {
         let example = &self.view.example;
-        Stack::of_crash(&example.crash, &example.sources, MOST_FRAMES)
+        Stack::of_crash(
+            &example.crash,
+            &example.source.reading,
+            &example.sources,
+            MOST_FRAMES,
+        )
+    }
+
+    fn code(&self) -> CodePanel<'_> {
+        let example = &self.view.example;
+        CodePanel {
+            layout: &self.layout,
+            source: &example.source,
+            sources: &example.sources,
+            share: Some((self.cluster, &example.project)),
+            number: 1,
+        }
     }
 
     fn other_access(&self) -> Stack<'_> {
@@ -235,12 +252,12 @@ pub async fn compare(
 ) -> Result<Response> {
     render(&ComparePage {
         layout: Layout::new(&caller).within("clusters"),
-        pair: (browse::compare(&app, &caller, id_in(&pair.left), id_in(&pair.right))).await?,
+        pair: (browse::compare(
+            &app,
+            &caller,
+            id_in_address(&pair.left),
+            id_in_address(&pair.right),
+        ))
+        .await?,
     })
-}
-
-/// People paste a cluster's whole address.
-fn id_in(address: &str) -> &str {
-    let path = address.trim().split(['?', '#']).next().unwrap_or_default();
-    path.rsplit('/').next().unwrap_or_default()
 }

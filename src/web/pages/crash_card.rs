@@ -2,13 +2,17 @@
 
 use askama::Template;
 
+use super::code::CodePanel;
 use super::excerpt::LINKED_SPANS;
+use super::layout::Layout;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
 use crate::app::browse::cluster_list::ClusterSummary;
 use crate::app::browse::report_view::{MatchedCrash, Verdict};
-use crate::crash::explain::{self, Explanation};
+use crate::crash::explain::Explanation;
 use crate::crash::{Crash, GoroutineBucket, LineSpan, Role};
+use crate::render::code::explanation;
+use crate::source::hosting::Website;
 use crate::source::links::Sources;
 
 /// A page's crashes share this many frames, and as many again for their other goroutines.
@@ -19,7 +23,10 @@ const FRAMES_PER_BUCKET: usize = 25;
 pub struct Context<'a> {
     pub crash_count: usize,
     pub clusters: &'a [ClusterSummary],
-    pub repository_url: Option<&'a str>,
+    pub layout: &'a Layout,
+    /// Empty for a text that is checked with no project named.
+    pub project: &'a str,
+    pub website: Option<&'a Website>,
     /// None for a text that is only checked.
     pub report_id: Option<&'a str>,
 }
@@ -34,6 +41,7 @@ pub struct CrashCard<'a> {
     group_id: Option<&'a str>,
     cluster: Option<&'a ClusterSummary>,
     explanation: Explanation,
+    sources: Sources,
     stack: Stack<'a>,
     other_access: Stack<'a>,
     buckets: Vec<(&'a GoroutineBucket, Stack<'a>)>,
@@ -49,9 +57,9 @@ impl<'a> CrashCard<'a> {
         let crash = &matched.crash;
         let sources = Sources::new(
             crash,
-            context.repository_url,
-            matched.release.as_deref(),
-            matched.release_origin,
+            context.website,
+            (matched.release.as_deref(), matched.release_origin),
+            matched.source.reading.code.as_ref(),
         );
         let frames = (FRAMES_PER_PAGE / context.crash_count.max(1)).max(10);
         let buckets = crash.goroutines.iter().take(frames / FRAMES_PER_BUCKET);
@@ -68,10 +76,25 @@ impl<'a> CrashCard<'a> {
             group_id,
             cluster: (context.clusters.iter())
                 .find(|cluster| Some(&cluster.id) == matched.cluster_id.as_ref()),
-            explanation: explain::explain(crash),
-            stack: Stack::of_crash(crash, &sources, frames),
+            explanation: explanation(crash, &matched.source.reading),
+            stack: Stack::of_crash(crash, &matched.source.reading, &sources, frames),
             other_access: Stack::plain(&crash.other_access, None, &sources, frames),
             buckets: buckets.map(with_stack).collect(),
+            sources,
+        }
+    }
+
+    fn code(&self) -> CodePanel<'_> {
+        let share = self.cluster.map(|cluster| match &cluster.projects[..] {
+            [only] if self.context.project.is_empty() => (cluster, only.name.as_str()),
+            _ => (cluster, self.context.project),
+        });
+        CodePanel {
+            layout: self.context.layout,
+            source: &self.matched.source,
+            sources: &self.sources,
+            share,
+            number: self.number,
         }
     }
 

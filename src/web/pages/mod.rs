@@ -5,6 +5,7 @@ mod charts;
 mod cluster;
 mod cluster_issues;
 mod clusters;
+mod code;
 mod crash_card;
 mod excerpt;
 mod failure;
@@ -27,6 +28,7 @@ use axum::routing::{get, post};
 use super::state::WebApp;
 pub use failure::{Failure, failure, notice_alone};
 pub use layout::mark_as_demo;
+pub use paste::SAMPLE;
 
 pub fn router() -> Router<WebApp> {
     // The paste form applies the limit on reports itself.

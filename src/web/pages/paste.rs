@@ -19,28 +19,23 @@ use crate::app::ingest::intake::{SMALL_BYTES, Upload};
 use crate::app::ingest::memory::Reservation;
 use crate::app::ingest::new_report::Details;
 use crate::app::ingest::submit::Submission;
+use crate::app::source::view::wait_for_report;
+use crate::app::source::website;
 use crate::app::{Caller, Error, InField, Result, browse, ingest};
 use crate::model::Action;
+use crate::source::hosting::Website;
 use crate::web::forms::{Draft, Reason, packing, resume};
 use crate::web::state::WebApp;
 use crate::web::upload;
 
-const SAMPLE: &str = "panic: runtime error: invalid memory address or nil pointer dereference
-[signal SIGSEGV: segmentation violation code=0x1 addr=0x18 pc=0x6f2a1c]
-
-goroutine 1 [running]:
-example.com/shop/cart.(*Cart).Total(0x0)
-\t/src/shop/cart/cart.go:42 +0x1c
-example.com/shop/checkout.Summarise({0x8a1f40, 0xc00012e000})
-\t/src/shop/checkout/summary.go:87 +0x65
-main.main()
-\t/src/shop/main.go:19 +0x2f
-";
+/// It fits the repository of `panicle demo`.
+pub const SAMPLE: &str = include_str!("sample_crash.txt");
 
 struct Checked {
     matches: Matches,
     clusters: Vec<ClusterSummary>,
-    repository_url: Option<String>,
+    project: String,
+    website: Option<Website>,
 }
 
 #[derive(Template)]
@@ -122,11 +117,13 @@ fn size_of_carried(packed: &str) -> Option<String> {
 }
 
 impl Checked {
-    fn cards(&self) -> askama::Result<String> {
+    fn cards(&self, layout: &Layout) -> askama::Result<String> {
         let context = Context {
             crash_count: self.matches.crashes.len(),
             clusters: &self.clusters,
-            repository_url: self.repository_url.as_deref(),
+            layout,
+            project: &self.project,
+            website: self.website.as_ref(),
             report_id: None,
         };
         (self.matches.crashes.iter().zip(1..))
@@ -234,6 +231,7 @@ async fn save(app: &WebApp, caller: &Caller, typed: &Typed, upload: Upload) -> R
     };
     let report = ingest::submit(app, caller, submission, Depth::Minimal).await?;
     app.metrics.count_report(&report);
+    wait_for_report(app, &report.id).await;
     Ok(report.id)
 }
 
@@ -243,10 +241,11 @@ async fn check(app: &WebApp, caller: &Caller, typed: &Typed, upload: Upload) -> 
     let matches = matches.await?;
     let clusters = matches.crashes.iter().flat_map(|it| it.cluster_id.clone());
     let clusters: Vec<_> = clusters.collect();
-    let project = browse::visible_project(app, caller, project).await?;
+    let stored = browse::visible_project(app, caller, project).await?;
     Ok(Checked {
         clusters: browse::summaries_of(app, caller, &clusters).await?,
-        repository_url: project.and_then(|project| project.repository_url),
+        website: website::by_name(app, caller, project).await?,
+        project: stored.map_or_else(|| project.to_owned(), |it| it.name),
         matches,
     })
 }

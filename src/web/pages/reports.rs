@@ -15,8 +15,10 @@ use crate::app::browse::cluster_list::ClusterSummary;
 use crate::app::browse::report_list::{ReportList, ReportQuery};
 use crate::app::browse::report_view::{Depth, ReportView};
 use crate::app::ingest::intake::SMALL_BYTES;
+use crate::app::source::website;
 use crate::app::{Caller, Result, browse};
 use crate::model::Action;
+use crate::source::hosting::Website;
 use crate::web::state::WebApp;
 use crate::web::upload;
 
@@ -32,7 +34,7 @@ struct ReportPage {
     layout: Layout,
     report: ReportView,
     clusters: Vec<ClusterSummary>,
-    repository_url: Option<String>,
+    website: Option<Website>,
     may_delete: bool,
     from: Option<u32>,
 }
@@ -42,7 +44,9 @@ impl ReportPage {
         let context = Context {
             crash_count: self.report.crashes.len(),
             clusters: &self.clusters,
-            repository_url: self.repository_url.as_deref(),
+            layout: &self.layout,
+            project: &self.report.project,
+            website: self.website.as_ref(),
             report_id: Some(&self.report.id),
         };
         (self.report.crashes.iter().zip(1..))
@@ -77,7 +81,7 @@ pub async fn show(
         layout: Layout::new(&caller).within("reports"),
         clusters: browse::summaries_of(&app, &caller, &clusters).await?,
         may_delete: (project.as_ref()).is_some_and(|it| caller.may(Action::Manage, it.id)),
-        repository_url: project.and_then(|project| project.repository_url),
+        website: website::by_name(&app, &caller, &report.project).await?,
         from: window.from,
         report,
     };

@@ -15,6 +15,8 @@ pub struct Subtitle {
     pub place: Option<String>,
     /// The message, or the culprit's caller where the message tells nothing.
     pub text: Option<String>,
+    /// The failing line.
+    pub statement: Option<String>,
 }
 
 impl Subtitle {
@@ -23,6 +25,7 @@ impl Subtitle {
         line: Option<u32>,
         message: Option<&str>,
         caller: Option<&str>,
+        statement: Option<&str>,
     ) -> Self {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         let is_stock =
@@ -34,7 +37,8 @@ impl Subtitle {
             place: file.map(|file| format!("{}{line}", short_file(file).clip(100))),
             text: message
                 .map(|message| message.clip(200).into_owned())
-                .or(caller),
+                .or(caller.filter(|_| statement.is_none())),
+            statement: statement.map(|it| it.clip(200).into_owned()),
         }
     }
 }
@@ -46,6 +50,7 @@ impl ClusterSummary {
             self.culprit_line,
             self.message.as_deref(),
             self.caller.as_deref(),
+            self.statement.as_deref(),
         )
     }
 }
@@ -60,6 +65,7 @@ impl ReportSummary {
                 crash.culprit_line,
                 (self.excerpt.as_deref()).filter(|_| crash.class != Class::Unknown),
                 crash.caller.as_deref(),
+                self.statement.as_deref(),
             )
         })
     }

@@ -2,8 +2,10 @@
 
 use askama::Template;
 
+use super::code::SourceLines;
 use super::words::{CountWords, TextWords, role_name};
 use crate::crash::{Crash, Frame, Role};
+use crate::model::code::{Excerpt, SourceReading};
 use crate::source::links::{SourceLink, Sources};
 
 /// The culprit's nearest callers are shown, whoever's they are.
@@ -28,11 +30,18 @@ struct Row<'a> {
     frame: &'a Frame,
     is_culprit: bool,
     link: Option<SourceLink>,
+    excerpt: Option<&'a Excerpt>,
 }
 
 impl<'a> Stack<'a> {
     /// Shows at most `most` frames, the culprit among them.
-    pub fn of_crash(crash: &'a Crash, sources: &Sources, most: usize) -> Self {
+    pub fn of_crash(
+        crash: &'a Crash,
+        reading: &'a SourceReading,
+        sources: &Sources,
+        most: usize,
+    ) -> Self {
+        let excerpt_of = |place| reading.excerpts().find(|it| it.frame == place);
         let culprit = crash.culprit_index.unwrap_or(0);
         let is_noise = |place: usize, frame: &Frame| {
             let is_near = place <= culprit + SHOWN_CALLERS && frame.role != Role::Runtime;
@@ -56,6 +65,7 @@ impl<'a> Stack<'a> {
             };
             let rows = frames.iter().map(|&(place, frame)| Row {
                 is_culprit: Some(place) == crash.culprit_index,
+                excerpt: excerpt_of(place),
                 ..Row::new(frame, sources)
             });
             Run {
@@ -66,7 +76,10 @@ impl<'a> Stack<'a> {
         Self {
             runs: runs.map(run_of).collect(),
             left_out: crash.frames.len() - shown.len(),
-            created_by: (crash.created_by.as_ref()).map(|frame| Row::new(frame, sources)),
+            created_by: crash.created_by.as_ref().map(|frame| Row {
+                excerpt: excerpt_of(crash.frames.len()),
+                ..Row::new(frame, sources)
+            }),
         }
     }
 
@@ -95,6 +108,7 @@ impl<'a> Row<'a> {
         Self {
             frame,
             is_culprit: false,
+            excerpt: None,
             link: (sources.link(frame)).filter(|link| link.url.len() <= LONGEST_URL),
         }
     }

@@ -159,6 +159,7 @@ impl ReleaseOrigin {
             Self::Submitter => "as submitted",
             Self::ModulePath => "from the module's path",
             Self::PluginBanner => "from the plugin's banner",
+            Self::Inferred => "inferred from the source",
         }
     }
 }

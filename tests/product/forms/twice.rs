@@ -12,7 +12,7 @@ use crate::harness::counts::count;
 use crate::harness::page::Page;
 use crate::harness::sql::Sql;
 use crate::harness::traces::{index_fault, library_fault, nil_dereference, nil_dereference_via};
-use crate::harness::{Actor, PASSWORD, Server, text};
+use crate::harness::{Actor, PASSWORD, Server, shop, text};
 use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
 /// A query for each table's rows, but for the counts of requests.
@@ -217,6 +217,21 @@ impl Tour {
         self.press("/account", "revoke", "Revoke", &[]).await;
     }
 
+    async fn source(&mut self, server: &Server, project: &str) {
+        let repository = shop::repository(&shop::fixed_history());
+        let address = repository.to_string_lossy();
+        self.press(project, "source", "Save source", &[("git_url", &address)])
+            .await;
+        let crash = server
+            .submit_and_read("till", &shop::crash(shop::CART))
+            .await;
+        let cluster = format!("/clusters/{}", text(&crash["cluster_id"]));
+        self.press(&cluster, "accept_fix", "Accept this fix", &[])
+            .await;
+        self.press(project, "source", "Save source", &[("git_url", "")])
+            .await;
+    }
+
     async fn trackers(&mut self, server: &Server, project: &str) {
         let fake = Fake::start(Flavour::Github).await;
         fake.world().open_long_ago("No crash.");
@@ -241,6 +256,9 @@ impl Tour {
             &[("posts_per_hour", "9")],
         )
         .await;
+
+        let offer = "Read crashes against this repository";
+        self.press(tracker, "use_repository", offer, &[]).await;
 
         let report = server.submit("till", &nil_dereference("discount")).await;
         let cluster = &format!("/clusters/{}", cluster_of(&report));
@@ -335,6 +353,7 @@ async fn every_form_acts_once_however_often_it_is_sent() {
         .await;
     let project = &created.location.unwrap();
     tour.settings(&server, project).await;
+    tour.source(&server, project).await;
     tour.trackers(&server, project).await;
     tour.entering(&server, project).await;
     tour.press(project, "delete", "Delete project", &[("name", "till")])

@@ -3,11 +3,14 @@
 mod actor;
 pub mod chromium;
 pub mod counts;
+#[path = "../../../src/cli/demo/history.rs"]
+pub mod history;
 pub mod page;
 mod postgres;
 mod process;
 mod sandbox;
 mod server;
+pub mod shop;
 pub mod sql;
 pub mod traces;
 

@@ -58,6 +58,16 @@ async fn resolving_again_keeps_the_fix() {
 }
 
 #[tokio::test]
+async fn resolving_again_does_not_make_the_next_release_an_old_one() {
+    let (server, cluster) = resolved("aaa1111", json!({"fixed_in_next_release": true})).await;
+    submit(&server, "shop", "ccc3333", &nil_dereference("other")).await;
+    crash_in(&server, "").await;
+    decide(&server, &cluster, json!({"status": "resolved"})).await;
+    crash_in(&server, "ccc3333").await;
+    assert_eq!(state(&server, &cluster).await[0], "regressed");
+}
+
+#[tokio::test]
 async fn a_regression_goes_with_its_report_or_its_wrong_release() {
     let (server, cluster) = resolved("v1.0.0", json!({"fixed_in": ["v1.2.0"]})).await;
     let before = history(&server, &cluster).await;

@@ -37,6 +37,7 @@ struct Decision {
     project_id: i64,
     group_id: i64,
     at: Time,
+    claimed_at: Option<Time>,
     status: Option<String>,
     versions: Vec<String>,
     assignee_id: Option<i64>,
@@ -146,7 +147,9 @@ fn should_have_fix(crash: &Crash, fix: &Decision, all: &[Crash]) -> Option<bool>
             .map(|it| it.occurred_at)
             .min()
     };
-    if release == fixed_in || first_seen(release)? > first_seen(fixed_in).unwrap_or(fix.at) {
+    if release == fixed_in
+        || first_seen(release)? > first_seen(fixed_in).or(fix.claimed_at).unwrap_or(fix.at)
+    {
         return Some(true);
     }
     (!is_version(fixed_in)).then_some(false)

@@ -13,11 +13,12 @@ use crate::app::projects::members::{MemberChange, MemberView};
 use crate::app::projects::rules::{RulesEdit, RulesEffect};
 use crate::app::projects::settings::{ProjectChange, ProjectView};
 use crate::app::regroup::review::MoveKind;
-use crate::app::{Caller, Error, InField, Result, access, projects};
-use crate::model::Role;
+use crate::app::{Caller, Error, InField, Result, access, issues, projects};
+use crate::model::{Role, SourceState};
 use crate::web::forms::{Draft, Fields, Outcome, Reason};
 use crate::web::pages::layout::Layout;
 use crate::web::pages::respond::render;
+use crate::web::pages::words::{CountWords, TextWords, TimeWords};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -67,6 +68,8 @@ struct ProjectPage {
     project: ProjectView,
     members: Vec<MemberView>,
     invitations: Vec<LinkView>,
+    /// The repositories of its connected trackers.
+    offered: Vec<String>,
     /// What the rules that were just sent did, or would do.
     effect: Option<RulesEffect>,
     is_preview: bool,
@@ -77,9 +80,12 @@ impl ProjectPage {
         let members = projects::members(app, caller, id).await?;
         let mut invitations = access::invitations(app, caller).await?;
         invitations.retain(|link| link.project_id.as_deref() == Some(id));
+        let project = projects::project(app, caller, id).await?;
+        let trackers = issues::tracker_views(app, caller, Some(&project.name)).await?;
         Ok(Self {
             layout: Layout::new(caller),
-            project: projects::project(app, caller, id).await?,
+            project,
+            offered: trackers.into_iter().filter_map(|it| it.git_url).collect(),
             members,
             invitations,
             effect: None,
@@ -104,6 +110,7 @@ async fn show(
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Act {
     Settings(SettingsForm),
+    Source(SourceForm),
     PreviewRules,
     SaveRules,
     SavePatterns,
@@ -140,8 +147,26 @@ impl SettingsForm {
                 .if_edited("visitors_may_submit", self.visitors_may_submit.is_some()),
             repository_url: fields.if_edited("repository_url", self.repository_url),
             retention_days: fields.if_edited("retention_days", days),
-            redaction_patterns: None,
+            ..ProjectChange::default()
         })
+    }
+}
+
+#[derive(Deserialize)]
+struct SourceForm {
+    git_url: Option<String>,
+    git_token: Option<String>,
+    is_code_public: Option<String>,
+}
+
+impl SourceForm {
+    fn change(self, fields: &Fields) -> ProjectChange {
+        ProjectChange {
+            git_url: self.git_url.filter(|_| fields.is_edited("git_url")),
+            git_token: self.git_token.filter(|token| !token.is_empty()),
+            is_code_public: fields.if_edited("is_code_public", self.is_code_public.is_some()),
+            ..ProjectChange::default()
+        }
     }
 }
 
@@ -167,6 +192,9 @@ async fn act(
     match act {
         Act::Settings(form) => {
             projects::change_project(&app, &caller, &id, form.change(&fields)?).await?;
+        }
+        Act::Source(form) => {
+            projects::change_project(&app, &caller, &id, form.change(&fields)).await?;
         }
         Act::PreviewRules => return set_rules(&app, &caller, &project, fields, true).await,
         Act::SaveRules => {

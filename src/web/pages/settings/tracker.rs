@@ -8,17 +8,21 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use crate::app::issues::links::Duplicates;
+use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
 use crate::app::issues::tracker_settings::TrackerSettings;
 use crate::app::issues::tracker_view::TrackerView;
-use crate::app::{Caller, Error, InField, Result, issues};
-use crate::model::{Mode, TrackerKind};
+use crate::app::projects::settings::ProjectChange;
+use crate::app::source::settings::SourceStatus;
+use crate::app::{Caller, Error, InField, Result, issues, projects};
+use crate::model::{Mode, SourceState, TrackerKind};
 use crate::remote::trackers::github_app::GithubApp;
+use crate::render::html;
 use crate::store::issues::TrackerComment;
 use crate::store::jobs::JobState;
 use crate::web::forms::{Fields, Outcome};
 use crate::web::pages::layout::Layout;
 use crate::web::pages::respond::render;
+use crate::web::pages::words::{CountWords, TextWords, TimeWords};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 
@@ -34,6 +38,7 @@ struct TrackerPage<'a> {
     layout: Layout,
     origin: &'a str,
     tracker: TrackerView,
+    source: SourceStatus,
     comments: Vec<TrackerComment>,
 }
 
@@ -45,16 +50,23 @@ fn mode_name(mode: &Mode) -> &'static str {
     }
 }
 
+async fn source_of(app: &WebApp, caller: &Caller, tracker: &TrackerView) -> Result<SourceStatus> {
+    let project = projects::project(app, caller, &tracker.project_id).await?;
+    Ok(project.source.unwrap_or_default())
+}
+
 async fn show(
     State(app): State<WebApp>,
     caller: Caller,
     client: Client,
     Path(id): Path<String>,
 ) -> Result<Response> {
+    let tracker = issues::tracker_view(&app, &caller, &id).await?;
     render(&TrackerPage {
         layout: Layout::new(&caller),
         origin: &client.origin,
-        tracker: issues::tracker_view(&app, &caller, &id).await?,
+        source: source_of(&app, &caller, &tracker).await?,
+        tracker,
         comments: issues::tracker_comments(&app, &caller, &id).await?,
     })
 }
@@ -120,6 +132,7 @@ enum Act {
     Test,
     Poll,
     Import,
+    UseRepository,
     Disconnect,
 }
 
@@ -148,6 +161,15 @@ async fn act(
             issues::read_tracker_now(&app, &caller, &id, true).await?;
             return Ok(Redirect::to(&format!("{page}/import")).into_response());
         }
+        Act::UseRepository => {
+            let tracker = issues::tracker_view(&app, &caller, &id).await?;
+            let change = ProjectChange {
+                git_url: tracker.git_url,
+                ..ProjectChange::default()
+            };
+            projects::change_project(&app, &caller, &tracker.project_id, change).await?;
+            return Ok(Redirect::to(&format!("{page}/import")).into_response());
+        }
         Act::Disconnect => {
             issues::disconnect_tracker(&app, &caller, &id).await?;
             "Disconnected. The credentials are deleted, and the reports stay."
@@ -161,10 +183,12 @@ async fn act(
 struct ImportPage {
     layout: Layout,
     tracker: TrackerView,
-    duplicates: Vec<Duplicates>,
+    source: SourceStatus,
+    duplicates: Vec<IssuesOfBug>,
+    likely_fixed: Vec<LikelyFixed>,
 }
 
-/// Reloads itself while the import runs.
+/// Reloads itself while the import runs, and while its crashes are read against source.
 async fn show_import(
     State(app): State<WebApp>,
     caller: Caller,
@@ -175,15 +199,22 @@ async fn show_import(
         .sync
         .as_ref()
         .is_some_and(|job| job.state == JobState::Failed);
-    let reload = (tracker.import.is_some() && !has_failed).then_some([(header::REFRESH, "3")]);
-    let duplicates = match tracker.import {
-        Some(_) => Vec::new(),
-        None => issues::duplicate_issues(&app, &caller, &id).await?,
+    let source = source_of(&app, &caller, &tracker).await?;
+    let is_at_work = tracker.import.is_some() && !has_failed || source.is_at_work();
+    let reload = is_at_work.then_some([(header::REFRESH, "3")]);
+    let (duplicates, likely_fixed) = match tracker.import {
+        Some(_) => Default::default(),
+        None => (
+            issues::duplicate_issues(&app, &caller, &id).await?,
+            issues::likely_fixed_issues(&app, &caller, &id).await?,
+        ),
     };
     let page = ImportPage {
         layout: Layout::new(&caller),
         tracker,
+        source,
         duplicates,
+        likely_fixed,
     };
     Ok((reload, render(&page)?).into_response())
 }

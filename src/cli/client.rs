@@ -1,4 +1,4 @@
-//! Posts to the server, and tries again where that can help.
+//! Calls a panicle server, and tries again where that can help.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use super::terminal::printable;
@@ -38,6 +39,27 @@ struct Problem {
     detail: String,
 }
 
+/// The options of every command that calls a server.
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The server's address
+    #[arg(
+        long,
+        env = "PANICLE_URL",
+        default_value = "http://127.0.0.1:8080",
+        hide_env_values = true
+    )]
+    url: String,
+
+    /// An API token; prefer the variable, which other users of the machine cannot see
+    #[arg(long, env = "PANICLE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// How often to try again when the server is busy or out of reach
+    #[arg(long, value_name = "COUNT", default_value_t = 6)]
+    retries: u32,
+}
+
 pub struct Client {
     http: reqwest::Client,
     /// Without a final slash.
@@ -47,13 +69,22 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: &str, token: Option<&str>, retries: u32) -> anyhow::Result<Self> {
+    pub fn new(
+        ServerArgs {
+            url,
+            token,
+            retries,
+        }: &ServerArgs,
+    ) -> anyhow::Result<Self> {
         const FORM: &str = "--url must look like https://panicle.example.com";
         let url = Url::parse(url).context(FORM)?;
         let is_bare = url.password().is_none() && url.query().is_none() && url.fragment().is_none();
         ensure!(matches!(url.scheme(), "http" | "https") && is_bare, FORM);
 
-        let token = token.map(str::trim).filter(|token| !token.is_empty());
+        let token = token
+            .as_deref()
+            .map(str::trim)
+            .filter(|token| !token.is_empty());
         let mut headers = HeaderMap::new();
         if let Some(token) = token {
             let mut value = HeaderValue::try_from(format!("Bearer {token}"))
@@ -79,7 +110,7 @@ impl Client {
             http: http.build()?,
             base: url.as_str().trim_end_matches('/').to_owned(),
             has_token: token.is_some(),
-            retries,
+            retries: *retries,
         })
     }
 
@@ -95,14 +126,31 @@ impl Client {
         text: Bytes,
     ) -> anyhow::Result<Bytes> {
         let key = hex::encode(rand::random::<[u8; 16]>());
+        self.persist(|| {
+            (self.http.post(self.link(route)).query(query))
+                .header("Idempotency-Key", &key)
+                .header(CONTENT_TYPE, "text/plain")
+                .body(text.clone())
+        })
+        .await
+    }
+
+    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> anyhow::Result<Bytes> {
+        self.persist(|| self.http.get(self.link(route)).query(query))
+            .await
+    }
+
+    /// Reads an answer's JSON.
+    pub fn read<T: DeserializeOwned>(&self, answer: &[u8]) -> anyhow::Result<T> {
+        serde_json::from_slice(answer)
+            .with_context(|| format!("{} does not answer as panicle does", self.link("")))
+    }
+
+    async fn persist(&self, request: impl Fn() -> RequestBuilder) -> anyhow::Result<Bytes> {
         let mut backoff = FIRST_PAUSE;
         let mut retries_left = self.retries;
         loop {
-            let request = (self.http.post(self.link(route)).query(query))
-                .header("Idempotency-Key", &key)
-                .header(CONTENT_TYPE, "text/plain")
-                .body(text.clone());
-            let (cause, retry_after) = match self.attempt(request).await {
+            let (cause, retry_after) = match self.attempt(request()).await {
                 Ok(answer) => return Ok(answer),
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Transient { cause, retry_after }) => (cause, retry_after),
