@@ -5,6 +5,7 @@ mod cluster;
 mod crash_text;
 mod database_args;
 mod demo;
+mod evaluate;
 mod exit;
 mod import;
 mod parse;
@@ -50,6 +51,8 @@ enum Command {
     Restore(backup::BackupArgs),
     /// Group the crashes in files by root cause, with no server
     Cluster(cluster::ClusterArgs),
+    /// Score the grouping on labelled reports, with no server
+    Evaluate(evaluate::EvaluateArgs),
     /// Apply this version's rules to the stored reports; safe while the server runs
     Regroup(regroup::RegroupArgs),
     /// Print a link that sets a new password for an account
@@ -78,6 +81,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Regroup(args) => block_on(regroup::run(args)),
         Command::ResetPassword(args) => block_on(reset_password::run(args)),
         Command::Cluster(args) => cluster::run(&args),
+        Command::Evaluate(args) => evaluate::run(&args),
     }
 }
 

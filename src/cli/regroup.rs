@@ -67,7 +67,7 @@ pub async fn run(args: RegroupArgs) -> anyhow::Result<ExitCode> {
             } else {
                 &mut tally.splits
             } += 1;
-            bar.suspend(|| println!("{}", describe(&moved, args.dry_run)));
+            bar.suspend(|| println!("{}", describe(&moved)));
         }
     };
     let done = args
@@ -104,19 +104,14 @@ fn start_phase(bar: &ProgressBar, name: &'static str, length: u64) {
     bar.set_length(length);
 }
 
-fn describe(moved: &Move, is_dry: bool) -> String {
-    let to = if is_dry && moved.kind == MoveKind::Split {
-        "a new cluster"
-    } else {
-        &moved.to_cluster_id
-    };
+fn describe(moved: &Move) -> String {
     let culprit = moved
         .culprit
         .as_deref()
         .unwrap_or("no stack")
         .escape_debug();
     format!(
-        "{}  {}  {culprit}  {} -> {to}",
-        moved.kind, moved.project, moved.from_cluster_id
+        "{}  {}  {culprit}  {} -> {}",
+        moved.kind, moved.project, moved.from_cluster_id, moved.to_cluster_id
     )
 }

@@ -129,7 +129,8 @@ pub fn is_generated(frame: &Frame) -> bool {
         || function.ends_with("-fm")
 }
 
-fn raises_panic(frame: &Frame) -> bool {
+/// Whether a frame only raises the panic, or reports the fault.
+pub fn raises_panic(frame: &Frame) -> bool {
     let function = frame.function.as_deref().unwrap_or_default();
     let function = function.strip_prefix("runtime.").unwrap_or(function);
     frame.role == Role::Handler

@@ -85,19 +85,16 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
         let (Some(left_place), Some(right_place)) = places else {
             continue;
         };
-        fill(
-            &mut rows,
-            (&left, next.0..left_place),
-            (&right, next.1..right_place),
-            false,
-        );
+        let gaps = [(&left, next.0..left_place), (&right, next.1..right_place)];
+        fill(&mut rows, gaps, false);
         let note = match link.kinship {
             Kinship::Same | Kinship::None => None,
             Kinship::Closure => Some("one closure, named differently by two builds"),
             Kinship::Moved => Some("one function in two packages"),
             Kinship::Nested => Some("parts of one function"),
             Kinship::Namesake => Some("the same name in another package"),
-            Kinship::Renamed(_) => Some("similar names"),
+            Kinship::Nameless => Some("the same line; a stack has no names"),
+            Kinship::Renamed => Some("similar names"),
             Kinship::SameFile => Some("the same file"),
         };
         let kind = if note.is_some() {
@@ -108,12 +105,9 @@ pub fn align(a: &Profile, b: &Profile) -> Vec<AlignedRow> {
         rows.push(row(places.0, places.1, kind, note));
         next = (left_place + 1, right_place + 1);
     }
-    fill(
-        &mut rows,
-        (&left, next.0..a.ignored.frame_count),
-        (&right, next.1..b.ignored.frame_count),
-        true,
-    );
+    let ends = (a.ignored.frame_count, b.ignored.frame_count);
+    let gaps = [(&left, next.0..ends.0), (&right, next.1..ends.1)];
+    fill(&mut rows, gaps, true);
     rows
 }
 
@@ -146,12 +140,7 @@ impl<'a> Side<'a> {
 type Gap<'a> = (&'a Side<'a>, Range<usize>);
 
 /// Adds the frames between two links, side by side where they are of one kind.
-fn fill(
-    rows: &mut Vec<AlignedRow>,
-    (a, mut left): Gap<'_>,
-    (b, mut right): Gap<'_>,
-    is_last: bool,
-) {
+fn fill(rows: &mut Vec<AlignedRow>, [(a, mut left), (b, mut right)]: [Gap<'_>; 2], is_last: bool) {
     while !left.is_empty() || !right.is_empty() {
         let peek = |side: &Side<'_>, gap: &Range<usize>| {
             gap.clone().next().map(|place| side.why_ignored(place))

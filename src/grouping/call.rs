@@ -6,6 +6,9 @@ use crate::crash::outline::Step;
 use crate::go::import_path::{plain_package, repository_of};
 use crate::go::name::{Name, file_name};
 
+/// A small edit moves a line no further than this.
+pub const CLOSE_LINES: u32 = 10;
+
 #[derive(Debug, Clone)]
 pub struct Call {
     /// The place in the crash's `frames`.
@@ -34,10 +37,8 @@ impl Call {
             frame,
             mut name,
         } = step;
-        let (printed, package) = (
-            frame.function.as_deref().unwrap_or_default(),
-            frame.package.as_deref(),
-        );
+        let printed = frame.function.as_deref().unwrap_or_default();
+        let package = frame.package.as_deref();
         // Some recover handlers print no package; the file's path may have shown it.
         let lacks_package =
             !printed.contains('/') && !package.is_some_and(|package| printed.starts_with(package));
@@ -70,18 +71,19 @@ impl Call {
         }
     }
 
+    /// False in a layout that prints only files and lines.
+    pub fn is_named(&self) -> bool {
+        !self.name.function.is_empty()
+    }
+
     pub fn is_standard(&self) -> bool {
         matches!(self.role, Role::StandardLibrary | Role::Runtime)
     }
 
     /// Whether this name means the same code in any program. `main.run` and `app/util.Parse` do not.
     pub fn is_global(&self) -> bool {
-        self.is_standard()
-            || self
-                .repository
-                .split('/')
-                .next()
-                .is_some_and(|host| host.contains('.'))
+        let host = self.repository.split('/').next().unwrap_or_default();
+        self.is_standard() || host.contains('.')
     }
 
     pub fn is_in_repository_of(&self, other: &Self) -> bool {
@@ -109,7 +111,7 @@ impl Call {
 
     /// Whether only its own repository can have called this. A closure may have been handed out.
     pub fn is_private(&self) -> bool {
-        !self.is_exported() && !self.name.is_closure()
+        self.is_named() && !self.is_exported() && !self.name.is_closure()
     }
 
     pub fn has_file_of(&self, other: &Self) -> bool {
@@ -117,13 +119,35 @@ impl Call {
     }
 
     pub fn has_line_of(&self, other: &Self) -> bool {
-        self.has_file_of(other) && self.line.is_some() && self.line == other.line
+        self.distance_to(other) == Some(0)
+    }
+
+    /// In lines, within files of one name.
+    pub fn distance_to(&self, other: &Self) -> Option<u32> {
+        (self.has_file_of(other)).then_some(self.line?.abs_diff(other.line?))
+    }
+
+    /// Whether all but the package agrees.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let (a, b) = (&self.name, &other.name);
+        self.is_named()
+            && self.has_file_of(other)
+            && a.receiver == b.receiver
+            && a.function == b.function
     }
 
     pub fn has_receiver_of(&self, other: &Self) -> bool {
         !self.name.receiver.is_empty()
             && self.name.receiver == other.name.receiver
             && self.name.package == other.name.package
+    }
+
+    /// Its name for a reason, or its file and line where it has none.
+    pub fn label(&self) -> String {
+        match self.line {
+            Some(line) if !self.is_named() => format!("{}:{line}", self.file),
+            _ => self.name.to_string(),
+        }
     }
 
     /// The words of the receiver and the function, in lower case.

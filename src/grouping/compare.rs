@@ -1,29 +1,18 @@
-//! Scores two crashes, and gives the reasons.
+//! Compares two crashes: the rules' verdict, its reasons, and a score to rank by.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::align::{Link, link};
-use super::blame::Blame;
+use super::blame::nil_length;
 use super::call::Call;
-use super::objections::{Objection, Pair};
+use super::evidence::{Evidence, Fault, Line, Pair};
 use super::profile::Profile;
+use super::proximity::Place;
+use super::rules::{DEFAULT_SENTENCE, Rule, Verdict, decide};
 use super::search::{Rarity, SCORED_CALLS};
-use super::site::site;
-use super::wording::Agreement;
-use crate::crash::message::Gist;
-use crate::go::Class;
+use super::wording::Message;
 
-/// The least score of two crashes in one cluster.
-const SAME: f64 = 0.65;
-/// The least score that is shown at all.
-const RELATED: f64 = 0.45;
-
-const SITE_WEIGHT: f64 = 0.45;
-const STACK_WEIGHT: f64 = 0.28;
-const WORDING_WEIGHT: f64 = 0.22;
-const LINE_WEIGHT: f64 = 0.04;
-const ADDRESS_WEIGHT: f64 = 0.01;
 /// Each call weighs this much of the one above it.
 const DECAY: f64 = 0.6;
 
@@ -39,132 +28,87 @@ pub enum Likeness {
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Comparison {
     pub likeness: Likeness,
-    /// From 0 to 1.
+    /// From 0 to 1. It ranks, and decides nothing.
     pub score: f64,
     pub reasons: Vec<String>,
+    /// The name of the rule that decided, if any did.
+    pub rule: Option<&'static str>,
     /// Whether something shows them to be two bugs, beyond a lack of evidence.
     #[serde(skip)]
     pub(super) is_conflict: bool,
-}
-
-impl Comparison {
-    /// Makes it no more than related, keeping the order among scores.
-    pub(super) fn demote(&mut self) {
-        if self.likeness == Likeness::Same {
-            self.likeness = Likeness::Related;
-        }
-        if self.score > RELATED {
-            self.score =
-                RELATED + (self.score - RELATED) * (SAME - RELATED - 0.01) / (1.0 - RELATED);
-        }
-    }
+    /// Whether they fail at one line or in one statement.
+    #[serde(skip)]
+    pub(super) is_exact: bool,
 }
 
 pub fn compare(a: &Profile, b: &Profile, rarity: &Rarity) -> Comparison {
-    let one_program = a.may_share_program_with(b);
-    let agreement = a.wording.agreement(&b.wording);
-    let site = site(a, b, one_program, rarity);
-    let (a_calls, b_calls) = (scored(a), scored(b));
-    // Without a likeness at the fault, no callers can make two crashes related.
-    let links = if site.credit > 0.0 {
-        link(a_calls, b_calls, one_program)
-    } else {
-        Vec::new()
-    };
-    let same_place = site.is_same;
-    let same_line = site.credit > 0.0 && !a.is_cycle && a.calls[0].has_line_of(&b.calls[0]);
-    let same_address =
-        same_place && a.fault_address.is_some() && a.fault_address == b.fault_address;
-    let stack = if a.is_cycle && b.is_cycle {
-        site.credit
-    } else {
-        // Two victims of one race are one site, whatever their names.
-        let of_site = if site.is_same {
-            site.credit * (1.0 - DECAY)
-        } else {
-            0.0
-        };
-        stack_likeness(a_calls, b_calls, &links, rarity).max(of_site)
-    };
-
-    let by_stack = SITE_WEIGHT * site.credit
-        + STACK_WEIGHT * stack
-        + WORDING_WEIGHT * wording_credit(a, agreement)
-        + LINE_WEIGHT * f64::from(same_line)
-        + ADDRESS_WEIGHT * f64::from(same_address);
+    let pair = Pair::new(a, b, rarity);
+    let evidence = pair.evidence(rarity);
+    let rule = decide(&evidence, a.without_rule);
+    let verdict = rule.map(|rule| rule.verdict);
     let mut comparison = Comparison {
         likeness: Likeness::Unrelated,
-        score: by_stack.max(message_alone(a, b, agreement, rarity)),
+        score: 0.0,
         reasons: Vec::new(),
-        is_conflict: false,
+        rule: rule.map(|rule| rule.name),
+        is_conflict: verdict == Some(Verdict::Apart),
+        is_exact: evidence.has_one_line(),
     };
-    let is_twin = a.shares_project_with(b) && a.fingerprint == b.fingerprint && a.is_placeable();
-    if comparison.score < RELATED && !is_twin {
+    if verdict.is_none() && pair.place >= Place::Near {
         return comparison;
     }
-
-    let reasons = &mut comparison.reasons;
-    reasons.extend(site.reason);
-    reasons.extend(wording_reason(a, b, agreement));
-    if same_line {
-        let culprit = &a.calls[0];
-        reasons.extend(
-            culprit
-                .line
-                .map(|line| format!("Both fail at {}:{line}.", culprit.file)),
-        );
-    }
-    if !a.is_cycle {
-        reasons.extend(callers_reason(a, &links));
-    }
-
-    let can_join = same_place && a.is_placeable() && b.is_placeable();
-    let pair = Pair {
-        a,
-        b,
-        one_program,
-        has_one_culprit: !site.is_indirect,
-        agreement,
+    let [left, right] = [a, b].map(|it| &it.calls[..it.calls.len().min(SCORED_CALLS)]);
+    let links = link(left, right, a.may_share_program_with(b));
+    let likeness = likeness(&evidence, stack_likeness(left, right, &links, rarity));
+    // Each verdict has a band of its own, so that the score never contradicts it.
+    (comparison.likeness, comparison.score) = match verdict {
+        Some(Verdict::Same) => (Likeness::Same, 0.65 + 0.35 * likeness),
+        _ => (Likeness::Related, 0.45 + 0.19 * likeness),
     };
-    let objection = if can_join && !is_twin {
-        pair.objection()
-    } else {
-        None
-    };
-    comparison.likeness = Likeness::Related;
-    match objection {
-        None if is_twin || (can_join && comparison.score >= SAME) => {
-            comparison.likeness = Likeness::Same;
-            comparison.score = comparison.score.max(SAME);
-            reasons.extend(library_reason(a, b));
-        }
-        None => comparison.demote(),
-        Some(objection) => {
-            comparison.is_conflict = matches!(objection, Objection::Conflict(_));
-            let (Objection::Conflict(reason) | Objection::Doubt(reason)) = objection;
-            reasons.push(reason);
-            comparison.demote();
-        }
-    }
+    let is_librarys = evidence.fault == Fault::Library || pair.place == Place::Mechanism;
+    let reasons = [
+        Some(pair.place_sentence.clone()).filter(|sentence| !sentence.is_empty()),
+        message_reason(a, b, evidence.message),
+        (a.calls
+            .first()
+            .filter(|_| evidence.line == Line::Same && pair.place < Place::Near))
+        .and_then(|it| Some(format!("Both fail at {}:{}.", it.file, it.line?))),
+        callers_reason(left, &links).filter(|_| !a.is_cycle && pair.place != Place::Elsewhere),
+        Some(sentence(rule, &pair, evidence.fault)),
+        library_reason(a, b).filter(|_| is_librarys && verdict == Some(Verdict::Same)),
+    ];
+    comparison.reasons.extend(reasons.into_iter().flatten());
     comparison
 }
 
-fn scored(profile: &Profile) -> &[Call] {
-    &profile.calls[..profile.calls.len().min(SCORED_CALLS)]
+fn likeness(evidence: &Evidence, stack: f64) -> f64 {
+    let place = match evidence.place {
+        Place::Elsewhere => 0.0,
+        Place::Near => 0.4,
+        _ => 1.0,
+    };
+    let message = match evidence.message {
+        Message::Equal if evidence.is_distinctive => 1.0,
+        Message::Different | Message::OtherClass => 0.0,
+        Message::Unknown | Message::OtherValue => 0.5,
+        Message::Equal | Message::Alike | Message::SameClass => 0.75,
+    };
+    let line = match evidence.line {
+        Line::Same => 1.0,
+        Line::Close => 0.6,
+        Line::Moved => 0.3,
+        Line::Far | Line::Unknown => 0.0,
+    };
+    (0.3 * place + 0.25 * stack + 0.3 * message + 0.15 * line).min(1.0)
 }
 
 /// The share of the calls' weight that is linked. Calls weigh more near the fault, and a common
 /// call hardly counts. Below the end of the shorter stack nothing counts either way.
 fn stack_likeness(a: &[Call], b: &[Call], links: &[Link], rarity: &Rarity) -> f64 {
     let nearness = |place: usize| DECAY.powi(place as i32);
-    let (mut shared, mut total) = (0.0, 0.0);
+    let (mut shared, mut total) = (0.0, f64::MIN_POSITIVE);
     for link in links {
-        let commonness = if link.left == 0 {
-            1.0
-        } else {
-            rarity.of_call(&a[link.left])
-        };
-        let weight = (nearness(link.left) + nearness(link.right)) * commonness;
+        let weight = (nearness(link.left) + nearness(link.right)) * rarity.of_call(&a[link.left]);
         shared += weight * link.kinship.credit();
         total += weight;
     }
@@ -173,86 +117,98 @@ fn stack_likeness(a: &[Call], b: &[Call], links: &[Link], rarity: &Rarity) -> f6
         let right_alone = links.iter().all(|link| link.right != place);
         total += nearness(place) * (f64::from(left_alone) + f64::from(right_alone));
     }
-    if total > 0.0 { shared / total } else { 0.0 }
+    shared / total
 }
 
-fn wording_credit(a: &Profile, agreement: Agreement) -> f64 {
-    match agreement {
-        Agreement::Equal if a.wording.is_distinctive => 1.0,
-        Agreement::Alike if a.wording.is_distinctive => 0.85,
-        Agreement::Equal => 0.75,
-        Agreement::Alike | Agreement::SameClass => 0.7,
-        Agreement::Absent => 0.6,
-        Agreement::OtherMessage => 0.15,
-        Agreement::OtherClass => 0.0,
-    }
-}
-
-/// A distinctive message relates two crashes whatever their stacks, and even with none.
-fn message_alone(a: &Profile, b: &Profile, agreement: Agreement, rarity: &Rarity) -> f64 {
-    if !a.wording.is_distinctive || !b.wording.is_distinctive || rarity.is_common_message(a) {
-        return 0.0;
-    }
-    let own_types = matches!(&a.wording.gist, Gist::Types { have, want } if have.contains("main.") || want.contains("main."));
-    if own_types && !a.project.is_empty() && !a.shares_project_with(b) {
-        return 0.0;
-    }
-    let same_values = a.wording.quoted_values() == b.wording.quoted_values();
-    match agreement {
-        Agreement::Equal => RELATED + 0.1 + 0.05 * f64::from(same_values),
-        Agreement::Alike if a.wording.class == Class::Custom => RELATED + 0.02,
-        _ => 0.0,
-    }
-}
-
-fn wording_reason(a: &Profile, b: &Profile, agreement: Agreement) -> Option<String> {
-    let (one, other) = (&a.wording, &b.wording);
-    let are_types = matches!(one.gist, Gist::Types { .. });
-    match agreement {
-        Agreement::Equal if are_types => Some(format!("The types are the same: {}.", one.quote())),
-        Agreement::Equal => Some(format!("Both say {}.", one.quote())),
-        Agreement::Alike if !are_types => Some(format!(
-            "The messages are alike: {} and {}.",
-            one.quote(),
-            other.quote()
-        )),
-        Agreement::Alike | Agreement::SameClass if one.class == other.class => {
-            Some(format!("The kind is the same: {}.", one.class.title()))
+/// A rule's sentence, with the names and numbers of this pair.
+pub(super) fn sentence(rule: Option<&Rule>, pair: &Pair<'_>, fault: Fault) -> String {
+    let Pair { a, b, .. } = *pair;
+    let both =
+        |part: fn(&Profile) -> Option<String>| Some(format!("{} and {}", part(a)?, part(b)?));
+    let fill = |word: &str| match word {
+        "culprit" => Some(a.calls.first()?.label()),
+        "lines" => both(|it| Some(it.line.number?.to_string())),
+        "field" => Some(format!("{:#x}", a.field_offset?)),
+        "fields" => both(|it| Some(format!("{:#x}", it.field_offset?))),
+        "classes" => both(|it| Some(it.wording.class.title().to_owned())),
+        "messages" => both(|it| Some(it.wording.quote())),
+        "callees" => both(|it| Some(it.callee.as_ref().map_or("none".to_owned(), Call::label))),
+        "callers" => pair.callers().map(two_callers),
+        "clients" => pair.fault().1.map(two_callers),
+        "fault" if fault == Fault::Guard || a.wording.is_guard() => {
+            Some("refuses a misuse".to_owned())
         }
+        "fault"
+            if [a, b]
+                .iter()
+                .any(|it| nil_length(&it.calls, &it.wording) > 0) =>
+        {
+            Some("was called on nil".to_owned())
+        }
+        "fault" => Some("fails on what it is handed".to_owned()),
+        "release" => Some(match pair.unmoved_caller() {
+            Some(call)
+                if a.line.known_version().is_none()
+                    || a.line.known_version() != b.line.known_version() =>
+            {
+                format!(
+                    "though {} further down the file has not moved",
+                    call.label()
+                )
+            }
+            _ => format!("of one release, {}", a.line.version()),
+        }),
+        _ => None,
+    };
+    let parts = (rule.map_or(DEFAULT_SENTENCE, |rule| rule.sentence)).split(['{', '}']);
+    let filled = parts.zip([false, true].into_iter().cycle());
+    let filled = filled.map(|(part, is_word)| {
+        is_word
+            .then(|| fill(part))
+            .flatten()
+            .unwrap_or_else(|| part.to_owned())
+    });
+    filled.collect()
+}
+
+fn two_callers((a, b): (&Call, &Call)) -> String {
+    let (x, y) = (a.label(), b.label());
+    match a.line.zip(b.line).filter(|(x, y)| x != y) {
+        _ if x != y => format!("the callers differ: {x} and {y}"),
+        Some((one, other)) => format!("the callers differ: {x} at lines {one} and {other}"),
+        None => format!("the callers are two different functions named {x}"),
+    }
+}
+
+fn message_reason(a: &Profile, b: &Profile, message: Message) -> Option<String> {
+    let (one, other) = (a.wording.quote(), b.wording.quote());
+    match message {
+        Message::Equal => Some(format!("Both say {one}.")),
+        Message::Alike => Some(format!("The messages are alike: {one} and {other}.")),
+        Message::OtherValue | Message::SameClass if a.wording.class == b.wording.class => Some(
+            format!("The kind is the same: {}.", a.wording.class.title()),
+        ),
         _ => None,
     }
 }
 
-fn callers_reason(a: &Profile, links: &[Link]) -> Option<String> {
-    let is_shared_caller =
-        |link: &&Link| link.left > 0 && link.right > 0 && link.kinship.is_same_code();
-    let callers = links.iter().filter(is_shared_caller).take(2);
-    let names: Vec<_> = callers
-        .map(|link| a.calls[link.left].name.to_string())
-        .collect();
+fn callers_reason(calls: &[Call], links: &[Link]) -> Option<String> {
+    let is_shared = |link: &&Link| link.left > 0 && link.right > 0 && link.kinship.is_same_code();
+    let callers = links.iter().filter(is_shared).take(2);
+    let names: Vec<_> = callers.map(|link| calls[link.left].label()).collect();
     (!names.is_empty()).then(|| format!("Both are reached through {}.", names.join(" and ")))
 }
 
 fn library_reason(a: &Profile, b: &Profile) -> Option<String> {
     let fault = a.library_fault().or_else(|| b.library_fault())?;
-    if [a, b]
-        .iter()
-        .any(|profile| matches!(profile.blame, Blame::Guard | Blame::Caller))
-    {
-        return None;
-    }
-    let mut versions: Vec<_> = [a, b]
-        .iter()
-        .filter_map(|profile| profile.calls[0].version.as_deref())
-        .collect();
-    versions.dedup();
-    let seen = if versions.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", versions.join(", "))
+    let versions = [a, b].map(|it| it.line.module_version.as_deref());
+    let seen = match versions {
+        [Some(one), Some(other)] if one != other => format!(" ({one}, {other})"),
+        [Some(one), _] | [_, Some(one)] => format!(" ({one})"),
+        _ => String::new(),
     };
+    let (module, reason) = (fault.module, fault.reason);
     Some(format!(
-        "The bug is in the library {}{seen}: {}.",
-        fault.module, fault.reason
+        "The bug is in the library {module}{seen}: {reason}."
     ))
 }

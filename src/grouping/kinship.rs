@@ -1,6 +1,6 @@
 //! Whether two calls are the same code, though paths and names drift.
 
-use super::call::{Call, words};
+use super::call::{CLOSE_LINES, Call, words};
 use crate::crash::Role;
 use crate::go::name::file_name;
 
@@ -10,8 +10,6 @@ const LAYOUT_FOLDERS: [&str; 5] = ["pkg", "internal", "src", "lib", "experimenta
 const RENAMED: f64 = 0.7;
 /// Words at least this alike are one, such as `params` and `parameters`.
 const SAME_WORD: f64 = 0.85;
-/// How far a line may have moved in a fork that is still the same code.
-const FORK_DRIFT: u32 = 10;
 /// Nearer the top of a file, unrelated code shares lines by chance.
 const LEAST_TELLING_LINE: u32 = 100;
 
@@ -23,28 +21,32 @@ pub enum Kinship {
     Closure,
     /// One function in two packages: moved, forked or copied to a sibling module.
     Moved,
-    /// Two closures of one function, or one closure renumbered.
+    /// One line of one file, where a stack has no names.
+    Nameless,
+    /// Two closures of one function, one closure renumbered, or two `init`s of one package.
     Nested,
     /// One name in two packages that may well exist side by side.
     Namesake,
-    /// Alike names, by this much, in one package.
-    Renamed(f64),
+    /// Alike names in one package.
+    Renamed,
     SameFile,
     None,
 }
 
 impl Kinship {
     pub fn is_same_code(self) -> bool {
-        matches!(self, Self::Same | Self::Closure | Self::Moved)
+        matches!(
+            self,
+            Self::Same | Self::Closure | Self::Moved | Self::Nameless
+        )
     }
 
     pub fn credit(self) -> f64 {
         match self {
             Self::Same => 1.0,
-            Self::Closure | Self::Moved => 0.9,
+            Self::Closure | Self::Moved | Self::Nameless => 0.9,
             Self::Nested => 0.8,
-            Self::Namesake => 0.55,
-            Self::Renamed(likeness) => 0.75 * likeness,
+            Self::Namesake | Self::Renamed => 0.6,
             Self::SameFile => 0.3,
             Self::None => 0.0,
         }
@@ -68,31 +70,30 @@ impl Call {
         let two_files = !same_file && !self.file.is_empty() && !other.file.is_empty();
         let same_function = a.receiver == b.receiver && a.function == b.function;
 
-        if a.function.is_empty() || b.function.is_empty() {
-            return if same_file {
-                Kinship::SameFile
-            } else {
-                Kinship::None
+        if !self.is_named() || !other.is_named() {
+            // The folder of a `main` package is wherever it was built.
+            let is_main = one_program && (a.package == "main" || b.package == "main");
+            let one_folder = self.folder == other.folder && (one_program || kin);
+            return match self
+                .distance_to(other)
+                .filter(|_| one_folder || same_package || is_main)
+            {
+                Some(0) => Kinship::Nameless,
+                Some(_) => Kinship::SameFile,
+                None => Kinship::None,
             };
         }
-        if a.package.is_empty() || b.package.is_empty() {
-            let is_same = same_function && a.closure == b.closure && !two_files;
-            return if is_same {
-                Kinship::Same
-            } else {
-                Kinship::None
-            };
-        }
+        let is_unqualified = a.package.is_empty() || b.package.is_empty();
+        let same_name = same_function && a.closure == b.closure;
         // A package has any number of `init` functions, and a project of `main` functions.
-        if same_package
-            && same_function
-            && two_files
-            && matches!(a.function.as_str(), "init" | "main")
-        {
-            return Kinship::None;
-        }
-        if same_package && same_function && a.closure == b.closure {
-            return Kinship::Same;
+        match a.function.as_str() {
+            _ if is_unqualified && same_name && !two_files => return Kinship::Same,
+            _ if is_unqualified => return Kinship::None,
+            _ if !same_package || !same_function => {}
+            "init" if two_files && a.is_init() && b.is_init() => return Kinship::Nested,
+            "init" | "main" if two_files => return Kinship::None,
+            _ if same_name => return Kinship::Same,
+            _ => {}
         }
         if same_file && (same_package || self.folder == other.folder) && (one_program || kin) {
             let inlined =
@@ -102,10 +103,15 @@ impl Call {
             }
         }
         if same_package {
-            return if same_function {
-                Kinship::Nested
-            } else {
-                self.kinship_in_package(other)
+            let others = [a.receiver != b.receiver, !same_file].map(i32::from);
+            let likeness =
+                || name_likeness(&a.function, &b.function) * 0.75_f64.powi(others[0] + others[1]);
+            return match same_file {
+                _ if same_function => Kinship::Nested,
+                _ if self.is_standard() => Kinship::None,
+                _ if likeness() >= RENAMED => Kinship::Renamed,
+                true => Kinship::SameFile,
+                false => Kinship::None,
             };
         }
         let unplaced = self.repository.is_empty() || other.repository.is_empty();
@@ -123,25 +129,6 @@ impl Call {
         }
     }
 
-    fn kinship_in_package(&self, other: &Self) -> Kinship {
-        if self.is_standard() {
-            return Kinship::None;
-        }
-        let same_file = self.has_file_of(other);
-        let mut likeness = name_likeness(&self.name.function, &other.name.function);
-        if self.name.receiver != other.name.receiver {
-            likeness *= 0.75;
-        }
-        if !same_file {
-            likeness *= 0.75;
-        }
-        match (likeness >= RENAMED, same_file) {
-            (true, _) => Kinship::Renamed(likeness),
-            (false, true) => Kinship::SameFile,
-            (false, false) => Kinship::None,
-        }
-    }
-
     /// Whether the repositories are one, a fork of one, or siblings such as `cloud` and `cloud-beta`.
     pub fn is_kin_of(&self, other: &Self) -> bool {
         let (a, b) = (file_name(&self.repository), file_name(&other.repository));
@@ -150,27 +137,17 @@ impl Call {
 
     /// Whether namesakes are in a library and a fork of it that has a new name but few changes.
     fn is_in_copy_of(&self, other: &Self) -> bool {
-        let has_kept_line = self
-            .line
-            .zip(other.line)
-            .is_some_and(|(a, b)| a.abs_diff(b) <= FORK_DRIFT && a.min(b) >= LEAST_TELLING_LINE);
-        has_kept_line
-            && self.has_file_of(other)
+        self.distance_to(other)
+            .is_some_and(|lines| lines <= CLOSE_LINES)
+            && self.line.min(other.line) >= Some(LEAST_TELLING_LINE)
             && self.repository != other.repository
             && (self.role == Role::Dependency || other.role == Role::Dependency)
     }
 
     /// Whether two functions in different packages of related repositories are one.
     fn has_moved_to(&self, other: &Self) -> bool {
-        let ends = |call: &Self| {
-            let mut letters = call
-                .name
-                .function
-                .bytes()
-                .map(|byte| byte.to_ascii_lowercase());
-            (letters.next(), letters.next_back())
-        };
-        if ends(self) != ends(other) {
+        let last_letter = |call: &Self| call.name.function.bytes().next_back();
+        if last_letter(self) != last_letter(other) {
             return false;
         }
         let (here, there) = (self.place(), other.place());

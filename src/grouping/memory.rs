@@ -3,19 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::clusters::{Candidate, ClusterMatch, MEMBERS_PER_CLUSTER};
-use super::neighbours::Neighbours;
+use super::clusters::{Candidate, ClusterMatch, MEMBERS_PER_CLUSTER, Neighbours};
 use super::placement::{Placement, Subject, place};
 use super::profile::Profile;
 use super::search::{GROUPS_PER_KEY, KeyHit, Rarity, shortlist};
-use crate::model::{ClusterId, CulpritLocation, GroupId, ProjectId};
+use super::twins::choose_twin;
+use crate::model::{ClusterId, CulpritLine, GroupId, ProjectId};
 
 /// Groups are numbered from 0 as they arrive; a cluster has the number of one of its groups.
 #[derive(Default)]
 pub struct MemoryIndex {
     groups: Vec<Group>,
     projects: HashMap<String, ProjectId>,
-    by_fingerprint: HashMap<(ProjectId, String), GroupId>,
+    twins: HashMap<(ProjectId, String), Vec<usize>>,
     /// Oldest first. Without a project, those of all projects.
     by_key: HashMap<(i64, Option<ProjectId>), Vec<GroupId>>,
     members: HashMap<ClusterId, BTreeSet<GroupId>>,
@@ -25,39 +25,46 @@ struct Group {
     project: ProjectId,
     cluster: ClusterId,
     profile: Arc<Profile>,
+    lines: Vec<CulpritLine>,
 }
 
 impl MemoryIndex {
     /// Adds a crash and gives its group, or None where it is not placeable.
     pub fn add(&mut self, profile: &Profile) -> Option<GroupId> {
-        let project = self.project_of(profile);
-        self.projects.insert(profile.project.clone(), project);
+        let unused = ProjectId(self.projects.len() as i64);
+        let project = *self
+            .projects
+            .entry(profile.project.clone())
+            .or_insert(unused);
         let identity = (project, profile.fingerprint.clone());
-        if let Some(&group) = self.by_fingerprint.get(&identity) {
-            return Some(group);
+        if let Some(twins) = self.twins.get(&identity) {
+            let lines: Vec<_> = twins.iter().map(|&at| &self.groups[at].lines[..]).collect();
+            if let Ok(at) = choose_twin(profile, &lines).map(|place| twins[place]) {
+                if !self.groups[at].lines.contains(&profile.line) {
+                    self.groups[at].lines.push(profile.line.clone());
+                }
+                return Some(GroupId(at as i64));
+            }
         }
         let group = GroupId(self.groups.len() as i64);
-        let neighbours = self.search(profile);
-        let (cluster, absorbed) = match place(
-            Subject::Crash(&CulpritLocation::default()),
-            &neighbours,
-            &[],
-        ) {
-            Placement::Nowhere => return None,
-            Placement::Group(known) => return Some(known),
+        let neighbours = self.search(profile, None);
+        let (cluster, absorbed) = match place(Subject::Crash, &neighbours, &[]) {
             Placement::Cluster { home, absorbed } => (home, absorbed),
             Placement::NewCluster => (ClusterId(group.0), Vec::new()),
+            Placement::Nowhere => return None,
         };
+        self.twins
+            .entry(identity)
+            .or_default()
+            .push(self.groups.len());
         self.groups.push(Group {
             project,
             cluster,
             profile: neighbours.profile,
+            lines: vec![profile.line.clone()],
         });
-        let moved: Vec<_> = (absorbed.iter())
-            .flat_map(|other| self.members.remove(other))
-            .flatten()
-            .collect();
-        for member in moved.into_iter().chain([group]) {
+        let moved = absorbed.iter().flat_map(|other| self.members.remove(other));
+        for member in moved.flatten().chain([group]).collect::<Vec<_>>() {
             self.groups[member.0 as usize].cluster = cluster;
             self.members.entry(cluster).or_default().insert(member);
         }
@@ -66,7 +73,6 @@ impl MemoryIndex {
                 self.by_key.entry((key, scope)).or_default().push(group);
             }
         }
-        self.by_fingerprint.insert(identity, group);
         Some(group)
     }
 
@@ -74,69 +80,48 @@ impl MemoryIndex {
         self.groups[group.0 as usize].cluster
     }
 
-    /// The clusters worth a look beside a crash's own, best first.
-    pub fn related(&self, profile: &Profile, own_cluster: Option<ClusterId>) -> Vec<ClusterMatch> {
-        let mut ranked = self.search(profile).ranked;
-        ranked.retain(|found| Some(found.cluster) != own_cluster);
+    /// The clusters worth a look beside that of a crash's own group, best first.
+    pub fn related(&self, profile: &Profile, own: Option<GroupId>) -> Vec<ClusterMatch> {
+        let mut ranked = self.search(profile, own).ranked;
+        ranked.retain(|found| Some(found.cluster) != own.map(|group| self.cluster_of(group)));
         ranked
     }
 
-    fn project_of(&self, profile: &Profile) -> ProjectId {
-        let unused = ProjectId(self.projects.len() as i64);
-        self.projects
-            .get(&profile.project)
-            .copied()
-            .unwrap_or(unused)
-    }
-
-    /// Leaves out the crash's own group.
-    fn search(&self, profile: &Profile) -> Neighbours {
-        let project = self.project_of(profile);
-        let own = self
-            .by_fingerprint
-            .get(&(project, profile.fingerprint.clone()))
-            .copied();
+    fn search(&self, profile: &Profile, own: Option<GroupId>) -> Neighbours {
+        let project = (self.projects.get(&profile.project)).map_or(ProjectId(-1), |&id| id);
         let mut hits = Vec::new();
         for key in profile.keys() {
-            let lists = [None, Some(project)]
-                .into_iter()
-                .filter_map(|scope| self.by_key.get(&(key, scope)));
-            let newest = lists.flat_map(|groups| groups.iter().rev().take(GROUPS_PER_KEY));
+            let lists = [None, Some(project)].map(|scope| self.by_key.get(&(key, scope)));
+            let newest =
+                (lists.iter().flatten()).flat_map(|all| all.iter().rev().take(GROUPS_PER_KEY));
             hits.extend(newest.map(|&group| KeyHit { key, group }));
         }
         hits.retain(|hit| Some(hit.group) != own);
         let rarity = Rarity::count(&hits);
-        let mut found = BTreeSet::new();
-        for group in shortlist(profile, &hits, &rarity) {
-            found.insert(group);
-            found.extend(
-                self.members[&self.cluster_of(group)]
-                    .iter()
-                    .take(MEMBERS_PER_CLUSTER),
-            );
+        let mut found = BTreeSet::from_iter(shortlist(profile, &hits, &rarity));
+        for cluster in Vec::from_iter(found.iter().map(|&group| self.cluster_of(group))) {
+            found.extend(self.members[&cluster].iter().take(MEMBERS_PER_CLUSTER));
         }
         found.retain(|&group| Some(group) != own);
-        let candidates = found
-            .into_iter()
-            .map(|group| self.candidate(group))
-            .collect();
-        Neighbours::new(Arc::new(profile.clone()), project, candidates, rarity)
-    }
-
-    fn candidate(&self, group: GroupId) -> Candidate {
-        let Group {
-            project,
-            cluster,
-            profile,
-        } = &self.groups[group.0 as usize];
-        Candidate {
-            group,
-            project: *project,
-            cluster: *cluster,
-            fingerprint: profile.fingerprint.clone(),
-            is_outdated: false,
-            site: None,
-            profile: profile.clone(),
-        }
+        let candidate = |group: GroupId| {
+            let stored = &self.groups[group.0 as usize];
+            let lines = if stored.project == project {
+                &stored.lines[..]
+            } else {
+                &[]
+            };
+            Candidate {
+                group,
+                project: stored.project,
+                cluster: stored.cluster,
+                fingerprint: stored.profile.fingerprint.clone(),
+                is_outdated: false,
+                awaits_review: false,
+                site: None,
+                profile: stored.profile.beside(&profile.line, lines),
+            }
+        };
+        let candidates = found.into_iter().map(candidate).collect();
+        Neighbours::new(profile.clone(), project, candidates, rarity)
     }
 }

@@ -1,32 +1,35 @@
-//! How alike two crashes are, and why. Pure: no SQL, HTTP or clock.
+//! Whether two crashes are one bug, and why. Pure: no SQL, HTTP or clock.
 //!
 //! A crash becomes a [`Profile`]. Its keys find stored groups, and [`shortlist`] picks those worth
-//! loading. [`Neighbours`] compares it with their clusters, and [`place`] says where it belongs.
+//! loading. Each pair gives `Evidence`, and the first of the [`RULES`] that fits it decides.
+//! [`Neighbours`] holds the clusters' votes, and [`place`] says where the crash belongs.
 
 mod align;
 mod blame;
 mod call;
 mod clusters;
 mod compare;
+mod evidence;
 mod ignored;
 mod kinship;
 mod lists;
 mod memory;
-mod neighbours;
-mod objections;
 mod placement;
 mod profile;
+mod proximity;
+mod rules;
 mod search;
-mod site;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod wording;
 
 pub use align::{AlignedRow, align};
-pub use clusters::{Candidate, MEMBERS_PER_CLUSTER};
+pub use clusters::{Candidate, MEMBERS_PER_CLUSTER, Neighbours};
 pub use compare::{Comparison, Likeness, compare};
 pub use memory::MemoryIndex;
-pub use neighbours::Neighbours;
-pub use placement::{Member, Placement, Subject, clusters_in_question, own_group, place};
+pub use placement::{Member, Placement, Subject, clusters_in_question, place};
 pub use profile::{LibraryFault, Profile};
+pub use rules::RULES;
 pub use search::{GROUPS_PER_KEY, KeyHit, Rarity, shortlist};
+pub use twins::{choose_twin, needs_line};

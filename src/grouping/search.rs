@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::blame::{Blame, UNSAFE_CODE, misuser};
+use super::blame::{Blame, Flaw, misuser};
 use super::call::{Call, words};
 use super::profile::Profile;
 use crate::model::GroupId;
@@ -48,18 +48,15 @@ impl Rarity {
         self.of_key(call_key(call))
     }
 
-    /// How rare the culprit's name is among the culprits of its project.
-    pub(super) fn of_culprit_name(&self, profile: &Profile) -> f64 {
-        let culprit = profile.calls.first();
-        culprit.map_or(1.0, |culprit| {
-            self.of_key(own_function_key(&profile.project, culprit))
-        })
+    /// Whether few of the project's culprits have this one's name.
+    pub(super) fn has_rare_culprit(&self, profile: &Profile) -> bool {
+        let function = profile.calls[0].words().concat();
+        self.of_key(hash(&["own function", &profile.project, &function])) > 0.5
     }
 
     pub(super) fn is_common_message(&self, profile: &Profile) -> bool {
-        self.groups_by_key
-            .get(&message_key(profile))
-            .is_some_and(|&groups| groups >= GROUPS_PER_KEY)
+        let key = hash(&["message", &profile.wording.whole()]);
+        self.groups_by_key.get(&key) >= Some(&GROUPS_PER_KEY)
     }
 }
 
@@ -67,61 +64,60 @@ impl Profile {
     /// The keys (at most 24) under which a group is indexed and searched for. They are stored, so
     /// the way they are hashed never changes.
     pub fn keys(&self) -> Vec<i64> {
-        self.weighted_keys()
-            .into_iter()
-            .map(|(key, _)| key)
-            .collect()
+        self.weighted_keys().iter().map(|&(key, _)| key).collect()
     }
 
     /// The specific keys stay rare among any number of groups; the loose ones survive renames.
     fn weighted_keys(&self) -> Vec<(i64, f64)> {
         let mut keys: Vec<(i64, f64)> = Vec::new();
+        let mut add = |weight: f64, parts: &[&str]| keys.push((hash(parts), weight));
         let class: &str = self.wording.class.into();
-        let project = self.project.as_str();
         if self.wording.is_distinctive {
-            keys.push((message_key(self), 3.0));
+            add(3.0, &["message", &self.wording.whole()]);
             if !self.wording.lead().is_empty() {
-                keys.push((hash(&["lead", &self.wording.lead().join(" ")]), 2.0));
+                add(2.0, &["lead", &self.wording.lead().join(" ")]);
             }
         }
+        if let Some(statement) = &self.line.statement {
+            add(8.0, &["statement", &statement.statement_id]);
+        }
+        if let Some(function) = &self.toolchain_fault {
+            add(4.0, &["toolchain", function]);
+        } else if let [first, second, third, ..] = self.inner.as_slice() {
+            let names = [first, second, third].map(|call| call.name.to_string());
+            add(2.0, &["standard", &names[0], &names[1], &names[2]]);
+        }
         if let Some(culprit) = self.calls.first() {
-            let name = &culprit.name;
+            let (name, file) = (&culprit.name, culprit.file.as_str());
             let function = culprit.words().concat();
-            keys.push((hash(&["fingerprint", &self.fingerprint]), 8.0));
-            keys.push((hash(&["site", class, &name.package, &function]), 4.0));
-            keys.push((hash(&["function", &function, &culprit.file]), 2.0));
-            keys.push((own_function_key(project, culprit), 2.0));
+            add(8.0, &["fingerprint", &self.fingerprint]);
+            add(4.0, &["site", class, &name.package, &function]);
+            add(2.0, &["function", &function, file]);
+            add(2.0, &["own function", &self.project, &function]);
             let callers = [self.calls.get(1), self.client(), misuser(&self.calls)];
-            for caller in callers.into_iter().flatten() {
-                let caller = &caller.name;
-                keys.push((
-                    hash(&["path", class, &function, &caller.receiver, &caller.function]),
+            for Call { name, .. } in callers.into_iter().flatten().filter(|it| it.is_named()) {
+                add(
                     4.0,
-                ));
+                    &["path", class, &function, &name.receiver, &name.function],
+                );
             }
             if let Some(line) = culprit.line {
-                keys.push((hash(&["line", &culprit.file, &line.to_string()]), 3.0));
+                add(3.0, &["line", file, &line.to_string()]);
             }
-            if !culprit.file.is_empty() {
-                keys.push((
-                    hash(&["file", class, name.package_name(), &culprit.file]),
-                    1.0,
-                ));
+            if !file.is_empty() {
+                add(1.0, &["file", class, name.package_name(), file]);
             }
-            if self.blame == Blame::Library(UNSAFE_CODE) {
-                keys.push((hash(&["unsafe", name.package_name(), &culprit.file]), 2.0));
+            if self.blame == Blame::Library(Flaw::UnsafeCode) {
+                add(2.0, &["unsafe", name.package_name(), file]);
             }
             if name.is_closure() {
-                keys.push((hash(&["maker", name.maker(), &culprit.file]), 2.0));
+                add(2.0, &["maker", name.maker(), file]);
             }
             if !name.receiver.is_empty() {
-                keys.push((
-                    hash(&["receiver", class, &name.package, &name.receiver]),
-                    1.0,
-                ));
+                add(1.0, &["receiver", class, &name.package, &name.receiver]);
             }
             if let [first, .., last] = words(&name.function).as_slice() {
-                keys.push((hash(&["ends", project, class, first, last]), 1.0));
+                add(1.0, &["ends", &self.project, class, first, last]);
             }
         }
         let mut weight = 2.0;
@@ -130,10 +126,6 @@ impl Profile {
             weight *= if self.is_cycle { 1.0 } else { 0.6 };
         }
         keys.extend(self.other_access.iter().map(|call| (call_key(call), 2.0)));
-        if let [first, second, third, ..] = self.inner.as_slice() {
-            let names = [first, second, third].map(|call| call.name.to_string());
-            keys.push((hash(&["standard", &names[0], &names[1], &names[2]]), 2.0));
-        }
         keys.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         keys.dedup_by_key(|(key, _)| *key);
         keys
@@ -147,16 +139,11 @@ pub fn shortlist(profile: &Profile, hits: &[KeyHit], rarity: &Rarity) -> Vec<Gro
     for (key, group) in distinct(hits) {
         *totals.entry(group).or_default() += weights.get(&key).unwrap_or(&0.0) * rarity.of_key(key);
     }
-    let mut groups: Vec<_> = totals
-        .into_iter()
-        .filter(|&(_, total)| total >= LEAST_WEIGHT)
-        .collect();
+    let mut groups = Vec::from_iter(totals);
+    groups.retain(|&(_, total)| total >= LEAST_WEIGHT);
     groups.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-    groups
-        .into_iter()
-        .take(SHORTLIST_LENGTH)
-        .map(|(group, _)| group)
-        .collect()
+    groups.truncate(SHORTLIST_LENGTH);
+    groups.into_iter().map(|(group, _)| group).collect()
 }
 
 /// A group can be found twice: among all groups, and among its project's.
@@ -167,21 +154,8 @@ fn distinct(hits: &[KeyHit]) -> Vec<(i64, GroupId)> {
     pairs
 }
 
-fn call_key(call: &Call) -> i64 {
-    hash(&[
-        "call",
-        call.name.package_name(),
-        &call.name.receiver,
-        &call.name.function,
-    ])
-}
-
-fn own_function_key(project: &str, culprit: &Call) -> i64 {
-    hash(&["own function", project, &culprit.words().concat()])
-}
-
-fn message_key(profile: &Profile) -> i64 {
-    hash(&["message", &profile.wording.whole()])
+fn call_key(Call { name, .. }: &Call) -> i64 {
+    hash(&["call", name.package_name(), &name.receiver, &name.function])
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every build. A collision only adds a

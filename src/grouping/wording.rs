@@ -1,6 +1,6 @@
 //! What two crashes' classes and messages say about each other.
 
-use super::lists;
+use super::lists::{self, holds_any};
 use crate::crash::Crash;
 use crate::crash::message::{Gist, VALUE};
 use crate::go::Class;
@@ -14,75 +14,77 @@ const ALIKE: f64 = 0.7;
 const QUOTE_BYTES: usize = 120;
 
 /// A crash's class and message.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Wording {
     pub class: Class,
+    /// Where the message is lost, the class that the runtime's frames still show.
+    implied_class: Option<Class>,
     pub gist: Gist,
     /// In lower case, without colons.
-    words: Vec<String>,
+    pub words: Vec<String>,
     lead_length: usize,
     /// Whether the message is rare enough to relate two crashes by itself.
     pub is_distinctive: bool,
-    /// Whether the message blames the caller.
-    pub is_guard: bool,
-    /// Whether the message blames the code that failed.
-    pub is_confession: bool,
 }
 
+/// How two crashes' classes and messages compare.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Agreement {
+pub enum Message {
     /// The same class and the same words or types.
     Equal,
-    /// One message with other values, or one assertion with another value's type.
+    /// One message with other values.
     Alike,
+    /// Assertions that want one type, and were handed two.
+    OtherValue,
     /// The same class, and no more to compare.
     SameClass,
-    /// One has no message.
-    Absent,
-    OtherMessage,
+    Different,
     OtherClass,
+    /// One has no message.
+    Unknown,
 }
 
 impl Wording {
     pub fn of(crash: &Crash) -> Self {
-        let mut wording = Self {
-            class: crash.class,
-            gist: Gist::of_redacted(crash),
-            ..Self::default()
+        let gist = Gist::of_redacted(crash);
+        let printed = match &gist {
+            Gist::Text(template) => &template.words[..],
+            _ => &[],
         };
-        match &wording.gist {
-            Gist::Nothing => {}
-            Gist::Types { have, want } => {
-                wording.is_distinctive = [have, want].iter().any(|name| name.contains('.'));
+        let plain = |word: &String| word.trim_end_matches(':').to_lowercase();
+        let words: Vec<_> = printed.iter().map(plain).collect();
+        let is_distinctive = match &gist {
+            Gist::Types { have, want } => have.contains('.') || want.contains('.'),
+            // The runtime's and the standard library's own messages are everywhere.
+            _ if crash.class != Class::Custom => false,
+            _ => {
+                let own = lists::without_common_errors(&words);
+                own.split_whitespace().filter(|word| *word != VALUE).count() >= DISTINCTIVE_WORDS
             }
-            Gist::Text(template) => {
-                let plain = |word: &String| word.trim_end_matches(':').to_lowercase();
-                wording.words = template.words.iter().map(plain).collect();
-                wording.lead_length = lead_length(&template.words);
-                let own_words = lists::without_common_errors(&wording.words);
-                let count = own_words
-                    .split_whitespace()
-                    .filter(|word| *word != VALUE)
-                    .count();
-                // The runtime's and the standard library's own messages are everywhere.
-                wording.is_distinctive = crash.class == Class::Custom && count >= DISTINCTIVE_WORDS;
-                wording.is_guard =
-                    crash.class == Class::Custom && lists::names_a_misuse(&wording.words);
-                wording.is_confession = lists::admits_a_bug(&wording.words);
-            }
+        };
+        Self {
+            class: crash.class,
+            implied_class: implied_class(crash),
+            lead_length: lead_length(printed),
+            gist,
+            words,
+            is_distinctive,
         }
-        wording
+    }
+
+    /// Whether the message blames the caller.
+    pub fn is_guard(&self) -> bool {
+        self.class == Class::Custom && holds_any(&self.words, &lists::GUARDS)
     }
 
     pub fn is_race(&self) -> bool {
         matches!(self.class, Class::ConcurrentMap | Class::DataRace)
     }
 
-    pub fn is_arithmetic(&self) -> bool {
-        matches!(
-            self.class,
-            Class::IndexOutOfRange | Class::SliceBounds | Class::DivideByZero | Class::BadSize
-        )
+    /// Whether the stack shows who was waiting or allocating, not why.
+    pub fn is_incidental(&self) -> bool {
+        use Class::{Deadlock, GoroutineDump, OutOfMemory, TestTimeout};
+        [OutOfMemory, Deadlock, TestTimeout, GoroutineDump].contains(&self.class)
     }
 
     /// The message as a search key.
@@ -98,10 +100,10 @@ impl Wording {
         &self.words[..self.lead_length]
     }
 
-    pub fn quoted_values(&self) -> &[String] {
+    pub fn quoted_values(&self) -> Option<&[String]> {
         match &self.gist {
-            Gist::Text(template) => &template.quoted,
-            _ => &[],
+            Gist::Text(template) if !template.quoted.is_empty() => Some(&template.quoted),
+            _ => None,
         }
     }
 
@@ -114,54 +116,43 @@ impl Wording {
             Gist::Text(template) => template.text(),
         };
         let end = text.floor_char_boundary(QUOTE_BYTES);
-        format!(
-            "“{}{}”",
-            &text[..end],
-            if end < text.len() { VALUE } else { "" }
-        )
+        let rest = if end < text.len() { VALUE } else { "" };
+        format!("“{}{rest}”", &text[..end])
     }
 
-    pub fn agreement(&self, other: &Self) -> Agreement {
+    pub fn compare(&self, other: &Self) -> Message {
         use Class::{ConcurrentMap, DataRace, NilDereference, Signal, Unknown};
-        match (self.class, other.class) {
-            (Unknown, _) | (_, Unknown) => return Agreement::Absent,
+        let [a, b] = [self, other].map(|it| it.implied_class.unwrap_or(it.class));
+        let is_lost = self.class == Unknown || other.class == Unknown;
+        let message = match (a, b, &self.gist, &other.gist) {
+            (Unknown, ..) | (_, Unknown, ..) => Message::Unknown,
             // A stray pointer faults either way, as its value happens to fall; and the race
             // detector sees what the map's own check sees.
-            (NilDereference, Signal)
-            | (Signal, NilDereference)
-            | (ConcurrentMap, DataRace)
-            | (DataRace, ConcurrentMap) => return Agreement::SameClass,
-            (a, b) if a != b => return Agreement::OtherClass,
-            _ => {}
-        }
-        match (&self.gist, &other.gist) {
-            (Gist::Text(_), Gist::Text(_)) => self.agreement_in_words(other),
-            (Gist::Types { want: a, .. }, Gist::Types { want: b, .. }) => {
-                if self.gist == other.gist {
-                    Agreement::Equal
-                } else if a == b && !a.is_empty() {
-                    Agreement::Alike
-                } else {
-                    Agreement::OtherMessage
-                }
+            (NilDereference, Signal, ..) | (Signal, NilDereference, ..) => Message::SameClass,
+            (ConcurrentMap, DataRace, ..) | (DataRace, ConcurrentMap, ..) => Message::SameClass,
+            (a, b, ..) if a != b => Message::OtherClass,
+            (.., Gist::Nothing, _) | (.., Gist::Nothing) => Message::SameClass,
+            _ if self.whole() == other.whole() => Message::Equal,
+            (.., Gist::Types { want: a, .. }, Gist::Types { want: b, .. })
+                if a == b && !a.is_empty() =>
+            {
+                Message::OtherValue
             }
-            _ => Agreement::SameClass,
+            _ if self.is_worded_like(other) => Message::Alike,
+            _ => Message::Different,
+        };
+        if is_lost && message != Message::OtherClass {
+            Message::Unknown
+        } else {
+            message
         }
     }
 
-    fn agreement_in_words(&self, other: &Self) -> Agreement {
+    fn is_worded_like(&self, other: &Self) -> bool {
         let (a, b) = (&self.words, &other.words);
-        if a == b {
-            return Agreement::Equal;
-        }
         // The runtime's messages hold no values: another word is another fault.
         if !matches!(self.class, Class::Custom | Class::Reflect) {
-            let same_check = self.class == Class::RuntimeOther && a.first() == b.first();
-            return if same_check {
-                Agreement::Alike
-            } else {
-                Agreement::OtherMessage
-            };
+            return self.class == Class::RuntimeOther && a.first() == b.first();
         }
         let (shorter, longer) = (a.len().min(b.len()), a.len().max(b.len()));
         let edits = strsim::generic_levenshtein(a, b);
@@ -169,12 +160,22 @@ impl Wording {
         let one_value = edits == 1 && shorter >= 2;
         let contained = edits == longer - shorter && shorter >= LEAD_WORDS;
         let same_lead = self.class == Class::Custom && self.lead() == other.lead();
-        if one_value || contained || same_lead || 1.0 - edits as f64 / longer as f64 >= ALIKE {
-            Agreement::Alike
-        } else {
-            Agreement::OtherMessage
-        }
+        one_value || contained || same_lead || 1.0 - edits as f64 / longer as f64 >= ALIKE
     }
+}
+
+fn implied_class(crash: &Crash) -> Option<Class> {
+    let raiser = crash.frames.get(crash.origin_index.checked_sub(1)?)?;
+    let name = raiser.function.as_ref()?.to_lowercase();
+    let raisers = [
+        ("panicmem", Class::NilDereference),
+        ("sigpanic", Class::NilDereference),
+        ("panicindex", Class::IndexOutOfRange),
+        ("panicslice", Class::SliceBounds),
+        ("panicdottype", Class::InterfaceConversion),
+    ];
+    let (_, class) = raisers.into_iter().find(|(part, _)| name.contains(part))?;
+    (crash.class == Class::Unknown).then_some(class)
 }
 
 fn lead_length(words: &[String]) -> usize {

@@ -6,6 +6,10 @@ use utoipa::ToSchema;
 
 use super::{ClusterId, GroupId, ProjectId};
 
+/// Raise it when the rules join what they left apart before. Clusters that older rules made are
+/// then merged by `panicle regroup` alone.
+pub const GROUPING_VERSION: i16 = 2;
+
 /// The groups that are one bug.
 #[derive(Debug, Clone)]
 pub struct Cluster {
@@ -45,7 +49,7 @@ impl Group {
     }
 }
 
-/// The part of a fingerprint's crashes that a person split off.
+/// The part of a fingerprint's crashes that a person or a rule split off.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Site {
@@ -56,6 +60,9 @@ pub enum Site {
     /// Crashes that a person placed before newer rules gave them another group's fingerprint.
     /// It takes no new crash.
     EarlierFingerprint { fingerprint: String },
+    /// A second bug that the rules found under the fingerprint, and where it was first seen. It
+    /// takes later crashes wherever its line has moved.
+    SecondBug { release: Option<String>, line: i32 },
 }
 
 /// Where a crash's culprit was, which tells the [`Site`] that it belongs to.
@@ -73,8 +80,89 @@ impl Site {
                 *release == location.release && Some(*line) == location.line
             }
             Self::Caller { caller } => Some(caller) == location.caller.as_ref(),
-            Self::EarlierFingerprint { .. } => false,
+            Self::EarlierFingerprint { .. } | Self::SecondBug { .. } => false,
         }
+    }
+
+    pub fn is_by_rule(&self) -> bool {
+        matches!(self, Self::SecondBug { .. })
+    }
+}
+
+/// A culprit's line in one build. It tells two bugs under one fingerprint apart.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct CulpritLine {
+    pub number: Option<i32>,
+    pub release: Option<String>,
+    /// The version of the culprit's module, where its path shows one.
+    pub module_version: Option<String>,
+    /// Known once the crash has been read against its project's repository.
+    pub statement: Option<SourceStatement>,
+}
+
+impl CulpritLine {
+    /// The version of the code that the line is in, as stored; empty where there is none.
+    pub fn version(&self) -> &str {
+        (self.module_version.as_deref().or(self.release.as_deref())).unwrap_or_default()
+    }
+
+    /// That version, if it names one state of the code.
+    pub fn known_version(&self) -> Option<&str> {
+        exact(self.version())
+    }
+
+    /// The program's release, if it names one state of the code.
+    pub fn known_release(&self) -> Option<&str> {
+        exact(self.release.as_deref()?)
+    }
+
+    /// Whether a release in common, or the source of both, can tell if they are one statement.
+    pub fn is_comparable_to(&self, other: &Self) -> bool {
+        (self.statement.is_some() && other.statement.is_some())
+            || (self.known_version()).is_some_and(|it| Some(it) == other.known_version())
+    }
+
+    /// 0 for this very line or its statement, 1 for its number in another build, and more the
+    /// further apart the numbers are.
+    pub fn remoteness(&self, other: &Self) -> u32 {
+        let statements = self.statement.as_ref().zip(other.statement.as_ref());
+        match (statements, self.number.zip(other.number)) {
+            (Some((a, b)), _) if a.statement_id == b.statement_id => 0,
+            (None, Some((a, b))) if a == b && self.version() == other.version() => 0,
+            (_, Some((a, b))) => a.abs_diff(b).saturating_add(1),
+            _ => u32::MAX,
+        }
+    }
+}
+
+/// Many builds share a name such as `latest`, `0.0.0` or `1.4-dev`.
+fn exact(version: &str) -> Option<&str> {
+    const MOVING: [&str; 7] = [
+        "dev", "devel", "dirty", "snapshot", "nightly", "latest", "x",
+    ];
+    let last = version.rsplit(['-', '+', '.', '_']).next()?;
+    let is_moving = MOVING.iter().any(|word| last.eq_ignore_ascii_case(word));
+    let has_number = version.contains(|letter| matches!(letter, '1'..='9'));
+    (has_number && !is_moving).then(|| version.trim_start_matches('v'))
+}
+
+/// What a repository's history says of the statement at a culprit's line.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceStatement {
+    /// Equal for one statement, however far it has moved and whatever its function is called.
+    pub statement_id: String,
+    /// The same for the function around it.
+    pub function_id: String,
+    /// When the statement was last changed, in Unix time.
+    pub written_at: i64,
+    /// When its likely fix was made.
+    pub fixed_at: Option<i64>,
+}
+
+impl SourceStatement {
+    /// A statement that the fix itself wrote is not later than it: that fix may have fallen short.
+    pub fn is_written_after_fix_of(&self, other: &Self) -> bool {
+        other.fixed_at.is_some_and(|fix| self.written_at > fix)
     }
 }
 

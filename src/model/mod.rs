@@ -18,7 +18,11 @@ pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
 pub use decision::{Decided, DecisionKind, LoggedDecision};
 pub use fix::{DependencyFix, Fix, Sighting, Sightings};
-pub use group::{Arrival, Cluster, CulpritLocation, Decisions, Group, Share, Site};
+#[cfg(test)]
+pub use group::SourceStatement;
+pub use group::{
+    Arrival, Cluster, CulpritLine, CulpritLocation, Decisions, GROUPING_VERSION, Group, Share, Site,
+};
 pub use headline::Headline;
 pub use ids::*;
 pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};

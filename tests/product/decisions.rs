@@ -159,7 +159,7 @@ async fn later_crashes_follow_a_split_by_site() {
         )
         .await
     };
-    let (main, other) = (at("v1.0.0", ":42").await, at("v1.0.0", ":57").await);
+    let (main, other) = (at("v0.9.0", ":42").await, at("v1.0.0", ":57").await);
     let site = json!({"by": "line", "release": "v1.0.0", "line": 57});
     let sites = admin
         .get_json(&format!(

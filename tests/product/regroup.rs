@@ -11,11 +11,11 @@ use crate::harness::{Server, eventually, run};
 const FORGET_DECISIONS: &str =
     "UPDATE groups SET pinned = false; DELETE FROM separations; DELETE FROM events";
 
-async fn rewrite(server: &Server, sql: &str) {
+pub async fn rewrite(server: &Server, sql: &str) {
     Sql::connect(&server.database_url).await.execute(sql).await;
 }
 
-async fn regroup(server: &Server, flags: &[&str]) -> String {
+pub async fn regroup(server: &Server, flags: &[&str]) -> String {
     let finished = run(server.command().arg("regroup").args(flags)).await;
     assert_eq!(finished.code, Some(0), "{finished:?}");
     finished.stdout
@@ -257,4 +257,80 @@ async fn retention_drops_the_text_and_the_crash_can_still_be_regrouped() {
         server.admin().crash_now(&dropped).await,
         dropped["crashes"][0]
     );
+}
+
+/// A real run's listing as a dry run prints it, which knows no id of a new cluster.
+pub fn as_predicted(done: &str) -> String {
+    let splits = done.lines().filter(|line| line.starts_with("split"));
+    let new_ids = splits.filter_map(|line| line.rsplit(' ').next());
+    let listing = new_ids.fold(done.to_owned(), |text, id| {
+        text.replace(id, "a new cluster")
+    });
+    listing + "This was a dry run: nothing has changed.\n"
+}
+
+#[tokio::test]
+async fn a_dry_run_predicts_every_line_where_groups_move_and_vanish() {
+    let server = Server::start().await;
+    let admin = server.admin();
+    let home = server.submit("shop", &index_fault("shipping")).await;
+    // Older rules took these for one bug with the first: two groups that leave together, and one
+    // that is read as another's fingerprint and goes.
+    server.submit("shop", &nil_dereference("total")).await;
+    for trace in [nil_dereference_via("total", "retry"), index_fault("tax")] {
+        let report = server.submit("shop", &trace).await;
+        merge(&admin, cluster_of(&report), cluster_of(&home)).await;
+    }
+    let misread = "UPDATE reports SET text = (SELECT text FROM reports ORDER BY id LIMIT 1)
+                   WHERE id = (SELECT max(id) FROM reports)";
+    rewrite(
+        &server,
+        &format!("{FORGET_DECISIONS}; {OLDER_RULES}; {misread}"),
+    )
+    .await;
+
+    let listed = regroup(&server, &["--dry-run"]).await;
+    assert_eq!(count(&server, "SELECT FROM groups").await, 4);
+    assert_eq!(listed, as_predicted(&regroup(&server, &[]).await));
+    assert!(listed.contains("Merges: 1. Splits: 1."), "{listed}");
+    assert_eq!(count(&server, "SELECT FROM groups").await, 3);
+    assert!(
+        regroup(&server, &[])
+            .await
+            .contains("Merges: 0. Splits: 0.")
+    );
+    assert_counts_equal_a_recount(&server).await;
+}
+
+#[tokio::test]
+async fn only_regrouping_merges_the_clusters_that_older_rules_made() {
+    for (placed_by, clusters_left) in [("placed_by", 1), ("1", 2)] {
+        let server = Server::start().await;
+        let moved = nil_dereference_via("total", "retry").replace("cart.Checkout", "cart.Quote");
+        server.submit("shop", &nil_dereference("total")).await;
+        server.submit("shop", &moved.replace(":42", ":57")).await;
+        rewrite(
+            &server,
+            &format!("UPDATE groups SET placed_by = {placed_by}"),
+        )
+        .await;
+        // It has the line of the one and the caller of the other.
+        server
+            .submit("shop", &moved.replace("api.retry", "api.poll"))
+            .await;
+        let clusters = "SELECT FROM cluster_projects";
+        assert_eq!(count(&server, clusters).await, clusters_left);
+
+        regroup(&server, &[]).await;
+        assert_eq!(count(&server, clusters).await, 1);
+        assert!(
+            regroup(&server, &[])
+                .await
+                .contains("Merges: 0. Splits: 0.")
+        );
+        assert_eq!(
+            count(&server, "SELECT FROM groups WHERE placed_by = 1").await,
+            0
+        );
+    }
 }

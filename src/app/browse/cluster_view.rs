@@ -164,7 +164,7 @@ pub async fn cluster(
     let (project, group) = (&projects[&lead.member.project_id], lead.member.id);
     let mut search = Search::within(&visible);
     let found = search
-        .neighbours(db, project, &lead.crash, Some(group))
+        .neighbours_of_group(db, project, &lead.crash, group)
         .await?;
     let variants = (0..seen.len())
         .map(|place| variant_of(caller, &projects, &seen, place, &found.rarity))
@@ -177,6 +177,7 @@ pub async fn cluster(
         text: "",
         cluster: Some(cluster),
         only_without_crash: false,
+        only_unplaced: false,
         after: None,
         limit: LATEST_REPORTS,
     };

@@ -22,6 +22,7 @@ pub use crate::store::browse::totals::Dependency;
 pub const DEFAULT_DAYS: u32 = 14;
 /// Counting clusters stops here.
 pub const MOST_COUNTED: i64 = 100;
+pub const MOST_UNPLACED: i64 = 10_000;
 const MOST_DAYS: u32 = 365;
 pub const LISTED: usize = 5;
 const MOST_DEPENDENCIES: i64 = 200;
@@ -33,6 +34,9 @@ pub struct Overview {
     pub crash_count: i64,
     /// In as many days before the period.
     pub previous_crash_count: i64,
+    /// The crashes of the period that show too little to be in a cluster, and so are in no other
+    /// figure. Counted up to 10,000.
+    pub unplaced_count: i64,
     /// Largest first.
     pub classes: Vec<ClassCounts>,
     /// First seen in the period.
@@ -166,6 +170,7 @@ pub async fn overview(app: &App, caller: &Caller, project: &str, days: u32) -> R
         first_day,
         crash_count: total(true),
         previous_crash_count: total(false),
+        unplaced_count: totals::unplaced(&app.pool, scope, first_day, MOST_UNPLACED).await?,
         classes: by_class(&rows, first_day, days),
         new,
         regressed,

@@ -35,6 +35,9 @@ pub struct ReportQuery {
     /// Only those that hold no crash.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_crash: bool,
+    /// Only those with a crash that shows too little to be in a cluster.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unplaced: bool,
     /// The `next` of the page before.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cursor: String,
@@ -67,6 +70,7 @@ pub async fn reports(
             id => Some(caller.cluster(db, id).await?.id),
         },
         only_without_crash: query.no_crash,
+        only_unplaced: query.unplaced,
         after: after.as_ref().and_then(|after| {
             Some((
                 DateTime::from_timestamp_micros(after.key)?,

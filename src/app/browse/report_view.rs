@@ -8,7 +8,7 @@ use super::related::{Related, related};
 use crate::app::ingest::intake::SMALL_BYTES;
 use crate::app::ingest::memory::Reservation;
 use crate::app::ingest::new_report::NewReport;
-use crate::app::ingest::search::Search;
+use crate::app::ingest::search::{Search, profile_of};
 use crate::app::ingest::storing::StoredReport;
 use crate::app::triage::advice::{self, Advice};
 use crate::app::{App, Caller, Error, Result};
@@ -221,8 +221,10 @@ async fn with_crashes(
         let mut others = None;
         if depth == Depth::Full {
             let db = &mut app.db().await?;
+            let mut profile = profile_of(project, &crash.seen);
+            profile.line.release.clone_from(&crash.release);
             let found = search
-                .neighbours(db, project, &crash.seen, group.map(|group| group.id))
+                .neighbours(db, project, profile, group.map(|group| group.id))
                 .await?;
             others = Some(related(db, &search, &found, group.map(|group| group.cluster_id)).await?);
         }

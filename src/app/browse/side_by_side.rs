@@ -1,5 +1,7 @@
 //! Two groups' stacks, lined up.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -8,7 +10,7 @@ use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
 use crate::grouping::{self, AlignedRow, Comparison};
 use crate::model::{Action, Group, Project};
-use crate::store::ingest::groups;
+use crate::store::ingest::{groups, lines};
 use crate::store::triage::separations;
 use crate::store::{Db, projects};
 
@@ -39,9 +41,18 @@ pub async fn compare(app: &App, caller: &Caller, left: &str, right: &str) -> Res
     let (right, other, right_project) = side(db, caller, right).await?;
     let visible = caller.visible();
     let found = Search::within(&visible)
-        .neighbours(db, &project, &left.crash, Some(group.id))
+        .neighbours_of_group(db, &project, &left.crash, group.id)
         .await?;
-    let (left_profile, right_profile) = (found.profile, profile_of(&right_project, &right.crash));
+    let left_profile = found.profile;
+    let mut right_profile = Arc::new(profile_of(&right_project, &right.crash));
+    if other.project_id == group.project_id {
+        for lines in lines::beside(db, &[(other.id, &left_profile.line)])
+            .await?
+            .values()
+        {
+            right_profile = right_profile.beside(&left_profile.line, lines);
+        }
+    }
     let apart = separations::kept_apart_from(db, group.cluster_id, &visible).await?;
     Ok(SideBySide {
         is_kept_apart: apart.contains(&other.cluster_id),

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::intake::Upload;
 use super::new_report::NewCrash;
 use super::search::Search;
+use super::twins::{Twin, Twins};
 use crate::app::browse::related::related;
 use crate::app::browse::report_view::{MatchedCrash, Verdict};
 use crate::app::triage::advice::{self, Occurrence};
@@ -14,7 +15,7 @@ use crate::app::{App, Caller, InField, Result, validate};
 use crate::crash::{Crash, Frame, Note};
 use crate::formats::redact::Removal;
 use crate::grouping::{self, Placement, Subject};
-use crate::model::{Action, ClusterId, Project, ProjectId, ProjectSet};
+use crate::model::{Action, ClusterId, Group, Project, ProjectId, ProjectSet};
 use crate::store::ingest::groups;
 use crate::store::{Db, projects};
 
@@ -74,20 +75,37 @@ async fn match_crash(
     project: &Project,
     crash: NewCrash,
 ) -> Result<MatchedCrash> {
-    let twins = groups::with_fingerprints(db, &[(project.id, &crash.seen.fingerprint)]).await?;
-    let own = crash.own_group(&twins).map(|group| group.id);
-    let neighbours = search.neighbours(db, project, &crash.seen, own).await?;
-    // People's decisions only keep clusters from merging, which a check never does.
-    let placement = match own {
-        Some(group) => Placement::Group(group),
-        None => grouping::place(Subject::Crash(&crash.columns.location), &neighbours, &[]),
+    let mut twins = Twins::default();
+    twins.load(db, &[(project.id, &crash)]).await?;
+    let own_of = |twins: &Twins| match twins.find(project, &crash) {
+        Twin::Own(group) => Some(group),
+        Twin::Other(..) | Twin::None => None,
     };
-    let member = match placement {
-        Placement::Group(group) => groups::by_id(db, group).await?,
-        Placement::Cluster { home, .. } => groups::oldest_of_cluster(db, home, search.scope(), 1)
-            .await?
-            .pop(),
-        Placement::NewCluster | Placement::Nowhere => None,
+    let own = own_of(&twins);
+    let own_id = own.as_ref().map(|group| group.id);
+    let neighbours = (search.neighbours(db, project, crash.profile(project), own_id)).await?;
+    // Submitting the crash would store these under its fingerprint.
+    let outdated = neighbours.outdated_twins();
+    if own.is_none() && !outdated.is_empty() {
+        for group in groups::by_ids(db, &outdated).await? {
+            let fingerprint = crash.seen.fingerprint.clone();
+            twins.add(&Group {
+                fingerprint,
+                ..group
+            });
+        }
+        twins.load(db, &[(project.id, &crash)]).await?;
+    }
+    // People's decisions only keep clusters from merging, which a check never does.
+    let placement = grouping::place(Subject::Crash, &neighbours, &[]);
+    let member = match (own.or_else(|| own_of(&twins)), &placement) {
+        (Some(group), _) => Some(group),
+        (None, &Placement::Cluster { home, .. }) => {
+            groups::oldest_of_cluster(db, home, search.scope(), 1)
+                .await?
+                .pop()
+        }
+        (None, Placement::NewCluster | Placement::Nowhere) => None,
     };
     let related = related(
         db,

@@ -15,6 +15,7 @@ pub mod renewal;
 pub(super) mod search;
 pub(super) mod storing;
 pub mod submit;
+pub(super) mod twins;
 pub(super) mod writer;
 
 pub use check::check;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::new_report::NewCrash;
-use super::search::profile_of;
+use super::search::profile_of_group;
 use crate::app::issues::quotations::recount_in;
 use crate::crash::Crash;
 use crate::model::{ClusterId, CrashId, Group, GroupId, Project, ReportId};
@@ -101,7 +101,7 @@ pub async fn set_sample(
 ) -> sqlx::Result<Crash> {
     let json = to_json(&sample);
     let seen = project.view(sample);
-    let keys = profile_of(project, &seen).keys();
+    let keys = profile_of_group(db, project, &seen, group).await?.keys();
     if groups::set_sample(
         db,
         group,

@@ -8,8 +8,8 @@ use crate::app::access::secrets::{SecretHash, hash_secret};
 use crate::app::{Error, InField, Result, validate};
 use crate::crash::{Crash, Note, ReleaseOrigin};
 use crate::formats::redact::{Patterns, Removal, redact_in_place, redact_in_place_with};
-use crate::grouping::{self, Profile};
-use crate::model::{Arrival, CulpritLocation, Group, Project, new_public_id};
+use crate::grouping::Profile;
+use crate::model::{Arrival, CulpritLine, CulpritLocation, Group, Project, new_public_id};
 use crate::store::ingest::crashes::CrashColumns;
 use crate::store::ingest::groups::Sample;
 use crate::store::ingest::messages::Message;
@@ -134,6 +134,7 @@ pub struct NewCrash {
     /// Under the project's rules.
     pub seen: Crash,
     pub columns: CrashColumns,
+    pub line: CulpritLine,
     /// False for a crash that may only quote another.
     pub is_counted: bool,
     /// Set where it replaces an earlier reading of itself, whose place it takes.
@@ -178,6 +179,12 @@ impl NewCrash {
             source_text: None,
         };
         Self {
+            line: CulpritLine {
+                number: line,
+                release: columns.location.release.clone(),
+                module_version: columns.module_version.clone(),
+                statement: None,
+            },
             seen,
             columns,
             is_counted: true,
@@ -189,11 +196,20 @@ impl NewCrash {
         self.columns.location.release.as_deref()
     }
 
-    /// Its group among `twins`, which are of its project and fingerprint.
+    pub fn profile(&self, project: &Project) -> Profile {
+        Profile::new(&self.seen, &project.name, &project.rules).at(&self.line)
+    }
+
+    /// Its group among `twins`, which are of its project and fingerprint: the newest site that a
+    /// person split off and that holds it, else the main group.
     pub fn own_group<'a>(&self, twins: &'a [Group]) -> Option<&'a Group> {
-        let sites = twins.iter().map(|twin| (twin.id, twin.site.as_deref()));
-        let own = grouping::own_group(sites, &self.columns.location)?;
-        twins.iter().find(|twin| twin.id == own)
+        let holds = |twin: &&Group| {
+            twin.site
+                .as_ref()
+                .is_some_and(|it| it.holds(&self.columns.location))
+        };
+        let at_site = twins.iter().filter(holds).max_by_key(|twin| twin.id);
+        at_site.or_else(|| twins.iter().find(|twin| twin.site.is_none()))
     }
 
     /// The crash as the sample of a group that it starts.

@@ -8,9 +8,9 @@ use crate::go::Class;
 use crate::grouping::{
     self, Candidate, GROUPS_PER_KEY, KeyHit, MEMBERS_PER_CLUSTER, Neighbours, Profile, Rarity,
 };
-use crate::model::{GroupId, Project, ProjectId, ProjectSet};
+use crate::model::{CulpritLine, GROUPING_VERSION, GroupId, Project, ProjectId, ProjectSet};
 use crate::store::ingest::candidates::{self, CandidateRow};
-use crate::store::ingest::{crashes, groups};
+use crate::store::ingest::{crashes, groups, lines};
 use crate::store::{Db, projects};
 
 const MOST_SAMPLES_KEPT: usize = 1000;
@@ -18,6 +18,20 @@ const MOST_SAMPLES_KEPT: usize = 1000;
 /// `seen` already has the project's rules applied.
 pub fn profile_of(project: &Project, seen: &Crash) -> Profile {
     Profile::new(seen, &project.name, &project.rules)
+}
+
+/// The profile of a group's sample, with the release and the statement of the crash that it is.
+pub async fn profile_of_group(
+    db: &mut Db,
+    project: &Project,
+    seen: &Crash,
+    group: GroupId,
+) -> sqlx::Result<Profile> {
+    let profile = profile_of(project, seen);
+    Ok(match lines::first(db, group).await? {
+        Some(line) => profile.at(&line),
+        None => profile,
+    })
 }
 
 /// Whether older rules made this fingerprint.
@@ -71,15 +85,39 @@ impl<'a> Search<'a> {
         &self.samples[&group]
     }
 
-    /// The groups like `seen`, which is of `project`, leaving out `own_group`.
-    pub async fn neighbours(
+    /// The groups like a stored one, whose sample is `seen`.
+    pub async fn neighbours_of_group(
         &mut self,
         db: &mut Db,
         project: &Project,
         seen: &Crash,
+        group: GroupId,
+    ) -> sqlx::Result<Neighbours> {
+        let profile = profile_of_group(db, project, seen, group).await?;
+        self.neighbours(db, project, profile, Some(group)).await
+    }
+
+    /// The groups like a crash of `project`, leaving out `own_group`.
+    pub async fn neighbours(
+        &mut self,
+        db: &mut Db,
+        project: &Project,
+        profile: Profile,
         own_group: Option<GroupId>,
     ) -> sqlx::Result<Neighbours> {
-        let profile = profile_of(project, seen);
+        self.neighbours_in_batch(db, project, profile, own_group, &HashMap::new())
+            .await
+    }
+
+    /// The same, given the lines of crashes that have their groups but are not stored yet.
+    pub async fn neighbours_in_batch(
+        &mut self,
+        db: &mut Db,
+        project: &Project,
+        profile: Profile,
+        own_group: Option<GroupId>,
+        unstored: &HashMap<GroupId, Vec<CulpritLine>>,
+    ) -> sqlx::Result<Neighbours> {
         let hits = candidates::with_keys(
             db,
             &profile.keys(),
@@ -107,16 +145,22 @@ impl<'a> Search<'a> {
             rows.retain(|row| Some(row.id) != own_group);
             self.read_samples(db, &rows).await?;
         }
-        let candidates = rows
-            .into_iter()
-            .filter_map(|row| self.candidate(row))
-            .collect();
-        Ok(Neighbours::new(
-            Arc::new(profile),
-            project.id,
-            candidates,
-            rarity,
-        ))
+        // Releases and statements mean something only within a project.
+        let in_project = rows.iter().filter(|row| row.project_id == project.id);
+        let wanted: Vec<_> = in_project.map(|row| (row.id, &profile.line)).collect();
+        let mut lines = lines::beside(db, &wanted).await?;
+        for (group, _) in wanted {
+            let more = unstored.get(&group).into_iter().flatten();
+            lines.entry(group).or_default().extend(more.cloned());
+        }
+        let candidates = rows.into_iter().filter_map(|row| {
+            let lines = lines.get(&row.id).map_or(&[][..], Vec::as_slice);
+            let mut candidate = self.candidate(row)?;
+            candidate.profile = candidate.profile.beside(&profile.line, lines);
+            Some(candidate)
+        });
+        let candidates = candidates.collect();
+        Ok(Neighbours::new(profile, project.id, candidates, rarity))
     }
 
     async fn read_samples(&mut self, db: &mut Db, rows: &[CandidateRow]) -> sqlx::Result<()> {
@@ -177,6 +221,7 @@ impl<'a> Search<'a> {
             project: row.project_id,
             cluster: row.cluster_id,
             is_outdated: renewed.is_some(),
+            awaits_review: row.placed_by < GROUPING_VERSION,
             fingerprint: renewed.unwrap_or(row.fingerprint),
             site: row.site.map(|site| site.0),
             profile: sample.profile.clone(),

@@ -1,16 +1,15 @@
 //! The one way in which crashes are stored: from submissions, from issues and by regrouping.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 
 use super::moving::move_groups;
 use super::new_report::{NewCrash, NewReport};
-use super::search::{Search, profile_of};
+use super::search::Search;
+use super::twins::{Twin, Twins, record_split, site_at};
 use crate::grouping::{self, Placement, Subject};
-use crate::model::{
-    Arrival, ClusterId, Group, GroupId, Project, ProjectId, ProjectSet, ReportId, Share,
-};
+use crate::model::{Arrival, ClusterId, Group, GroupId, Project, ProjectSet, ReportId, Share};
 use crate::store::Locked;
 use crate::store::ingest::crashes::{self, CrashRow};
 use crate::store::ingest::groups::{self, NewGroup};
@@ -86,10 +85,15 @@ pub async fn store_crashes(
 ) -> sqlx::Result<Vec<StoredReport>> {
     let everywhere = ProjectSet::ALL;
     let mut batch = Batch {
-        twins: twins_of(db, reports).await?,
+        twins: Twins::default(),
         search: Search::within(&everywhere),
         has_merged: false,
     };
+    let unplaced = reports.iter().flat_map(|report| {
+        let unplaced = report.crashes.iter().filter(|it| it.inherited.is_none());
+        unplaced.map(|crash| (report.project.id, crash))
+    });
+    batch.twins.load(db, &Vec::from_iter(unplaced)).await?;
     let mut stored = Vec::with_capacity(reports.len());
     for report in reports {
         stored.push(StoredReport {
@@ -116,30 +120,6 @@ pub async fn store_crashes(
     }
     crashes::insert(db, &rows).await?;
     Ok(stored)
-}
-
-/// The groups of each project and fingerprint.
-type Twins = HashMap<(ProjectId, String), Vec<Group>>;
-
-async fn twins_of(db: &mut Locked, reports: &[ReportCrashes<'_>]) -> sqlx::Result<Twins> {
-    let mut wanted = BTreeSet::new();
-    for report in reports {
-        let unplaced = report
-            .crashes
-            .iter()
-            .filter(|crash| crash.inherited.is_none());
-        wanted.extend(unplaced.map(|crash| (report.project.id, crash.seen.fingerprint.as_str())));
-    }
-    let mut twins = Twins::new();
-    if !wanted.is_empty() {
-        for group in groups::with_fingerprints(db, &Vec::from_iter(wanted)).await? {
-            twins
-                .entry((group.project_id, group.fingerprint.clone()))
-                .or_default()
-                .push(group);
-        }
-    }
-    Ok(twins)
 }
 
 /// A later crash may have merged an earlier one's cluster into another.
@@ -174,26 +154,22 @@ impl Batch<'_> {
         let mut started: HashMap<GroupId, Arrival> = HashMap::new();
         let mut all = Vec::with_capacity(report.crashes.len());
         for crash in report.crashes {
-            let known = crash.own_group(self.twins_of(report.project.id, crash));
-            all.push(match (&crash.inherited, known) {
-                (Some((group, arrival)), _) => Placed::again(group, arrival.clone()),
-                (None, Some(group)) => Placed::again(
-                    group,
-                    started
-                        .get(&group.id)
-                        .cloned()
-                        .unwrap_or_else(|| known_in(group)),
-                ),
-                (None, None) => self.place_unknown(db, report, crash, &mut started).await?,
-            });
+            let placed = match &crash.inherited {
+                Some((group, arrival)) => Placed::again(group, arrival.clone()),
+                None => match self.twins.find(report.project, crash) {
+                    Twin::Own(group) => {
+                        let arrival = started.get(&group.id).cloned();
+                        Placed::again(&group, arrival.unwrap_or_else(|| known_in(&group)))
+                    }
+                    _ => self.place_unknown(db, report, crash, &mut started).await?,
+                },
+            };
+            if let Some(group) = &placed.group {
+                self.twins.note(group.id, &crash.line);
+            }
+            all.push(placed);
         }
         Ok(all)
-    }
-
-    fn twins_of(&mut self, project: ProjectId, crash: &NewCrash) -> &mut Vec<Group> {
-        self.twins
-            .entry((project, crash.seen.fingerprint.clone()))
-            .or_default()
     }
 
     /// Places a crash whose fingerprint has no group for it yet.
@@ -204,20 +180,32 @@ impl Batch<'_> {
         crash: &NewCrash,
         started: &mut HashMap<GroupId, Arrival>,
     ) -> sqlx::Result<Placed> {
-        let project = report.project;
-        if !profile_of(project, &crash.seen).is_placeable() {
+        let (project, profile) = (report.project, crash.profile(report.project));
+        if !profile.is_placeable() {
             return Ok(Placed::default());
         }
-        let neighbours = self
-            .search
-            .neighbours(db, project, &crash.seen, None)
+        let neighbours = (self.search)
+            .neighbours_in_batch(db, project, profile, None, self.twins.lines())
             .await?;
-        for twin in neighbours.outdated_twins() {
+        let outdated = neighbours.outdated_twins();
+        for &twin in &outdated {
             groups::set_fingerprint(db, twin, &crash.seen.fingerprint).await?;
-            let renewed = groups::by_id(db, twin).await?;
-            self.twins_of(project.id, crash).extend(renewed);
         }
-        let subject = Subject::Crash(&crash.columns.location);
+        if !outdated.is_empty() {
+            let same = report
+                .crashes
+                .iter()
+                .filter(|it| it.seen.fingerprint == crash.seen.fingerprint);
+            self.twins
+                .load(db, &Vec::from_iter(same.map(|it| (project.id, it))))
+                .await?;
+        }
+        let parted_from = match self.twins.find(project, crash) {
+            Twin::Own(group) => return Ok(Placed::again(&group, known_in(&group))),
+            Twin::Other(twin, reason) => Some((twin.id, reason)),
+            Twin::None => None,
+        };
+        let subject = Subject::Crash;
         let decisions = clusters::decisions(
             db,
             &grouping::clusters_in_question(subject, &neighbours),
@@ -226,12 +214,6 @@ impl Batch<'_> {
         .await?;
         let (cluster_id, shares) = match grouping::place(subject, &neighbours, &decisions) {
             Placement::Nowhere => return Ok(Placed::default()),
-            Placement::Group(id) => {
-                let group = groups::by_id(db, id)
-                    .await?
-                    .ok_or(sqlx::Error::RowNotFound)?;
-                return Ok(Placed::again(&group, known_in(&group)));
-            }
             Placement::Cluster { home, absorbed } => {
                 self.absorb(db, home, &absorbed).await?;
                 (home, clusters::projects(db, home).await?)
@@ -245,12 +227,13 @@ impl Batch<'_> {
             known_in: earlier_shares.map(|&(project, _)| project).collect(),
             similar_in: neighbours.projects_alike(&Vec::from_iter(started.keys().copied())),
         };
+        let site = parted_from.is_some().then(|| site_at(&crash.line));
         let new = NewGroup {
             share: Share {
                 cluster_id,
                 project_id: project.id,
             },
-            site: None,
+            site: site.as_ref(),
             pinned: false,
             first_seen: report.occurred_at,
             origin: None,
@@ -258,7 +241,14 @@ impl Batch<'_> {
         };
         let group = groups::create(db, &new).await?;
         started.insert(group.id, arrival.clone());
-        self.twins_of(project.id, crash).push(group.clone());
+        self.twins.add(&group);
+        if let Some((twin, reason)) = parted_from {
+            // An earlier crash of the batch may have merged its cluster into another.
+            let twin = groups::by_id(db, twin)
+                .await?
+                .ok_or(sqlx::Error::RowNotFound)?;
+            record_split(db, &group, &twin, &reason).await?;
+        }
         Ok(Placed {
             group: Some(group),
             arrival,

@@ -1,5 +1,6 @@
 //! Applies today's rules to what is stored: reads every report again, then reviews every group.
 
+mod divide;
 mod redact;
 mod replace;
 mod reread;

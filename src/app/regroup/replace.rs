@@ -5,7 +5,7 @@ use super::reread::Reread;
 use super::review::{Move, MoveKind};
 use crate::app::ingest::moving::{Successors, delete_crashes};
 use crate::app::ingest::new_report::NewCrash;
-use crate::app::ingest::search::{is_outdated, profile_of};
+use crate::app::ingest::search::is_outdated;
 use crate::app::ingest::storing::{ReportCrashes, store_crashes};
 use crate::app::issues::quotations::recount;
 use crate::model::{ClusterId, Group, ProjectSet, Site};
@@ -145,12 +145,12 @@ async fn successor_of(
                 pinned: false,
                 first_seen: reread.report.occurred_at,
                 origin: Some(group.id),
-                sample: crash.sample(&profile_of(&reread.project, &crash.seen))?,
+                sample: crash.sample(&crash.profile(&reread.project))?,
             };
             groups::create(db, &new).await?
         }
     };
-    if group.pinned || site.is_some() {
+    if group.pinned || site.is_some_and(|site| !site.is_by_rule()) {
         groups::set_pinned(db, &[successor.id], true).await?;
     }
     groups::copy_decisions(db, group.id, successor.id).await?;

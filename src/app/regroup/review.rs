@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
+use super::divide::{Departure, divide};
 use crate::app::ingest::moving::{move_groups, set_sample};
 use crate::app::ingest::search::Search;
+use crate::app::ingest::twins::record_split;
 use crate::grouping::{self, Member, Placement, Subject};
 use crate::model::{GroupId, ProjectSet};
 use crate::store::ingest::groups;
@@ -28,6 +30,44 @@ pub struct Move {
     pub culprit: Option<String>,
     pub from_cluster_id: String,
     pub to_cluster_id: String,
+}
+
+/// Applies all that is known now to a group: parts the bugs among its crashes, then reviews it and
+/// the groups that this made. Call it when the evidence about stored crashes has changed.
+pub async fn reconsider(
+    db: &mut Locked,
+    search: &mut Search<'_>,
+    group: GroupId,
+) -> sqlx::Result<Vec<Move>> {
+    let Some(group) = groups::by_id(db, group).await? else {
+        return Ok(Vec::new());
+    };
+    let project = projects::by_id(db, group.project_id)
+        .await?
+        .ok_or(sqlx::Error::RowNotFound)?;
+    let departures = divide(db, &project, &group).await?;
+    let mut moves = Vec::new();
+    for Departure { to, reason } in &departures {
+        let culprit = project.view(groups::sample(db, to.id).await?).culprit;
+        moves.extend((to.cluster_id != group.cluster_id).then(|| Move {
+            kind: reason.as_ref().map_or(MoveKind::Merge, |_| MoveKind::Split),
+            project: project.name.clone(),
+            culprit: culprit.and_then(|frame| frame.function),
+            from_cluster_id: group.cluster_public_id.clone(),
+            to_cluster_id: to.cluster_public_id.clone(),
+        }));
+    }
+    moves.extend(review(db, search, group.id).await?);
+    groups::set_reviewed(db, group.id).await?;
+    for Departure { to, reason } in departures {
+        let Some(reason) = reason else { continue };
+        moves.extend(review(db, search, to.id).await?);
+        // The split is told in the clusters where both have ended, since it is undone from there.
+        if let [older, newer] = &groups::by_ids(db, &[group.id, to.id]).await?[..] {
+            record_split(db, newer, older, &reason).await?;
+        }
+    }
+    Ok(moves)
 }
 
 /// Also brings the group's sample up to date with its project's rules.
@@ -56,7 +96,7 @@ pub async fn review(
         anchors_decision: is_oldest && clusters::has_pinned_group(db, group.cluster_id).await?,
     });
     let neighbours = search
-        .neighbours(db, &project, &seen, Some(group.id))
+        .neighbours_of_group(db, &project, &seen, group.id)
         .await?;
     let in_question = grouping::clusters_in_question(subject, &neighbours);
     let decisions = clusters::decisions(db, &in_question, Some(group.share())).await?;

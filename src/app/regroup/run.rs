@@ -4,12 +4,13 @@
 use super::redact::redact_notes_and_titles;
 use super::replace::replace_crashes;
 use super::reread::reread_next;
-use super::review::{Move, review};
+use super::review::{Move, reconsider};
 use crate::app::ingest::search::Search;
 use crate::app::{App, Result};
 use crate::crash::RULES_VERSION;
 use crate::model::ProjectSet;
 use crate::store::ingest::{groups, reports};
+use crate::store::triage::clusters;
 use crate::store::{Db, regroup as progress};
 
 const GROUPS_AT_A_TIME: i64 = 20;
@@ -76,7 +77,7 @@ pub async fn regroup(app: &App, is_dry: bool, tell: &mut dyn FnMut(Progress)) ->
         position.last_report_id = batch.last_report_id;
         progress::save(&mut locked, RULES_VERSION, position).await?;
         db = locked.commit().await?;
-        moves.into_iter().map(Progress::Moved).for_each(&mut *tell);
+        tell_moves(app, moves, is_dry, tell).await?;
         tell(Progress::Redacted(
             batch.changed.iter().filter(|it| it.is_redacted).count() as u64,
         ));
@@ -98,12 +99,34 @@ pub async fn regroup(app: &App, is_dry: bool, tell: &mut dyn FnMut(Progress)) ->
         let mut locked = begin(db).await?;
         let (mut moves, mut search) = (Vec::new(), Search::within(&ProjectSet::ALL));
         for &group in &some {
-            moves.extend(review(&mut locked, &mut search, group).await?);
+            moves.extend(reconsider(&mut locked, &mut search, group).await?);
         }
         position.last_group_id = last;
         progress::save(&mut locked, RULES_VERSION, position).await?;
         db = locked.commit().await?;
-        moves.into_iter().map(Progress::Moved).for_each(&mut *tell);
+        tell_moves(app, moves, is_dry, tell).await?;
         tell(Progress::ReviewedGroups(some.len() as u64));
     }
+}
+
+/// The id of a cluster that only a dry run has made means nothing, so words take its place.
+async fn tell_moves(
+    app: &App,
+    moves: Vec<Move>,
+    is_dry: bool,
+    tell: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    for mut moved in moves {
+        for id in [&mut moved.from_cluster_id, &mut moved.to_cluster_id] {
+            if is_dry
+                && clusters::resolve(&mut app.db().await?, id, &ProjectSet::ALL)
+                    .await?
+                    .is_none()
+            {
+                "a new cluster".clone_into(id);
+            }
+        }
+        tell(Progress::Moved(moved));
+    }
+    Ok(())
 }

@@ -201,6 +201,7 @@ fn describe(site: &Site) -> String {
             release: None,
             line,
         } => format!("the crashes at line {line} with no known release"),
+        Site::SecondBug { line, .. } => format!("the bug first seen at line {line}"),
         Site::Caller { caller } => format!("the crashes called from {caller}"),
         Site::EarlierFingerprint { .. } => "earlier crashes".to_owned(),
     }

@@ -6,7 +6,7 @@ use crate::app::ingest::search::Search;
 use crate::app::regroup::review::review;
 use crate::app::{App, Caller, Error, Result};
 use crate::model::{
-    Action, ClusterId, EventKind, Group, GroupId, ProjectSet, Share, new_public_id,
+    Action, ClusterId, EventKind, Group, GroupId, ProjectSet, Share, Site, new_public_id,
 };
 use crate::store::Locked;
 use crate::store::ingest::{crashes, groups};
@@ -127,6 +127,10 @@ async fn reverse(db: &mut Locked, event: &Event, reversal: Reversal) -> Result<O
                 .collect();
             separations::remove(db, &event.public_id, event.project_id).await?;
             groups::copy_decisions(db, site.id, main.id).await?;
+            if site.site.as_deref().is_some_and(Site::is_by_rule) {
+                // Or the rule would split them again.
+                groups::set_pinned(db, &[main.id], true).await?;
+            }
             // The site's group is about to go, and must not take a more pressing status with it.
             let here = states::get(db, site.cluster_id, site.project_id)
                 .await?

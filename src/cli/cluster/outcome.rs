@@ -49,6 +49,8 @@ pub struct Group {
     pub crashes: Vec<Sighting>,
     #[serde(skip)]
     profile: Profile,
+    #[serde(skip)]
+    number: Option<GroupId>,
 }
 
 #[derive(Serialize)]
@@ -107,6 +109,7 @@ impl Collector {
                 related: Vec::new(),
                 crashes: Vec::new(),
                 profile,
+                number,
             };
             let group = match number {
                 Some(number) => self.groups.entry(number).or_insert_with(new_group),
@@ -135,10 +138,10 @@ impl Collector {
         let mut members: Vec<_> = members.into_iter().collect();
         members.sort_by_cached_key(|(_, groups)| Reverse(count(groups)));
         let ids: HashMap<_, _> = members.iter().map(|(number, _)| *number).zip(1..).collect();
-        let relate = |groups: &mut [Group], own_cluster: Option<ClusterId>| {
+        let relate = |groups: &mut [Group]| {
             for group in groups {
                 let ranked = index
-                    .related(&group.profile, own_cluster)
+                    .related(&group.profile, group.number)
                     .into_iter()
                     .take(RELATED_SHOWN);
                 group.related.extend(ranked.map(|other| Related {
@@ -151,7 +154,7 @@ impl Collector {
 
         let mut clusters = Vec::new();
         for (number, mut groups) in members {
-            relate(&mut groups, Some(number));
+            relate(&mut groups);
             explain(&mut groups);
             clusters.push(Cluster {
                 id: ids[&number],
@@ -160,7 +163,7 @@ impl Collector {
             });
         }
         let mut unplaced: Vec<_> = self.unplaced.into_values().collect();
-        relate(&mut unplaced, None);
+        relate(&mut unplaced);
         Outcome {
             files: self.files,
             clusters,

@@ -375,6 +375,108 @@ fn a_bad_index_in_a_much_rewritten_file_may_be_a_new_one() {
         )
     };
     assert_across(Related, &at(300, SHOP), &at(600, BLOG));
-    assert_across(Same, &at(300, SHOP), &at(420, BLOG));
+    assert_across(Same, &at(300, SHOP), &at(380, BLOG));
     assert_across(Same, &at(1800, SHOP), &at(2100, BLOG));
+}
+
+#[test]
+fn a_whole_trace_of_one_server_is_one_bug_in_two_projects() {
+    let server = [
+        "net/http.HandlerFunc.ServeHTTP server.go:2166",
+        "net/http.(*conn).serve server.go:2039",
+        "created by net/http.(*Server).Serve server.go:3285",
+    ];
+    for (message, top) in [
+        (NIL, "~/web.Show show.go:9"),
+        (NIL, "~/web.(*Page).ServeHTTP(0x0) page.go:9"),
+        (
+            "panic: the basket must not be empty",
+            "~/web.Show show.go:9",
+        ),
+        (NIL, "lib.Metrics metrics.go:9"),
+        (NIL, "net/http.(*response).finish server.go:1700"),
+    ] {
+        let whole = text(message, &[&[top], &server[..]].concat());
+        assert_across(Same, &whole, &whole);
+    }
+}
+
+#[test]
+fn a_main_package_built_beside_the_culprit_is_of_its_program() {
+    let built_in = |root: &str| {
+        let open = format!("~/books.Open {root}/books/open.go:9");
+        text(
+            NIL,
+            &[&open, &format!("main.main {root}/cmd/shop/main.go:30")],
+        )
+    };
+    assert_across(Same, &built_in("/app"), &built_in("/home/ci/shop"));
+}
+
+#[test]
+fn forks_of_one_program_share_its_bugs() {
+    let fork = |module: &str, line: u32| {
+        let frame =
+            |name: &str, line: u32| format!("{module}/chain.(*Syncer).{name} sync.go:{line}");
+        text(
+            INDEX,
+            &[
+                &frame("fetchHeaders", line),
+                &frame("syncWithPeer", line - 300),
+            ],
+        )
+    };
+    let original = fork("github.com/acme/shop", 820);
+    assert_says(
+        &assert_across(Same, &original, &fork("github.com/other/blog", 871)),
+        "forks",
+    );
+}
+
+#[test]
+fn a_fault_in_go_itself_is_one_bug_under_any_caller() {
+    let signal = "fatal error: unexpected signal during runtime execution";
+    let in_c = |stub| ["runtime.cgocall cgocall.go:9", stub];
+    let lookup = in_c("net._C2func_getaddrinfo _cgo_gotypes.go:9");
+    assert_two_callers(Same, signal, &lookup);
+    assert_two_callers(Same, signal, &["runtime.unlock lock_sema.go:9"]);
+    let throw = ["runtime.throw panic.go:9"];
+    assert_two_callers(Same, "fatal error: stopm holding locks", &throw);
+
+    // These are each program's own doing.
+    assert_two_callers(Unrelated, signal, &lookup[..1]);
+    assert_two_callers(Unrelated, signal, &["runtime.memmove memmove.s:9"]);
+    assert_two_callers(
+        Unrelated,
+        "SIGABRT: abort",
+        &["runtime.notesleep lock.go:9"],
+    );
+    assert_two_callers(
+        Unrelated,
+        "fatal error: found bad pointer in Go heap",
+        &throw,
+    );
+    assert_two_callers(
+        Unrelated,
+        "fatal error: checkptr: misaligned pointer",
+        &throw,
+    );
+}
+
+#[test]
+fn a_librarys_init_is_one_bug_in_any_file_and_with_any_detail() {
+    let failing = |init, detail| {
+        text(
+            &format!("panic: cannot load the embedded rules: {detail}"),
+            &[init],
+        )
+    };
+    assert_across(
+        Same,
+        &failing("lib.init.3 rules.go:46", "no package fmt"),
+        &failing(
+            "lib.init.9 checks.go:58",
+            "the type checker gave up on this file",
+        ),
+    );
 }

@@ -74,6 +74,50 @@ fn a_crash_that_fits_two_compatible_clusters_unites_them() {
 }
 
 #[test]
+fn the_order_of_arrival_does_not_change_the_clusters() {
+    // The first and the last are one bug only through the one between them.
+    let texts = [
+        text(NIL, &["~/cart.total cart.go:40", PAY]),
+        text(NIL, &["~/cart.total cart.go:40", REFUND]),
+        text(
+            NIL,
+            &["~/cart.total cart.go:55", REFUND, "main.main main.go:3"],
+        ),
+    ];
+    assert_ne!(clusters(&texts, &[0, 2])[0], clusters(&texts, &[0, 2])[2]);
+    for order in ORDERS {
+        let clusters = clusters(&texts, &order);
+        assert_eq!(clusters, [clusters[0]; 3], "{order:?}");
+    }
+}
+
+#[test]
+fn a_crash_with_no_message_joins_only_the_cluster_at_its_line() {
+    let at = |message, line: u32, caller| {
+        text(message, &[&format!("~/cart.total cart.go:{line}"), caller])
+    };
+    let texts = [at(INDEX, 40, PAY), at(NIL, 52, REFUND), at("", 52, PAY)];
+    for order in ORDERS {
+        let clusters = clusters(&texts, &order);
+        assert!(
+            clusters[1] == clusters[2] && clusters[0] != clusters[2],
+            "{order:?}"
+        );
+    }
+    let texts = [at(MAP_RACE, 40, PAY), at("", 52, PAY)];
+    assert_eq!(clusters(&texts, &[0, 1]), [ClusterId(0), ClusterId(1)]);
+    // Two such crashes have one fingerprint, which must not carry the second to the first's cluster.
+    let texts = [at(INDEX, 40, PAY), at("", 40, PAY), at("", 52, PAY)];
+    for order in ORDERS {
+        let clusters = clusters(&texts, &order);
+        assert!(
+            clusters[0] == clusters[1] && clusters[0] != clusters[2],
+            "{order:?}"
+        );
+    }
+}
+
+#[test]
 fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
     let reconcile = |number: usize, line: u32, caller: &str| {
         let top = format!("~/kind{number}/controller.(*Reconciler).Reconcile controller.go:{line}");
@@ -91,9 +135,9 @@ fn a_twin_is_found_among_many_groups_with_its_names_and_tail() {
             .iter()
             .all(|&group| index.cluster_of(group).0 == group.0)
     );
-    let twin = index.add(&reconcile(3, 25, REFUND)).unwrap();
+    let twin = index.add(&reconcile(3, 10, REFUND)).unwrap();
     assert_eq!(index.cluster_of(twin).0, groups[3].0);
-    let related = index.related(&reconcile(3, 25, REFUND), Some(index.cluster_of(twin)));
+    let related = index.related(&reconcile(3, 10, REFUND), Some(twin));
     assert!(
         related.is_empty(),
         "a common name relates nothing: {related:?}"

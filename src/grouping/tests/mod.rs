@@ -3,11 +3,15 @@
 mod across_projects;
 mod clustering;
 mod fingerprints;
+mod guards;
 mod nil_receivers;
 mod one_project;
+mod rules;
+mod twins;
 
 use super::{Comparison, Likeness, Profile, Rarity, compare};
 use crate::crash::{Crash, ProjectRules};
+use crate::model::SourceStatement;
 
 const NIL: &str = "panic: runtime error: invalid memory address or nil pointer dereference";
 const INDEX: &str = "panic: runtime error: index out of range [3] with length 2";
@@ -46,6 +50,33 @@ fn text(message: &str, frames: &[&str]) -> String {
         text += &format!("{creator}{function}{arguments}\n\t{folder}{file} +0x1d\n");
     }
     text
+}
+
+/// What gin prints with no source on disk: a file and a line for each frame.
+fn nameless(message: &str, places: &[&str]) -> String {
+    let mut text = format!(
+        "2026/01/02 03:04:05 [Recovery] 2026/01/02 - 03:04:05 panic recovered:\n{message}\n"
+    );
+    for place in places {
+        text += &format!("github.com/acme/shop/{place} (0x67871c)\n");
+    }
+    text + "net/http/server.go:2073 (0x61514f)\n"
+}
+
+fn released(mut profile: Profile, release: &str) -> Profile {
+    profile.line.release = Some(release.to_owned());
+    profile
+}
+
+/// The profile as it is once the repository has shown its statement.
+fn with_source(mut profile: Profile, id: &str, written_at: i64, fixed_at: Option<i64>) -> Profile {
+    profile.line.statement = Some(SourceStatement {
+        statement_id: id.to_owned(),
+        function_id: "total".to_owned(),
+        written_at,
+        fixed_at,
+    });
+    profile
 }
 
 fn crash(text: &str) -> Crash {

@@ -3,17 +3,20 @@ use super::*;
 
 const TOTAL: &str = "~/cart.computeOrderTotal cart.go:40";
 const PAY: &str = "~/web.pay pay.go:12";
+const MAIN: &str = "main.main main.go:3";
 const REFUND: &str = "~/jobs.refund refund.go:70";
 
 #[test]
-fn one_function_is_one_bug_whoever_calls_it() {
-    let later = "~/cart.computeOrderTotal cart.go:55";
-    let comparison = assert_within(
-        Same,
-        &text(NIL, &[TOTAL, PAY]),
-        &text(NIL, &[later, REFUND]),
+fn one_function_is_one_bug_only_with_its_line_or_its_caller() {
+    let (first, later) = (
+        text(NIL, &[TOTAL, PAY]),
+        "~/cart.computeOrderTotal cart.go:55",
     );
+    let comparison = assert_within(Same, &first, &text(NIL, &[TOTAL, REFUND]));
     assert_says(&comparison, "Both fail in cart.computeOrderTotal.");
+    assert_within(Same, &first, &text(NIL, &[later, PAY, MAIN]));
+    let comparison = assert_within(Related, &first, &text(NIL, &[later, REFUND]));
+    assert_says(&comparison, "Nothing but the place");
 }
 
 #[test]
@@ -31,6 +34,13 @@ fn a_cut_stack_and_a_missing_message_are_no_disagreement() {
 }
 
 #[test]
+fn the_runtimes_frames_tell_the_class_of_a_lost_message() {
+    let lost = text("", &["runtime.goPanicIndex panic.go:114", TOTAL, PAY]);
+    assert_within(Same, &lost, &text(INDEX, &[TOTAL, PAY]));
+    assert_within(Related, &lost, &text(NIL, &[TOTAL, PAY]));
+}
+
+#[test]
 fn names_survive_when_paths_drift() {
     for moved in [
         "~/v2/cart.computeOrderTotal cart.go:44",
@@ -42,15 +52,21 @@ fn names_survive_when_paths_drift() {
         assert_within(
             Same,
             &text(NIL, &[TOTAL, PAY]),
-            &text(NIL, &[moved, REFUND]),
+            &text(NIL, &[moved, PAY, MAIN]),
         );
     }
     assert_within(
         Same,
-        &text(NIL, &["~/shop.expandQueueRetryPolicy queue_policy.go:9"]),
         &text(
             NIL,
-            &["~/internal/service/queue.expandRetryPolicy policy.go:30"],
+            &["~/shop.expandQueueRetryPolicy queue_policy.go:9", PAY],
+        ),
+        &text(
+            NIL,
+            &[
+                "~/internal/service/queue.expandRetryPolicy policy.go:30",
+                PAY,
+            ],
         ),
     );
 }
@@ -151,7 +167,7 @@ fn two_lines_of_one_release_are_two_bugs() {
         &assert_within(Related, &at("v1.0.0", 10, PAY), &at("v1.0.0", 30, REFUND)),
         "v1.0.0",
     );
-    assert_within(Same, &at("v1.0.0", 10, PAY), &at("v1.1.0", 30, REFUND));
+    assert_within(Same, &at("v1.0.0", 10, PAY), &at("v1.1.0", 30, PAY));
 }
 
 #[test]
@@ -398,6 +414,6 @@ fn a_projects_ignored_frames_do_not_count() {
     assert_profiles(
         Same,
         &seen(&["~/trace.Wrap trace.go:1", TOTAL, PAY]),
-        &seen(&[later, REFUND]),
+        &seen(&[later, PAY, MAIN]),
     );
 }

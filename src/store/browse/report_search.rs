@@ -37,6 +37,7 @@ pub struct Search<'a> {
     pub text: &'a str,
     pub cluster: Option<ClusterId>,
     pub only_without_crash: bool,
+    pub only_unplaced: bool,
     /// The time and id of the report that the last page ended with.
     pub after: Option<(DateTime<Utc>, &'a str)>,
     pub limit: i64,
@@ -52,6 +53,9 @@ pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSu
     within(&mut sql, "r.project_id", search.scope);
     if search.only_without_crash {
         sql.push(" AND r.crash_count = 0");
+    }
+    if search.only_unplaced {
+        sql.push(" AND r.id IN (SELECT report_id FROM crashes WHERE group_id IS NULL)");
     }
     search.after_position(&mut sql, "r.occurred_at, r.id");
     let filter = Filter {

@@ -28,6 +28,27 @@ pub async fn by_day_and_class(
     .await
 }
 
+/// How many crashes from `first_day` on are in no cluster, counted up to `limit`.
+pub async fn unplaced(
+    pool: &Pool,
+    projects: &ProjectSet,
+    first_day: NaiveDate,
+    limit: i64,
+) -> sqlx::Result<i64> {
+    sqlx::query_scalar!(
+        r#"SELECT count(*) AS "crashes!" FROM (
+               SELECT FROM crashes WHERE group_id IS NULL AND counted
+                 AND occurred_at >= $2::date::timestamp AT TIME ZONE 'UTC'
+                 AND passes((SELECT project_id FROM reports WHERE id = report_id), $1) LIMIT $3
+           ) AS found"#,
+        projects.listed() as _,
+        first_day,
+        limit
+    )
+    .fetch_one(&mut pool.begin_planning_each_time().await?)
+    .await
+}
+
 /// A module that culprits are in.
 #[derive(Serialize, ToSchema)]
 pub struct DependencyTotals {

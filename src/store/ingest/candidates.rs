@@ -39,6 +39,7 @@ pub struct CandidateRow {
     pub cluster_id: ClusterId,
     pub fingerprint: String,
     pub site: Option<Json<Site>>,
+    pub placed_by: i16,
 }
 
 /// The shortlisted groups and the `limit` oldest members of each of their clusters, oldest first.
@@ -51,7 +52,7 @@ pub async fn with_oldest_members(
     // The zeros select the index `groups_by_age`, which has each cluster's oldest groups first.
     sqlx::query_as!(
         CandidateRow,
-        "SELECT id, project_id, cluster_id, fingerprint, site FROM groups g WHERE id = ANY ($1::bigint[] || ARRAY(
+        "SELECT id, project_id, cluster_id, fingerprint, site, placed_by FROM groups g WHERE id = ANY ($1::bigint[] || ARRAY(
              SELECT member.id FROM (SELECT DISTINCT cluster_id FROM groups WHERE id = ANY ($1)) AS k, LATERAL (
                  SELECT id FROM groups WHERE cluster_id + 0 = k.cluster_id AND passes(project_id, $2)
                  ORDER BY id + 0 LIMIT $3

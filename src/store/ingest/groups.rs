@@ -8,7 +8,9 @@ use sqlx::types::Json;
 use super::delta::Delta;
 use super::{counts, messages, search_words};
 use crate::crash::{Crash, Role};
-use crate::model::{ClusterId, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id};
+use crate::model::{
+    ClusterId, GROUPING_VERSION, Group, GroupId, ProjectId, ProjectSet, Share, Site, new_public_id,
+};
 use crate::store::{Db, Locked, column, from_json};
 
 /// Selects whole [`Group`]s from `groups g`. `OFFSET 0` keeps `has_fix` a lookup for one cluster,
@@ -207,8 +209,8 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
     let created = sqlx::query!(
         r#"WITH created AS (
                INSERT INTO groups (public_id, project_id, cluster_id, fingerprint, site, pinned, class, sample,
-                   message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search, is_indexed)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, array_to_tsvector($14::text[]), true)
+                   message, culprit_function, culprit_file, culprit_module, culprit_in_dependency, search, is_indexed, placed_by)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, array_to_tsvector($14::text[]), true, $18)
                RETURNING id
            ), indexed AS (
                INSERT INTO group_keys (key, project_id, group_id) SELECT unnest($15::bigint[]), $2, id FROM created
@@ -240,7 +242,8 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
         &search_words::of_crash(sample.seen),
         &sample.keys,
         group.first_seen,
- group.origin as _,
+        group.origin as _,
+        GROUPING_VERSION,
     )
     .fetch_one(&mut **db)
     .await?;
@@ -378,6 +381,18 @@ pub async fn set_pinned(db: &mut Locked, groups: &[GroupId], pinned: bool) -> sq
         "UPDATE groups SET pinned = $2 WHERE id = ANY ($1)",
         groups as _,
         pinned
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
+/// Notes that today's rules have reviewed the group.
+pub async fn set_reviewed(db: &mut Locked, group: GroupId) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE groups SET placed_by = $2 WHERE id = $1 AND placed_by <> $2",
+        group.0,
+        GROUPING_VERSION
     )
     .execute(&mut **db)
     .await?;

@@ -5,6 +5,7 @@ pub mod counts;
 pub mod crashes;
 mod delta;
 pub mod groups;
+pub mod lines;
 pub mod messages;
 mod releases;
 pub mod reports;

@@ -7,8 +7,8 @@ use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CrashId, CulpritLocation, Decided, GroupId, ProjectId, ProjectSet,
-    ReportId, Share, Status,
+    Arrival, ClusterId, CrashId, CulpritLine, CulpritLocation, Decided, GroupId, ProjectId,
+    ProjectSet, ReportId, Share, Status,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
@@ -17,7 +17,7 @@ use crate::store::ingest::crashes::{self, CrashColumns, CrashRow};
 use crate::store::ingest::groups::{self, NewGroup, Sample};
 use crate::store::ingest::messages::Message;
 use crate::store::ingest::stacks::Packed;
-use crate::store::ingest::{candidates, counts, reports, search_index};
+use crate::store::ingest::{candidates, counts, lines, reports, search_index};
 use crate::store::issues::issue_links;
 use crate::store::triage::decisions::{self, NewDecision};
 use crate::store::triage::settle::settle;
@@ -51,6 +51,7 @@ pub async fn writers(meter: &mut Meter) {
         "find a common key", 100: candidates::with_keys(db, &[COMMON_KEY], HUGE_PROJECT, ALL, 10);
         "find a common key for a small project", 90: candidates::with_keys(db, &[COMMON_KEY], SMALL_PROJECT, ALL, 10);
         "list candidates", 120: candidates::with_oldest_members(db, &[GroupId(8), LATE_GROUP], huge, 5);
+        "find the lines of a huge group", 60: lines::beside(db, &[(HUGE_GROUP, &CulpritLine::default())]);
         "find the oldest of a huge cluster", 70: groups::oldest_of_cluster(db, HUGE_CLUSTER, huge, 2);
         "find the oldest of a late cluster", 50: groups::oldest_of_cluster(db, LATE_CLUSTER, ALL, 2);
         "read decisions", 370: clusters::decisions(db, &[HUGE_CLUSTER, ClusterId(1)], Some(HUGE_SHARE));
@@ -335,6 +336,7 @@ async fn list_reports(
         text,
         cluster,
         only_without_crash: false,
+        only_unplaced: false,
         after: after.map(|id| (Utc::now(), id)),
         limit: 10,
     };

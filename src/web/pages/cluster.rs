@@ -157,6 +157,7 @@ pub fn site_phrase(site: &Site) -> String {
             line,
         } => format!("line {line} in {release}"),
         Site::Line { line, .. } => format!("line {line}, release unknown"),
+        Site::SecondBug { line, .. } => format!("a second bug, first seen at line {line}"),
         Site::Caller { caller } => format!("called by {}", caller.split_path().1.clip(200)),
         Site::EarlierFingerprint { .. } => "placed under earlier rules".to_owned(),
     }

@@ -11,9 +11,10 @@ use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
 use crate::app::browse::cluster_list::ClusterSummary;
 use crate::app::browse::overview::{
-    DEFAULT_DAYS, Dependency, LISTED, MOST_COUNTED, Overview, Shortlist,
+    DEFAULT_DAYS, Dependency, LISTED, MOST_COUNTED, MOST_UNPLACED, Overview, Shortlist,
 };
 use crate::app::browse::query::ClusterQuery;
+use crate::app::browse::report_list::ReportQuery;
 use crate::app::{Caller, Result, browse};
 use crate::model::{Action, Status};
 use crate::web::state::WebApp;
@@ -65,6 +66,15 @@ impl OverviewPage {
 
     fn new_link(&self) -> String {
         self.search(&format!("new:{}", self.overview.first_day), "", "new")
+    }
+
+    fn unplaced_link(&self) -> String {
+        let query = ReportQuery {
+            project: self.project.clone(),
+            unplaced: true,
+            ..ReportQuery::default()
+        };
+        link("/reports", &query)
     }
 
     fn chart(&self) -> Chart {
