@@ -58,12 +58,17 @@ CREATE TABLE source_readings (
     has_dependency boolean NOT NULL DEFAULT false,
     files text[] NOT NULL DEFAULT '{}',
     revisions jsonb,
+    -- The culprit's statement through history, and its line in this stack.
     lineage jsonb,
+    line integer,
+    -- Set when the lineage changes, until the group's cluster has been chosen again.
+    needs_review boolean NOT NULL DEFAULT false,
     PRIMARY KEY (group_id, stack_hash, release)
 );
 CREATE INDEX source_readings_due ON source_readings (project_id, generation);
 CREATE INDEX source_readings_likely_fixed ON source_readings (group_id) WHERE is_likely_fixed;
 CREATE INDEX source_readings_of_dependencies ON source_readings (read_at) WHERE has_dependency;
+CREATE INDEX source_readings_to_review ON source_readings (project_id, group_id) WHERE needs_review;
 
 -- Whether every stack of a project's in a cluster that has a known statement is likely fixed.
 CREATE FUNCTION is_likely_fixed(cluster bigint, project bigint) RETURNS boolean

@@ -257,13 +257,21 @@ impl Excerpt {
 }
 
 /// A statement's identity through history, by which grouping tells bugs apart.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lineage {
     /// Equal for one statement, however it moved and whatever its function is now called.
     pub statement_id: String,
+    /// The same for the function around it.
     pub function_id: String,
     /// When the statement was last changed, and when it was likely fixed, in seconds since 1970.
     pub written_at: Option<i64>,
     pub fixed_at: Option<i64>,
+}
+
+impl Lineage {
+    /// A statement that the fix itself wrote is not later than it: that fix may have fallen short.
+    pub fn is_written_after_fix_of(&self, other: &Self) -> bool {
+        (self.written_at.zip(other.fixed_at)).is_some_and(|(written, fixed)| written > fixed)
+    }
 }

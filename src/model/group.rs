@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
+use super::code::Lineage;
 use super::{ClusterId, GroupId, ProjectId};
 
 /// Raise it when the rules join what they left apart before. Clusters that older rules made are
@@ -97,7 +98,7 @@ pub struct CulpritLine {
     /// The version of the culprit's module, where its path shows one.
     pub module_version: Option<String>,
     /// Known once the crash has been read against its project's repository.
-    pub statement: Option<SourceStatement>,
+    pub statement: Option<Lineage>,
 }
 
 impl CulpritLine {
@@ -144,26 +145,6 @@ fn exact(version: &str) -> Option<&str> {
     let is_moving = MOVING.iter().any(|word| last.eq_ignore_ascii_case(word));
     let has_number = version.contains(|letter| matches!(letter, '1'..='9'));
     (has_number && !is_moving).then(|| version.trim_start_matches('v'))
-}
-
-/// What a repository's history says of the statement at a culprit's line.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct SourceStatement {
-    /// Equal for one statement, however far it has moved and whatever its function is called.
-    pub statement_id: String,
-    /// The same for the function around it.
-    pub function_id: String,
-    /// When the statement was last changed, in Unix time.
-    pub written_at: i64,
-    /// When its likely fix was made.
-    pub fixed_at: Option<i64>,
-}
-
-impl SourceStatement {
-    /// A statement that the fix itself wrote is not later than it: that fix may have fallen short.
-    pub fn is_written_after_fix_of(&self, other: &Self) -> bool {
-        other.fixed_at.is_some_and(|fix| self.written_at > fix)
-    }
 }
 
 /// Which projects held a crash's cluster, and related ones, when it arrived.

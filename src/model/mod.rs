@@ -20,8 +20,6 @@ pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
 pub use decision::{Decided, DecisionKind, LoggedDecision};
 pub use fix::{DependencyFix, Fix, Revisions, Sighting, Sightings, sort_versions};
-#[cfg(test)]
-pub use group::SourceStatement;
 pub use group::{
     Arrival, Cluster, CulpritLine, CulpritLocation, Decisions, GROUPING_VERSION, Group, Share, Site,
 };

@@ -33,6 +33,11 @@ impl<'a> Checkout<'a> {
         })
     }
 
+    /// The commit of the default branch.
+    pub fn head(&self) -> ObjectId {
+        self.history.id(self.history.head)
+    }
+
     /// The commit that a release names, by its tag or its hash.
     pub fn resolve(&self, release: &str) -> Option<ObjectId> {
         let place = self.history.resolve(&self.tags_of(""), release)?;

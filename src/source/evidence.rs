@@ -115,7 +115,9 @@ impl Evidence {
             (0, Some(_), _) => is_small || is_meant_as_fix,
             (_, Some(_), _) => speaks_of_crash || is_small && !self.speaks_of_other_work,
             (0, None, Effect::Defused) => speaks_of_crash || is_small && is_meant_as_fix,
-            (0, None, Effect::Edited | Effect::Removed) => speaks_of_crash && is_small,
+            (0, None, Effect::Edited | Effect::Removed) => {
+                is_small && (speaks_of_crash || is_meant_as_fix && self.names_function)
+            }
             (0, None, Effect::Kept) => {
                 self.subject_word.is_some()
                     && is_small

@@ -59,8 +59,10 @@ impl<'a> Search<'a> {
                 found.insert(place, self.candidate(place)?);
             }
         }
-        let mut candidates = with_backports(self.checkout, found.into_values().collect());
-        self.mark_undone(&mut candidates)?;
+        let undoings = self.undoings();
+        let mut candidates =
+            with_backports(self.checkout, found.into_values().collect(), &undoings);
+        self.mark_undone(&mut candidates, &undoings)?;
         candidates.retain(|it| it.evidence.is_relevant() && !message::is_revert(&it.commit));
         candidates.sort_by(|a, b| b.evidence.weight().total_cmp(&a.evidence.weight()));
         Ok(candidates)
@@ -229,7 +231,26 @@ impl<'a> Search<'a> {
         names
     }
 
-    fn mark_undone(&self, candidates: &mut [Candidate<'_>]) -> Result<()> {
+    /// The commits on the default branch that take a guard off the failing line again.
+    fn undoings(&self) -> Vec<Place> {
+        let (line, history) = (&self.lines[0], &self.checkout.history);
+        let undoes = |change: &&Change| {
+            history.is_on_default_branch(change.place)
+                && change
+                    .after
+                    .as_ref()
+                    .is_some_and(|it| line.is_intact_in(it))
+                && line.guard_in(&change.before).is_some()
+        };
+        self.trails[0]
+            .changes
+            .iter()
+            .filter(undoes)
+            .map(|it| it.place)
+            .collect()
+    }
+
+    fn mark_undone(&self, candidates: &mut [Candidate<'_>], undoings: &[Place]) -> Result<()> {
         let history = &self.checkout.history;
         let mut at_head = Vec::new();
         for (line, trail) in self.lines.iter().zip(self.trails) {
@@ -248,9 +269,13 @@ impl<'a> Search<'a> {
                 let is_intact = at_head[edit.depth]
                     .as_ref()
                     .is_some_and(|it| line.is_intact_in(it));
-                // A guard tells by itself whether it is still there, also if it was put back.
+                let is_later = |&it: &Place| history.order(it) > history.order(candidate.place);
+                // A guard tells by itself whether it is still there, whatever the messages say.
                 match edit.guard {
-                    Some(_) => is_intact && history.is_on_default_branch(candidate.place),
+                    Some(_) => {
+                        (is_intact || undoings.iter().any(is_later))
+                            && history.is_on_default_branch(candidate.place)
+                    }
                     None => is_reverted,
                 }
             });
@@ -264,6 +289,7 @@ impl<'a> Search<'a> {
 fn with_backports<'a>(
     checkout: &Checkout<'_>,
     mut found: Vec<Candidate<'a>>,
+    undoings: &[Place],
 ) -> Vec<Candidate<'a>> {
     let history = &checkout.history;
     found.sort_by_key(|it| {
@@ -279,6 +305,14 @@ fn with_backports<'a>(
             let has_same_patch = other.patch == candidate.patch && !other.patch.concat().is_empty();
             let is_elsewhere = !history.is_on_default_branch(candidate.place);
             let has_same_subject = message::plain_subject(&other.commit) == subject;
+            let is_between = |&it: &Place| {
+                (history.order(other.place)..history.order(candidate.place))
+                    .contains(&history.order(it))
+            };
+            // A change that is put back after a revert is a fix of its own.
+            if !is_elsewhere && undoings.iter().any(is_between) {
+                return false;
+            }
             candidate
                 .commit
                 .body

@@ -69,7 +69,9 @@ pub fn likeliest(
             found.retain(is_preferred);
         }
     };
-    prefer(&|hazard| hazard.is_direct);
+    // Calling a field that holds a nil function reads address 0, as a nil object's first field does.
+    let may_be_nil_call = crash.class == Class::NilDereference && address(crash) == Some(0);
+    prefer(&|hazard| hazard.is_direct || may_be_nil_call);
     if crash.class == Class::NilDereference {
         let (receiver, parameters) = statement.parameters();
         let first = receiver.or(parameters.first().copied());

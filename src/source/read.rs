@@ -39,7 +39,8 @@ pub struct Question<'a> {
 /// What the repository says about a crash.
 pub struct OwnCode {
     pub code: Code,
-    /// `None` where the fitting revisions disagree about the statement.
+    /// Of the culprit's statement. `None` where the fitting revisions disagree about it, and where the
+    /// culprit is not in the repository.
     pub lineage: Option<Lineage>,
     /// The commits that fit.
     pub revisions: Vec<ObjectId>,
@@ -91,7 +92,8 @@ pub fn read_code(checkout: &Checkout<'_>, question: Question<'_>) -> Result<Opti
     let revisions = reading.revisions.iter().map(|&it| checkout.history.id(it));
     Ok(Some(OwnCode {
         code,
-        lineage,
+        lineage: lineage
+            .filter(|_| innermost.index.is_some() && innermost.index == crash.culprit_index),
         revisions: revisions.collect(),
     }))
 }

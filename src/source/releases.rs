@@ -17,7 +17,8 @@ pub fn first_release<'a>(tags: &'a [Tag], has_fix: &[bool]) -> Option<&'a Tag> {
 
 /// The first release with a fix in each minor series that needed it, lowest first.
 ///
-/// A series that had the fix from its start is named only after one that never got it.
+/// A series that had the fix from its start is named only after one that never got it, and not if a
+/// higher one had it earlier: some projects tag each release twice, as `v2.35.0` and `v0.35.0`.
 pub fn first_on_each_line<'a>(tags: &'a [Tag], has_fix: &[bool]) -> Vec<&'a Tag> {
     let mut lines = BTreeMap::<_, Vec<_>>::new();
     for tag in tags {
@@ -33,9 +34,18 @@ pub fn first_on_each_line<'a>(tags: &'a [Tag], has_fix: &[bool]) -> Vec<&'a Tag>
         let fixed = line.iter().filter(|(_, tag)| has_fix[tag.place]);
         let first = fixed.min_by_key(|(version, _)| (!version.is_final(), version));
         if let Some((first_version, tag)) = first {
-            let lacks_it =
-                |(version, tag): &(Version, &Tag)| version < first_version && !has_fix[tag.place];
-            if !was_fixed || line.iter().any(lacks_it) {
+            let lacks_it = |(version, tag): &(Version, &Tag)| {
+                version < first_version && version.is_final() && !has_fix[tag.place]
+            };
+            let mut earlier = tags
+                .iter()
+                .take_while(|it| it.name != tag.name)
+                .filter(|it| has_fix[it.place]);
+            let is_alias = earlier.any(|it| {
+                Version::parse(it.version())
+                    .is_some_and(|it| it.series().0 > first_version.series().0)
+            });
+            if !was_fixed && !is_alias || line.iter().any(lacks_it) {
                 firsts.push(*tag);
             }
         }

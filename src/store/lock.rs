@@ -63,7 +63,7 @@ pub struct Locked {
     db: Db,
     /// The shares whose status must be worked out again before the commit.
     pub(super) unsettled: BTreeSet<Share>,
-    _turn: Option<OwnedMutexGuard<()>>,
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl Locked {
@@ -87,8 +87,13 @@ impl Locked {
         Ok(Self {
             db,
             unsettled: BTreeSet::new(),
-            _turn: turn,
+            turn,
         })
+    }
+
+    /// Whether this is a dry run, which works on copies of the tables.
+    pub(super) fn is_on_copies(&self) -> bool {
+        self.turn.is_none()
     }
 
     /// The last step of `commit`, which is in `triage::settle`.

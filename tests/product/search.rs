@@ -146,12 +146,12 @@ async fn a_split_takes_its_messages_along() {
         &server,
         "shop",
         &order(7002).replace(":42", ":50"),
-        "v1.0.0",
+        "v1.1.0",
         0,
     )
     .await;
     let group = text(&first["crashes"][0]["group_id"]);
-    let site = json!({"site": {"by": "line", "release": "v1.0.0", "line": 50}});
+    let site = json!({"site": {"by": "line", "release": "v1.1.0", "line": 50}});
     let path = format!("/api/v1/groups/{group}/split");
     admin.post(&path, site, 200).await;
     for (q, line) in [("7001", 42), ("7002", 50)] {

@@ -22,7 +22,7 @@ use crate::render::code::explanation;
 use crate::source::links::Sources;
 use crate::store::browse::cluster_facts::{self, Member, Versions};
 use crate::store::browse::report_search::{self, ReportSummary};
-use crate::store::ingest::groups;
+use crate::store::ingest::{groups, lines};
 use crate::store::triage::{separations, states};
 use crate::store::{self, Db, projects};
 
@@ -150,10 +150,15 @@ pub async fn cluster(
         first = chosen.id;
     }
     let mut seen = Vec::new();
-    for member in cluster_facts::members(db, cluster, &own, first, MOST_VARIANTS).await? {
+    let members = cluster_facts::members(db, cluster, &own, first, MOST_VARIANTS).await?;
+    let lines = lines::firsts(db, &Vec::from_iter(members.iter().map(|it| it.id))).await?;
+    for member in members {
         let project = projects.get(&member.project_id).ok_or_else(gone)?;
         let crash = project.view(store::from_json(&member.sample)?);
-        let profile = profile_of(project, &crash);
+        let profile = lines
+            .get(&member.id)
+            .into_iter()
+            .fold(profile_of(project, &crash), Profile::at);
         seen.push(Seen {
             member,
             crash,

@@ -234,16 +234,6 @@ async fn with_crashes(
     let mut search = Search::within(&visible);
     for (position, crash) in stored.into_iter().enumerate() {
         let group = crash.group.as_ref();
-        let mut others = None;
-        if depth == Depth::Full {
-            let db = &mut app.db().await?;
-            let mut profile = profile_of(project, &crash.seen);
-            profile.line.release.clone_from(&crash.release);
-            let found = search
-                .neighbours(db, project, profile, group.map(|group| group.id))
-                .await?;
-            others = Some(related(db, &search, &found, group.map(|group| group.cluster_id)).await?);
-        }
         let mut source = SourceView::default();
         // A minimal answer costs no query unless there is advice to give.
         if let Some(key) = &crash.key
@@ -251,6 +241,17 @@ async fn with_crashes(
         {
             let db = &mut app.db().await?;
             source = (source::stored(db, caller, project.id, key).await?).unwrap_or_default();
+        }
+        let mut others = None;
+        if depth == Depth::Full {
+            let db = &mut app.db().await?;
+            let mut profile = profile_of(project, &crash.seen);
+            profile.line.release.clone_from(&crash.release);
+            profile.line.statement.clone_from(&source.lineage);
+            let found = search
+                .neighbours(db, project, profile, group.map(|group| group.id))
+                .await?;
+            others = Some(related(db, &search, &found, group.map(|group| group.cluster_id)).await?);
         }
         let mut advice = None;
         if let Some(group) = group.filter(|group| group.has_fix && visible.contains(project.id)) {

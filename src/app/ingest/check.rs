@@ -62,8 +62,9 @@ pub async fn check(
                 .await?
                 .unwrap_or_else(|| Project::unsaved("")),
         };
-        let crash = NewCrash::new(&project, crash, release.as_deref());
+        let mut crash = NewCrash::new(&project, crash, release.as_deref());
         let source = source_of(app, caller, &project, &crash, deadline).await?;
+        crash.line.statement.clone_from(&source.lineage);
         let db = &mut app.db().await?;
         crashes.push(match_crash(db, &mut search, &project, crash, source).await?);
     }

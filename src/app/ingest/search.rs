@@ -28,8 +28,8 @@ pub async fn profile_of_group(
     group: GroupId,
 ) -> sqlx::Result<Profile> {
     let profile = profile_of(project, seen);
-    Ok(match lines::first(db, group).await? {
-        Some(line) => profile.at(&line),
+    Ok(match lines::firsts(db, &[group]).await?.get(&group) {
+        Some(line) => profile.at(line),
         None => profile,
     })
 }

@@ -99,7 +99,13 @@ impl Twins {
         let choice = match lines[..] {
             [] => return Twin::None,
             // The usual case, which needs no profile.
-            [only] if only.iter().all(|line| line.number == crash.line.number) => Ok(0),
+            [only]
+                if only
+                    .iter()
+                    .all(|line| line.number == crash.line.number && line.statement.is_none()) =>
+            {
+                Ok(0)
+            }
             [_] if !grouping::needs_line(&crash.seen, &crash.line) => Ok(0),
             _ => grouping::choose_twin(&crash.profile(project), &lines),
         };

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 use tokio_util::sync::CancellationToken;
 
+use super::reader::Shelf;
 use crate::app::App;
 use crate::app::issues::session::{close_session, open_session, unseal};
-use crate::model::Repository;
+use crate::model::{Project, Repository};
 use crate::remote::failure::{Failure, Result};
 use crate::remote::git::{self, Credential, GitReader, IsWanted, Origin};
 use crate::source::repository::{ObjectId, Repository as _};
@@ -59,6 +60,24 @@ pub async fn fetch(app: &App, repository: &Repository, folder: PathBuf) -> Resul
     }
     db.commit().await?;
     Ok(())
+}
+
+/// Where this server reads a project's source.
+pub async fn shelf(
+    app: &App,
+    project: &Project,
+    repository: Option<&Repository>,
+) -> crate::app::Result<Shelf> {
+    let tracker = match repository.and_then(|it| it.tracker_id) {
+        Some(id) => trackers::by_id(&mut app.db().await?, id).await?,
+        None => None,
+    };
+    Ok(Shelf {
+        repository: repository.and_then(|it| app.source.folder_of(it)),
+        forge: tracker.map(|tracker| tracker.kind),
+        proxy: app.source.proxy.clone(),
+        patterns: app.intake.patterns.of(project)?,
+    })
 }
 
 /// Runs git off the runtime's threads. It is stopped when the future is dropped.

@@ -1,16 +1,18 @@
-//! A project's job: it fetches the repository, queues stored crashes, and reads what is due.
+//! A project's job: it fetches the repository, queues stored crashes, reads what is due, and
+//! groups again by what that showed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 
-use super::cache::shelf;
-use super::fetching::{blocking, fetch};
+use super::fetching::{blocking, fetch, shelf};
 use super::reader::Subject;
 use crate::app::App;
 use crate::app::alerts::announce::{self, Arrived, Audience};
-use crate::model::{Project, ProjectId, Repository};
+use crate::app::ingest::search::Search;
+use crate::app::regroup::review::reconsider;
+use crate::model::{Project, ProjectId, ProjectSet, Repository};
 use crate::remote::failure::Result;
 use crate::remote::git::is_mirror;
 use crate::store::ingest::groups;
@@ -65,7 +67,8 @@ pub async fn step(app: &App, project: ProjectId) -> Result<Option<Duration>> {
             let fetched = repositories::of_project(&mut app.db().await?, project.id).await?;
             if let Some(fetched) = fetched.filter(|it| it.error.is_none()) {
                 app.source.note_fetched(&fetched);
-                read_due(app, &project, Some(&fetched)).await?;
+                let _ = read_due(app, &project, Some(&fetched)).await?
+                    || review_next(app, project.id).await?;
             }
             return Ok(Some(WAIT_FOR_A_READER));
         }
@@ -74,12 +77,33 @@ pub async fn step(app: &App, project: ProjectId) -> Result<Option<Duration>> {
             return Ok(next_fetch);
         }
     }
-    let has_read = read_due(app, &project, repository.as_ref()).await?;
-    Ok(if has_read {
+    let has_worked =
+        read_due(app, &project, repository.as_ref()).await? || review_next(app, project.id).await?;
+    Ok(if has_worked {
         Some(Duration::ZERO)
     } else {
         next_fetch
     })
+}
+
+enum Reached {
+    End,
+    /// The repository has moved on since it was last fetched, as one on the server does.
+    AnotherHead,
+}
+
+/// Chooses the next group's cluster again. That waits until all is read, since a statement that was
+/// read against an older branch may look like another. False if there is no such group.
+async fn review_next(app: &App, project: ProjectId) -> Result<bool> {
+    if !queue::is_review_due(&mut app.db().await?, project).await? {
+        return Ok(false);
+    }
+    let mut db = app.lock.begin().await?;
+    if let Some(group) = queue::take_to_review(&mut db, project).await? {
+        reconsider(&mut db, &mut Search::within(&ProjectSet::ALL), group).await?;
+    }
+    db.commit().await?;
+    Ok(true)
 }
 
 /// False if nothing was due, or the repository cannot be opened.
@@ -94,9 +118,13 @@ async fn read_due(app: &App, project: &Project, repository: Option<&Repository>)
     }
     let (shelf, due) = (shelf(app, project, repository).await?, Arc::new(due));
     let (sender, mut results) = tokio::sync::mpsc::unbounded_channel();
-    let stacks = due.clone();
+    let (stacks, head) = (due.clone(), repository.and_then(|it| it.head.clone()));
     let reading = blocking(move |is_wanted| {
         shelf.open(is_wanted, |reader| {
+            // A statement's identity rests on the default branch, so all must be read against one.
+            if reader.head() != head {
+                return Reached::AnotherHead;
+            }
             let start = Instant::now();
             for stack in stacks.iter().take_while(|_| start.elapsed() < STEP) {
                 let found = reader.read(Subject {
@@ -111,6 +139,7 @@ async fn read_due(app: &App, project: &Project, repository: Option<&Repository>)
                     break;
                 }
             }
+            Reached::End
         })
     });
     for stack in due.iter() {
@@ -123,6 +152,10 @@ async fn read_due(app: &App, project: &Project, repository: Option<&Repository>)
         (Err(why), Some(repository)) => {
             repositories::note_failure(&mut app.db().await?, &repository.public_id, &why.0).await?;
             Ok(false)
+        }
+        (Ok(Reached::AnotherHead), Some(repository)) => {
+            repositories::fetch_soon(&mut app.db().await?, &repository.public_id).await?;
+            Ok(true)
         }
         _ => Ok(true),
     }

@@ -6,8 +6,10 @@ mod fetching;
 pub(super) mod job;
 pub mod reader;
 pub mod settings;
+mod upkeep;
 pub mod view;
 pub mod website;
 
-pub(super) use cache::tidy;
-pub use cache::{SourceCache, announce_proxy};
+pub use cache::SourceCache;
+pub use upkeep::announce_proxy;
+pub(super) use upkeep::tidy;

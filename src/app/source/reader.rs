@@ -72,6 +72,12 @@ impl Shelf {
 }
 
 impl Reader<'_> {
+    /// The commit of the repository's default branch.
+    pub fn head(&self) -> Option<String> {
+        self.repository
+            .map(|(_, checkout)| checkout.head().to_string())
+    }
+
     /// What fails is named in the findings, beside what was found before it.
     pub fn read(&self, subject: Subject<'_>) -> Findings {
         let mut found = Findings::default();

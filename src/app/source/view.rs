@@ -7,12 +7,11 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout_at};
 use utoipa::ToSchema;
 
-use super::cache::shelf;
-use super::fetching::blocking;
+use super::fetching::{blocking, shelf};
 use super::reader::Subject;
 use crate::app::{App, Caller, Result};
 use crate::crash::{Crash, ReleaseOrigin};
-use crate::model::code::SourceReading;
+use crate::model::code::{Lineage, SourceReading};
 use crate::model::{Project, ProjectId, Revisions};
 use crate::remote::git::is_mirror;
 use crate::store::Db;
@@ -40,6 +39,9 @@ pub struct SourceView {
     /// Set for every caller, since a status follows from it.
     #[serde(skip)]
     pub revisions: Option<Revisions>,
+    /// The same, since a cluster follows from it.
+    #[serde(skip)]
+    pub lineage: Option<Lineage>,
 }
 
 impl SourceView {
@@ -75,6 +77,7 @@ pub async fn stored(
     };
     let mut view = SourceView {
         revisions: row.revisions,
+        lineage: row.lineage,
         ..SourceView::default()
     };
     if caller.may_read_source(project) {
@@ -137,6 +140,7 @@ pub async fn read_now(
             Some(Ok(found)) => SourceView {
                 reading: found.reading,
                 revisions: found.revisions,
+                lineage: found.lineage,
                 code_error: found.error,
                 is_read: repository.is_some(),
                 is_code_pending: false,

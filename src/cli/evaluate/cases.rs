@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use serde::Deserialize;
 
 use super::grade::Case;
+use crate::app::source::reader::{Shelf, Subject};
 use crate::crash::ProjectRules;
 use crate::formats::redact::redact;
 use crate::formats::{decode, read_redacted};
@@ -24,7 +26,7 @@ struct Label {
 }
 
 /// In the order of their names.
-pub fn read(folder: &Path) -> anyhow::Result<Vec<Case>> {
+pub fn read(folder: &Path, repositories: Option<&Path>) -> anyhow::Result<Vec<Case>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
         paths.push(entry?.path());
@@ -33,12 +35,12 @@ pub fn read(folder: &Path) -> anyhow::Result<Vec<Case>> {
     paths.sort();
     let mut cases = Vec::new();
     for path in paths {
-        cases.extend(read_case(&path).with_context(|| path.display().to_string())?);
+        cases.extend(read_case(&path, repositories).with_context(|| path.display().to_string())?);
     }
     Ok(cases)
 }
 
-fn read_case(path: &Path) -> anyhow::Result<Option<Case>> {
+fn read_case(path: &Path, repositories: Option<&Path>) -> anyhow::Result<Option<Case>> {
     let label: Label = serde_json::from_slice(&fs::read(path)?)?;
     let Some(bug) = label.bug else {
         return Ok(None);
@@ -49,11 +51,19 @@ fn read_case(path: &Path) -> anyhow::Result<Option<Case>> {
         label.project.as_deref().unwrap_or("local"),
         ProjectRules::default(),
     );
+    let repository = repositories.map(|folder| folder.join(project.replace('/', "+")));
+    let shelf = Shelf {
+        repository: repository.filter(|folder| folder.is_dir()),
+        ..Shelf::default()
+    };
     let mut crashes = Vec::new();
     for mut crash in read_redacted(&text).crashes {
         rules.apply(project, &mut crash);
         let mut profile = Profile::new(&crash, project, &rules);
         profile.line.release = label.release.clone().or(profile.line.release);
+        let subject = Subject::new(&crash, profile.line.release.as_deref());
+        let found = shelf.open(Arc::new(|| true), |reader| reader.read(subject));
+        profile.line.statement = found.map_err(|why| anyhow!(why.0))?.lineage;
         crashes.push(profile);
     }
     let name = path

@@ -21,6 +21,10 @@ pub struct EvaluateArgs {
     #[arg(required = true, value_name = "FOLDER")]
     folders: Vec<PathBuf>,
 
+    /// A folder of the projects' git repositories, each named OWNER+NAME
+    #[arg(long, value_name = "FOLDER")]
+    repos: Option<PathBuf>,
+
     /// How many orders of arrival to try
     #[arg(long, value_name = "COUNT", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     orders: u64,
@@ -41,7 +45,7 @@ pub struct EvaluateArgs {
 pub fn run(args: &EvaluateArgs) -> anyhow::Result<ExitCode> {
     let mut cases = Vec::new();
     for folder in &args.folders {
-        cases.extend(cases::read(folder)?);
+        cases.extend(cases::read(folder, args.repos.as_deref())?);
     }
     anyhow::ensure!(!cases.is_empty(), "no NAME.json there has a \"bug\"");
     let first = grade(&cases, 1, None);

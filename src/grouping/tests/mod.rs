@@ -11,7 +11,6 @@ mod twins;
 
 use super::{Comparison, Likeness, Profile, Rarity, compare};
 use crate::crash::{Crash, ProjectRules};
-use crate::model::SourceStatement;
 
 const NIL: &str = "panic: runtime error: invalid memory address or nil pointer dereference";
 const INDEX: &str = "panic: runtime error: index out of range [3] with length 2";
@@ -70,10 +69,10 @@ fn released(mut profile: Profile, release: &str) -> Profile {
 
 /// The profile as it is once the repository has shown its statement.
 fn with_source(mut profile: Profile, id: &str, written_at: i64, fixed_at: Option<i64>) -> Profile {
-    profile.line.statement = Some(SourceStatement {
+    profile.line.statement = Some(crate::model::code::Lineage {
         statement_id: id.to_owned(),
         function_id: "total".to_owned(),
-        written_at,
+        written_at: Some(written_at),
         fixed_at,
     });
     profile

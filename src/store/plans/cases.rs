@@ -19,6 +19,7 @@ use crate::store::ingest::messages::Message;
 use crate::store::ingest::stacks::Packed;
 use crate::store::ingest::{candidates, counts, lines, reports, search_index};
 use crate::store::issues::issue_links;
+use crate::store::source::{queue, readings};
 use crate::store::triage::decisions::{self, NewDecision};
 use crate::store::triage::settle::settle;
 use crate::store::triage::{clusters, events, separations, sightings, states};
@@ -56,6 +57,12 @@ pub async fn writers(meter: &mut Meter) {
         "find a common key for a small project", 90: candidates::with_keys(db, &[COMMON_KEY], SMALL_PROJECT, ALL, 10);
         "list candidates", 120: candidates::with_oldest_members(db, &[GroupId(8), LATE_GROUP], huge, 5);
         "find the lines of a huge group", 60: lines::beside(db, &[(HUGE_GROUP, &CulpritLine::default())]);
+        "find first lines", 80: lines::firsts(db, &[HUGE_GROUP, LATE_GROUP]);
+        "find stacks to read", 200: queue::next(db, HUGE_PROJECT, 5);
+        "count stacks to read", 100: queue::count(db, HUGE_PROJECT);
+        "find a group to review", 100: queue::take_to_review(db, HUGE_PROJECT);
+        "find statements", 100: readings::latest_statements(db, &[HUGE_GROUP, LATE_GROUP], huge);
+        "find a likely fix", 100: readings::likely_fixed(db, &[LATE_SHARE]);
         "find the oldest of a huge cluster", 70: groups::oldest_of_cluster(db, HUGE_CLUSTER, huge, 2);
         "find the oldest of a late cluster", 50: groups::oldest_of_cluster(db, LATE_CLUSTER, ALL, 2);
         "read decisions", 370: clusters::decisions(db, &[HUGE_CLUSTER, ClusterId(1)], Some(HUGE_SHARE));
@@ -77,7 +84,7 @@ pub async fn writers(meter: &mut Meter) {
         "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
         "delete a group's last report", 1100: delete_report(db, ReportId(16), &[GroupId(16)]);
-        "delete a cluster's last report", 780: delete_report(db, ReportId(19_999), &[LATE_GROUP]);
+        "delete a cluster's last report", 850: delete_report(db, ReportId(19_999), &[LATE_GROUP]);
         "delete a report with a common message", 900: delete_report(db, ReportId(20_002), &[]);
         "delete a release's first report", 1200: delete_report(db, ReportId(20_010), &[]);
         "move a crash", 900: crashes::move_between(db, &[CrashId(20_003)], HUGE_GROUP, GroupId(8));
@@ -170,7 +177,7 @@ pub async fn readers(meter: &mut Meter) {
         "list reports of small projects by a common word", 5400: list_reports(db, small, "common", None, None);
     }
     cases! { meter.pooled, |pool|
-        "total days", 210: totals::by_day_and_class(pool, ALL, today - Days::new(7));
+        "total days", 400: totals::by_day_and_class(pool, ALL, today - Days::new(7));
         "total some dependencies", 170: totals::dependencies_among(pool, &[HUGE_CLUSTER, ClusterId(3)], huge, 5);
         "total dependencies of small projects", 1200 or 31_000: totals::dependencies(pool, small, 5);
         "total some dependencies of a long page", 940: totals::dependencies_among(pool, long_page, ALL, 5);

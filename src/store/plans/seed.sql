@@ -50,6 +50,10 @@ INSERT INTO group_words SELECT group_id, bit_xor(key), count(*), word = 'common'
 FROM group_messages, string_to_table(words, ' ') AS word WHERE group_id IN (SELECT g FROM seed) GROUP BY group_id, word
 ON CONFLICT (group_id, word) DO UPDATE SET message_keys = excluded.message_keys, message_count = excluded.message_count;
 
+-- All but a few stacks have been read against source.
+INSERT INTO source_readings (group_id, stack_hash, release, project_id, generation, statement, needs_review)
+SELECT n, int8send(n), 'v' || n % 3, project, (n > 3)::int, 'return', n = 7 FROM seed WHERE n = g AND n % 100 IN (1, 2, 7, 99);
+
 -- Someone has split group 1 off the huge cluster.
 INSERT INTO separations (decision, side, group_id, cluster_id, project_id)
 SELECT 'split', n = 1, n, cluster, project FROM seed WHERE n = g AND cluster IN (1, 4);

@@ -42,6 +42,9 @@ pub async fn wake(
     db: &mut Locked,
     projects: impl IntoIterator<Item = ProjectId>,
 ) -> sqlx::Result<()> {
+    if db.is_on_copies() {
+        return Ok(());
+    }
     for project_id in BTreeSet::from_iter(projects) {
         let kind = JobKind::ReadSource;
         let job = NewJob {
@@ -103,6 +106,7 @@ pub(in crate::store) async fn keys_of(
 }
 
 /// Brings these rows in line with the crashes that exist, after some were moved, changed or deleted.
+/// A stack that has moved to another group keeps its reading until it is read again.
 pub(in crate::store) async fn recount(db: &mut Locked, keys: Vec<StackKey>) -> sqlx::Result<()> {
     let keys = Vec::from_iter(BTreeSet::from_iter(keys));
     if keys.is_empty() {
@@ -117,19 +121,24 @@ pub(in crate::store) async fn recount(db: &mut Locked, keys: Vec<StackKey>) -> s
                ) AS any_crash ON true
                WHERE EXISTS (SELECT FROM repositories WHERE project_id = g.project_id)
                   OR (culprit_in_dependency AND EXISTS (SELECT FROM module_proxy))
+           ), earlier AS (
+               SELECT DISTINCT ON (r.project_id, stack_hash, release) r.*
+               FROM found JOIN source_readings r USING (group_id, stack_hash, release) WHERE read_at IS NOT NULL
            ), gone AS (
                DELETE FROM source_readings WHERE (group_id, stack_hash, release) IN (
                    SELECT group_id, stack_hash, release FROM found WHERE is_there IS NULL)
            )
-           INSERT INTO source_readings (group_id, stack_hash, release, project_id, module_version, first_seen, last_seen)
-           SELECT group_id, stack_hash, release, project_id, module_version, (
+           INSERT INTO source_readings (group_id, stack_hash, release, project_id, module_version,
+               read_at, reading, statement, is_likely_fixed, revisions, lineage, line, needs_review, first_seen, last_seen)
+           SELECT f.group_id, stack_hash, release, project_id, f.module_version,
+               read_at, reading, statement, is_likely_fixed IS TRUE, revisions, lineage, line, needs_review IS TRUE, (
                    SELECT occurred_at FROM crashes WHERE group_id = f.group_id AND stack_hash = f.stack_hash
                      AND coalesce(release, '') = f.release AND counted ORDER BY occurred_at LIMIT 1
                ), (
                    SELECT occurred_at FROM crashes WHERE group_id = f.group_id AND stack_hash = f.stack_hash
                      AND coalesce(release, '') = f.release AND counted ORDER BY occurred_at DESC LIMIT 1
                )
-           FROM found f WHERE is_there
+           FROM found f LEFT JOIN earlier USING (project_id, stack_hash, release) WHERE is_there
            ON CONFLICT (group_id, stack_hash, release) DO UPDATE SET
                first_seen = excluded.first_seen, last_seen = excluded.last_seen, module_version = excluded.module_version
            RETURNING project_id, generation <= 0 AS "is_due!""#,
@@ -258,9 +267,10 @@ pub async fn renew_in_files(
 
 /// Makes a share's stacks due, so that they are set against its new fix.
 pub(in crate::store) async fn renew_share(db: &mut Locked, share: Share) -> sqlx::Result<()> {
+    // The zero keeps the planner from reading all of a large project's groups.
     let projects = sqlx::query_scalar!(
         "UPDATE source_readings SET generation = least(generation, 0) - 1
-         WHERE group_id = ANY (ARRAY(SELECT id FROM groups WHERE cluster_id = $1 AND project_id = $2))
+         WHERE group_id = ANY (ARRAY(SELECT id FROM groups WHERE cluster_id = $1 AND project_id + 0 = $2))
          RETURNING project_id",
         share.cluster_id.0,
         share.project_id.0
@@ -321,11 +331,39 @@ pub async fn next(db: &mut Db, project: ProjectId, most: i64) -> sqlx::Result<(i
     Ok((generation, due))
 }
 
-/// How many of a project's stacks are due. A backlog counts as one.
+/// Whether a group awaits review, and no stack is still to be read.
+pub async fn is_review_due(db: &mut Db, project: ProjectId) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM source_readings WHERE project_id = $1 AND needs_review) AND NOT EXISTS (
+               SELECT FROM source_readings
+               WHERE project_id = $1 AND generation < (SELECT source_generation FROM projects WHERE id = $1)
+           ) AS "is_due!""#,
+        project.0
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// The oldest group whose statements have changed since its cluster was chosen. It is marked as done.
+pub async fn take_to_review(db: &mut Locked, project: ProjectId) -> sqlx::Result<Option<GroupId>> {
+    sqlx::query_scalar!(
+        "UPDATE source_readings SET needs_review = false WHERE needs_review
+           AND group_id = (SELECT min(group_id) FROM source_readings WHERE project_id = $1 AND needs_review)
+         RETURNING group_id",
+        project.0
+    )
+    .fetch_optional(&mut **db)
+    .await
+}
+
+/// How many of a project's stacks are still to be read or grouped again. A backlog counts as one.
 pub async fn count(db: &mut Db, project: ProjectId) -> sqlx::Result<i64> {
     sqlx::query_scalar!(
-        r#"SELECT (SELECT count(*) FROM source_backlog WHERE project_id = $1) + count(*) AS "due!" FROM source_readings
-           WHERE project_id = $1 AND generation < (SELECT source_generation FROM projects WHERE id = $1)"#,
+        r#"SELECT (SELECT count(*) FROM source_backlog WHERE project_id = $1)
+               + (SELECT count(*) FROM source_readings WHERE project_id = $1 AND generation < source_generation)
+               + (SELECT count(*) FROM source_readings WHERE project_id = $1 AND needs_review AND generation + 0 >= source_generation)
+               AS "due!"
+           FROM (SELECT max(source_generation) AS source_generation FROM projects WHERE id = $1) AS project"#,
         project.0
     )
     .fetch_one(db)

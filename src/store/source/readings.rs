@@ -36,7 +36,8 @@ pub async fn save(
     let share = sqlx::query_as!(
         Share,
         "UPDATE source_readings r SET read_at = now(), holds_until = $6, reading = $7, error = $8, statement = $9,
-             is_likely_fixed = $10, has_dependency = $11, files = $12, revisions = $13, lineage = $14,
+             is_likely_fixed = $10, has_dependency = $11, files = $12, revisions = $13, lineage = $14, line = $15,
+             needs_review = needs_review OR lineage IS DISTINCT FROM $14,
              generation = CASE WHEN generation = $4 AND (last_seen > $6) IS NOT TRUE THEN $5 ELSE generation END
          FROM groups g WHERE (group_id, stack_hash, release) = ($1, $2, $3) AND g.id = $1
          RETURNING g.cluster_id, g.project_id",
@@ -54,6 +55,7 @@ pub async fn save(
         Vec::from_iter(files) as _,
         found.revisions.as_ref().map(Json) as _,
         found.lineage.as_ref().map(Json) as _,
+        reading.code.as_ref().and_then(|code| i32::try_from(code.line).ok()),
     )
     .fetch_optional(&mut **db)
     .await?;
@@ -66,13 +68,14 @@ pub struct Stored {
     /// `None` until it is first read.
     pub reading: Option<SourceReading>,
     pub revisions: Option<Revisions>,
+    pub lineage: Option<Lineage>,
     pub error: Option<String>,
 }
 
 /// `None` for a stack that is not read against source.
 pub async fn get(db: &mut Db, key: &StackKey) -> sqlx::Result<Option<Stored>> {
     sqlx::query!(
-        "SELECT reading, revisions, error FROM source_readings WHERE (group_id, stack_hash, release) = ($1, $2, $3)",
+        "SELECT reading, revisions, lineage, error FROM source_readings WHERE (group_id, stack_hash, release) = ($1, $2, $3)",
         key.group_id.0,
         key.stack_hash,
         key.release
@@ -81,6 +84,7 @@ pub async fn get(db: &mut Db, key: &StackKey) -> sqlx::Result<Option<Stored>> {
         Ok(Stored {
             reading: row.reading.as_deref().map(from_json).transpose()?,
             revisions: row.revisions.map(|it| it.0),
+            lineage: row.lineage.map(|it| it.0),
             error: row.error,
         })
     })

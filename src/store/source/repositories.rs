@@ -87,3 +87,13 @@ pub async fn note_failure(db: &mut Db, public_id: &str, error: &str) -> sqlx::Re
     .await?;
     Ok(())
 }
+
+pub async fn fetch_soon(db: &mut Db, public_id: &str) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE repositories SET tried_at = NULL WHERE public_id = $1",
+        public_id
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -119,7 +119,7 @@ async fn a_vendored_dependency_needs_no_proxy() {
 }
 
 #[tokio::test]
-async fn accepting_a_dependencys_fix_tells_every_project_to_upgrade() {
+async fn a_dependencys_fix_is_accepted_as_that_modules() {
     let server = Server::builder()
         .env("PANICLE_GOPROXY", &proxy().await.0)
         .start()
@@ -139,7 +139,7 @@ async fn accepting_a_dependencys_fix_tells_every_project_to_upgrade() {
         .await
         .press(&admin, "Accept this fix")
         .await;
-    let advice = server.submit("till", &library_crash()).await["crashes"][0]["advice"].take();
+    let advice = server.submit("shop", &library_crash()).await["crashes"][0]["advice"].take();
     assert_eq!(
         json!([advice["kind"], advice["version"]]),
         json!(["upgrade_dependency", "v1.2.0"])

@@ -143,6 +143,17 @@ async fn a_backport_sets_the_first_release_of_its_line() {
 }
 
 #[tokio::test]
+async fn a_second_series_of_tags_is_no_release_line() {
+    let mut history = fixed_history();
+    history
+        .commit("Add a README", &[("README.md", "Shop\n")])
+        .tag("v1.1.0")
+        .tag("v0.1.0");
+    let fix = code(&repository(&history), &crash(CART)).await["fix"]["candidates"][0].take();
+    assert_eq!(fix["releases"], json!(["v1.0.1"]));
+}
+
+#[tokio::test]
 async fn a_refactoring_is_a_change_and_no_fix() {
     let mut history = history();
     let refactored = CART

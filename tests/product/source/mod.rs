@@ -1,6 +1,7 @@
 //! Crashes read against repositories and a module proxy.
 
 mod dependencies;
+mod grouping;
 mod histories;
 mod rights;
 mod server;

@@ -94,7 +94,7 @@ async fn only_an_administrator_chooses_an_address() {
     for address in ["--help", "ext::true", "shop.git"] {
         server
             .admin()
-            .send(Method::PATCH, &path, json!({"git_url": address}), 400)
+            .send(Method::PATCH, &path, json!({"git_url": address}), 422)
             .await;
     }
     assert_eq!(server.get_json(&path).await["source"]["state"], "none");
