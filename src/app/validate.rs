@@ -1,7 +1,7 @@
 //! Checks on the short values that people type.
 
 use super::{Error, Result};
-use crate::model::web_address;
+use crate::model::{Labels, web_address};
 
 /// A trimmed value of one line, 1 to `longest` characters.
 pub fn line(what: &str, value: &str, longest: usize) -> Result<String> {
@@ -75,4 +75,30 @@ pub fn versions(values: &[String]) -> Result<Vec<String>> {
         ))),
         None => Ok(versions),
     }
+}
+
+pub fn labels(given: Labels) -> Result<Labels> {
+    if given.tags.len() > Labels::MOST_TAGS {
+        return Err(Error::invalid(format!(
+            "Give at most {} tags.",
+            Labels::MOST_TAGS
+        )));
+    }
+    let value = |what: &str, value: Option<&str>| optional_line(what, value, Labels::LONGEST_VALUE);
+    let mut labels = Labels {
+        environment: value("environment", given.environment.as_deref())?,
+        host: value("host", given.host.as_deref())?,
+        ..Labels::default()
+    };
+    for (key, text) in given.tags {
+        if !Labels::is_key(&key) {
+            return Err(Error::invalid(format!(
+                "A tag's name is 1 to {} letters, digits and the marks `_.-/`.",
+                Labels::LONGEST_KEY
+            )));
+        }
+        let text = value(&format!("tag `{key}`"), Some(&text))?;
+        labels.tags.extend(text.map(|text| (key, text)));
+    }
+    Ok(labels)
 }

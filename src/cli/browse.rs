@@ -69,6 +69,8 @@ struct Row {
     #[serde(default)]
     is_likely_fixed: bool,
     crash_count: i64,
+    /// An older server does not give it.
+    occurrence_count: Option<i64>,
     last_seen: DateTime<Utc>,
 }
 
@@ -78,7 +80,8 @@ impl Row {
         let function = printable(&readable(
             self.culprit_function.as_deref().unwrap_or_default(),
         ));
-        let (count, day) = (self.crash_count, self.last_seen.date_naive());
+        let count = self.occurrence_count.unwrap_or(self.crash_count);
+        let day = self.last_seen.date_naive();
         let class = printable(&self.class.replace('_', " "));
         write!(
             out,

@@ -161,9 +161,13 @@ impl Entry {
             }
         };
         let copies = counted(self).saturating_add(counted(&copy)).max(1);
+        let mut printings = std::mem::take(&mut self.crash.printings);
+        let room = Crash::MOST_PRINTINGS - printings.len();
+        printings.extend(copy.crash.printings.iter().take(room));
         if copy.fullness() > self.fullness() {
             std::mem::swap(self, &mut copy);
         }
+        self.crash.printings = printings;
         if copy.certainty == Certainty::Doubtful
             && self.certainty == Certainty::Quoted
             && self.sites.is_empty()
@@ -348,6 +352,7 @@ impl DistinctCrashes {
             }
         }
         kept.sort_by_key(|entry| entry.first_line);
+        kept.iter_mut().for_each(|it| it.crash.count_occurrences());
         kept.into_iter().map(|entry| entry.crash).collect()
     }
 }

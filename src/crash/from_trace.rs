@@ -2,8 +2,11 @@
 
 use super::blame::blame;
 use super::copies::DistinctCrashes;
-use super::trace::{Call, Stack, Trace};
-use super::{Crash, Frame, GoroutineBucket, ProjectRules, ReleaseHint, ReleaseOrigin, Role};
+use super::occurrences::Printing;
+use super::trace::{Call, Certainty, Stack, Trace};
+use super::{
+    Crash, Frame, GoroutineBucket, LineSpan, ProjectRules, ReleaseHint, ReleaseOrigin, Role,
+};
 use crate::go::package::Package;
 use crate::go::toolchain;
 
@@ -22,7 +25,22 @@ impl CrashCollector {
     pub fn add(&mut self, mut trace: Trace) {
         let has_room = self.distinct.len() < MOST_CRASHES && self.distinct.frames < MOST_FRAMES;
         let (certainty, writer) = (trace.certainty, std::mem::take(&mut trace.writer));
-        let crash = crash_of(trace);
+        let (dating, digest, ending) = (trace.dating, trace.digest, trace.ending);
+        let mut crash = crash_of(trace);
+        let spans = crash.source_lines.first().zip(crash.source_lines.last());
+        if let Some((first, last)) = spans.filter(|_| certainty != Certainty::Quoted) {
+            crash.printings.push(Printing {
+                lines: LineSpan {
+                    first: first.first,
+                    last: last.last,
+                },
+                dating,
+                digest,
+                ending,
+                frame_count: crash.frames.len().try_into().unwrap_or(u16::MAX),
+                handler_frames: crash.origin_index.try_into().unwrap_or(u16::MAX),
+            });
+        }
         if !self.distinct.add(crash, certainty, writer, has_room) {
             self.left_out += 1;
         }
@@ -76,6 +94,7 @@ pub fn crash_of(trace: Trace) -> Crash {
         frames: trace.stack.calls.into_iter().map(frame_of).collect(),
         culprit: trace.stuck_test.map(frame_of),
         copies: 1,
+        occurrences: 1,
         source_lines: trace.source_lines,
         panics: trace.panics,
         signal: trace.signal,

@@ -10,6 +10,7 @@ mod hang;
 mod helpers;
 pub mod message;
 mod model;
+pub mod occurrences;
 pub mod outline;
 mod ownership;
 mod project_rules;

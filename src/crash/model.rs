@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::occurrences::{self, Printing};
 use super::{LineSpan, MessageParts, Note, Panic, Signal};
 use crate::go::Class;
 
@@ -33,6 +34,12 @@ pub struct Crash {
     pub fingerprint: String,
     /// How many times the text prints this crash.
     pub copies: u32,
+    /// How many times the text shows that it happened.
+    #[serde(default = "once")]
+    pub occurrences: u32,
+    /// Each copy that the program printed, as opposed to a quotation. They are not stored.
+    #[serde(skip)]
+    pub printings: Vec<Printing>,
     /// The lines that the fullest copy came from. Read alone, they give this crash again.
     pub source_lines: Vec<LineSpan>,
     /// The file of an archive, or of several uploads, that the fullest copy came from.
@@ -59,6 +66,26 @@ pub struct Crash {
     pub platform: Option<String>,
     /// The program's release, where the text shows it.
     pub release_hint: Option<ReleaseHint>,
+}
+
+fn once() -> u32 {
+    1
+}
+
+impl Crash {
+    /// `printings` stops here, so that an endless log takes little memory.
+    pub const MOST_PRINTINGS: usize = 200_000;
+
+    /// Sets `occurrences` from `printings`. Each copy that those leave out is one more.
+    pub(super) fn count_occurrences(&mut self) {
+        let listed = self.printings.len();
+        let unlisted = match listed {
+            Self::MOST_PRINTINGS => (self.copies as usize).saturating_sub(listed),
+            _ => 0,
+        };
+        let count = occurrences::in_text(&self.printings).len() + unlisted;
+        self.occurrences = u32::try_from(count.max(1)).unwrap_or(u32::MAX);
+    }
 }
 
 /// One call. A part that the text lacks is null.

@@ -52,6 +52,8 @@ pub fn reread(stored: &Crash) -> Crash {
     trace.promote_stuck_goroutine();
     let mut crash = Crash {
         copies: stored.copies,
+        occurrences: stored.occurrences,
+        printings: stored.printings.clone(),
         go_version: stored.go_version.clone(),
         platform: stored.platform.clone(),
         release_hint: stored.release_hint.clone(),

@@ -1,5 +1,6 @@
 //! A crash as the text prints it, before anyone is blamed.
 
+use super::occurrences::{Dating, Ending};
 use super::{LineSpan, MessageParts, Panic, Signal};
 use crate::go::Class;
 
@@ -56,4 +57,8 @@ pub struct Trace {
     pub certainty: Certainty,
     /// The container or process that printed it, where a prefix names one.
     pub writer: String,
+    pub ending: Option<Ending>,
+    pub dating: Dating,
+    /// A hash of its lines.
+    pub digest: u64,
 }

@@ -1,6 +1,8 @@
 //! A payload to crashes, with its secrets removed.
 
 mod decode;
+pub mod line_index;
+pub mod line_labels;
 mod payload;
 pub mod payload_marker;
 mod reader;

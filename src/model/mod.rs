@@ -10,9 +10,11 @@ mod headline;
 mod ids;
 mod issue;
 mod job;
+pub mod labels;
 mod project;
 mod repository;
 mod status;
+mod tally;
 mod tracker;
 mod work_out;
 
@@ -27,9 +29,11 @@ pub use headline::Headline;
 pub use ids::*;
 pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
 pub use job::JobKind;
+pub use labels::Labels;
 pub use project::{Project, ProjectSet, WebhookFormat};
 pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
+pub use tally::Tally;
 pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};
 
 pub use work_out::{Outcome, work_out};

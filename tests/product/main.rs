@@ -18,6 +18,7 @@ mod forms;
 mod harness;
 mod limits;
 mod lists;
+mod occurrences;
 mod pages;
 mod parse;
 mod project_names;

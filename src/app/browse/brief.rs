@@ -101,7 +101,7 @@ fn add_source(document: &mut Document, example: &Example) {
 }
 
 fn standing(project: &ProjectState) -> Line {
-    let times = match project.crash_count {
+    let times = match project.occurrence_count {
         1 => "once".to_owned(),
         count => format!("{count} times"),
     };

@@ -11,7 +11,7 @@ use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{Action, ClusterId, GroupId, Headline, ProjectId, ProjectSet, Share, Status};
-use crate::store::browse::cluster_facts::{self, Heading, ShareFacts};
+use crate::store::browse::cluster_facts::{self, DayTotals, Heading, ShareFacts};
 use crate::store::browse::cluster_search::{self, Search, TREND_DAYS};
 use crate::store::browse::row_facts;
 use crate::store::source::readings;
@@ -46,7 +46,10 @@ pub struct ClusterSummary {
     pub is_likely_fixed: bool,
     pub culprit_module: Option<String>,
     pub culprit_in_dependency: bool,
+    /// A report adds one for each distinct crash in it, however often that happened.
     pub crash_count: i64,
+    /// How many times programs failed.
+    pub occurrence_count: i64,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
     /// That of the latest crash. If it has none, that of one shortly before it in its variant.
@@ -58,6 +61,8 @@ pub struct ClusterSummary {
     pub assignees: Vec<String>,
     /// The crashes of each of the last 14 days (UTC), oldest first.
     pub daily_counts: Vec<i64>,
+    /// The occurrences of the same days.
+    pub daily_occurrences: Vec<i64>,
     /// The crashes of the last 7 days, less those of the 7 before.
     pub trend: i64,
     pub projects: Vec<ProjectState>,
@@ -68,6 +73,7 @@ pub struct ClusterSummary {
 pub struct ProjectState {
     pub name: String,
     pub crash_count: i64,
+    pub occurrence_count: i64,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
     pub status: Status,
@@ -199,12 +205,11 @@ pub(super) async fn summaries(
     let summaries = clusters.iter().filter_map(|&cluster| {
         let place = (by_cluster.iter()).position(|own| own[0].cluster_id == cluster)?;
         let heading = headings.iter().position(|own| own.cluster_id == cluster)?;
-        let days = days.iter().filter(|(own, ..)| *own == cluster);
-        let daily = daily_counts(
-            days.map(|&(_, day, count)| (day, count)),
-            first_day,
-            RECENT_DAYS,
-        );
+        let daily = |count: fn(&DayTotals) -> i64| {
+            let own = days.iter().filter(|it| it.cluster_id == cluster);
+            daily_counts(own.map(|it| (it.day, count(it))), first_day, RECENT_DAYS)
+        };
+        let daily = [daily(|it| it.crash_count), daily(|it| it.occurrence_count)];
         let latest = Latest {
             headline: latest[place].clone(),
             release: releases[place].clone(),
@@ -277,7 +282,7 @@ fn summarise(
     heading: Heading,
     latest: Latest<'_>,
     shares: &[ShareFacts],
-    daily_counts: Vec<i64>,
+    [daily_counts, daily_occurrences]: [Vec<i64>; 2],
 ) -> Option<ClusterSummary> {
     let counted = || shares.iter().filter(|own| scope.contains(own.project_id));
     let is_likely_fixed = |facts: &ShareFacts| latest.likely_fixed.contains(&facts.share());
@@ -302,6 +307,7 @@ fn summarise(
         culprit_module: heading.culprit_module,
         culprit_in_dependency: heading.culprit_in_dependency,
         crash_count: counted().map(|share| share.crash_count).sum(),
+        occurrence_count: counted().map(|share| share.occurrence_count).sum(),
         first_seen: counted().map(|share| share.first_seen).min()?,
         last_seen: counted().map(|share| share.last_seen).max()?,
         last_release: latest.release,
@@ -311,6 +317,7 @@ fn summarise(
         assignees: Vec::from_iter(assignees),
         trend: this_week.iter().sum::<i64>() - last_week.iter().sum::<i64>(),
         daily_counts,
+        daily_occurrences,
         projects: shares
             .iter()
             .map(|share| state_of(caller, share, is_likely_fixed(share)))
@@ -323,6 +330,7 @@ fn state_of(caller: &Caller, share: &ShareFacts, is_likely_fixed: bool) -> Proje
         is_likely_fixed,
         name: share.project_name.clone(),
         crash_count: share.crash_count,
+        occurrence_count: share.occurrence_count,
         first_seen: share.first_seen,
         last_seen: share.last_seen,
         status: share.status,

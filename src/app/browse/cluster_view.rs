@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::cluster_list::{self, ClusterSummary};
 use super::history::{self, HistoryEntry};
 use super::related::{Related, related};
+use super::spread::{self, HourCount, LabelCounts};
 use crate::app::ingest::search::{Search, profile_of};
 use crate::app::source::view::{self as source, SourceView};
 use crate::app::source::website;
@@ -42,6 +43,10 @@ pub struct ClusterView {
     pub variant_count: i64,
     /// The days (UTC) that had crashes, oldest first.
     pub timeline: Vec<DayCount>,
+    /// The hours of the last two days that had occurrences, oldest first.
+    pub hours: Vec<HourCount>,
+    /// Where it happens, and whether the process died.
+    pub labels: Vec<LabelCounts>,
     pub releases: Vec<VersionCount>,
     /// Of the dependency that the culprit is in.
     pub module_versions: Vec<VersionCount>,
@@ -84,6 +89,7 @@ pub struct Variant {
     /// The function that called the culprit, or that called into its dependency.
     pub caller: Option<String>,
     pub crash_count: i64,
+    pub occurrence_count: i64,
     pub site: Option<Site>,
     /// Why it is with the other variants. The first has none.
     pub reasons: Vec<String>,
@@ -94,6 +100,7 @@ pub struct Variant {
 pub struct DayCount {
     pub day: NaiveDate,
     pub crash_count: i64,
+    pub occurrence_count: i64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -102,6 +109,7 @@ pub struct VersionCount {
     pub of: String,
     pub version: String,
     pub crash_count: i64,
+    pub occurrence_count: i64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -210,8 +218,14 @@ pub async fn cluster(
         variants,
         variant_count: lead.member.group_count,
         timeline: (days.into_iter())
-            .map(|(_, day, crash_count)| DayCount { day, crash_count })
+            .map(|it| DayCount {
+                day: it.day,
+                crash_count: it.crash_count,
+                occurrence_count: it.occurrence_count,
+            })
             .collect(),
+        hours: spread::hours(db, cluster, &own).await?,
+        labels: spread::labels(db, cluster, &own).await?,
         releases: tally(&versions, |row| {
             Some((&projects.get(&row.project_id)?.name, &row.release))
         }),
@@ -319,6 +333,7 @@ fn variant_of(
         culprit: crash.culprit.clone(),
         caller: caller_in(crash),
         crash_count: member.crash_count,
+        occurrence_count: member.occurrence_count,
         site: member.site.as_ref().map(|site| site.0.clone()),
         reasons: match place {
             0 => Vec::new(),
@@ -388,15 +403,20 @@ fn tally<'a>(
     let mut counts = BTreeMap::new();
     for row in rows {
         if let Some(key) = version_of(row).filter(|(_, version)| !version.is_empty()) {
-            *counts.entry(key).or_insert(0) += row.crash_count;
+            let (crashes, occurrences) = counts.entry(key).or_insert((0, 0));
+            *crashes += row.crash_count;
+            *occurrences += row.occurrence_count;
         }
     }
     let mut tally: Vec<_> = (counts.into_iter())
-        .map(|((of, version), crash_count)| VersionCount {
-            of: of.to_owned(),
-            version: version.to_owned(),
-            crash_count,
-        })
+        .map(
+            |((of, version), (crash_count, occurrence_count))| VersionCount {
+                of: of.to_owned(),
+                version: version.to_owned(),
+                crash_count,
+                occurrence_count,
+            },
+        )
         .collect();
     tally.sort_by(|a, b| (a.of.cmp(&b.of)).then_with(|| latest_first(&a.version, &b.version)));
     tally

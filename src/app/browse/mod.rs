@@ -10,6 +10,7 @@ pub mod related;
 pub mod report_list;
 pub mod report_view;
 pub mod side_by_side;
+pub mod spread;
 
 pub use cluster_list::{clusters, project_names};
 pub use cluster_view::{assignees, cluster, cluster_of_group};

@@ -7,6 +7,7 @@ use utoipa::IntoParams;
 
 use crate::app::{Error, Result};
 use crate::go::Class;
+use crate::model::labels::{ENVIRONMENT, HOST, PROCESS, TAG};
 use crate::model::{ProjectSet, Status};
 use crate::store::browse::cluster_search::{Position, Sort};
 use crate::store::browse::filter::Filter;
@@ -38,10 +39,12 @@ pub struct ClusterQuery {
     pub module: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub release: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub environment: String,
     /// Seen since a date, or within an age such as `24h`, `7d` or `4w`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub since: String,
-    /// `recent` (the default), `new`, `count`, `trend` or `spread`.
+    /// `recent` (the default), `new`, `count` (of crashes), `occurrences`, `trend` or `spread`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub sort: String,
     /// The `next` of the page before.
@@ -89,6 +92,7 @@ impl ClusterQuery {
             ("is", &self.status),
             ("module", &self.module),
             ("release", &self.release),
+            (ENVIRONMENT, &self.environment),
         ] {
             if !value.trim().is_empty() {
                 chosen.qualify(name, value.trim(), user, now)?;
@@ -130,6 +134,8 @@ impl Parsed {
             intersect(&mut filter.statuses, chosen.statuses),
             intersect(&mut filter.modules, chosen.modules),
             intersect(&mut filter.releases, chosen.releases),
+            (chosen.labels.into_iter())
+                .all(|(key, values)| intersect(filter.labels.entry(key).or_default(), values)),
         ];
         let is_assigned = [filter.is_assigned, chosen.is_assigned];
         self.is_contradictory = have_values.contains(&false)
@@ -181,6 +187,10 @@ impl Parsed {
                     ))
                 })?),
             },
+            PROCESS if !["died", "recovered"].contains(&value) => return Ok(false),
+            _ if [ENVIRONMENT, HOST, PROCESS].contains(&name) || name.starts_with(TAG) => {
+                filter.labels.entry(name.to_owned()).or_default().push(value.to_owned());
+            }
             _ => return Ok(false),
         }
         Ok(true)

@@ -84,7 +84,7 @@ pub async fn reports(
     let has_more = reports.len() > limit as usize;
     reports.truncate(limit as usize);
     let next = (reports.last().filter(|_| has_more))
-        .map(|last| query::cursor(last.occurred_at.timestamp_micros(), &last.id));
+        .map(|last| query::cursor(last.listed_at.timestamp_micros(), &last.id));
     add_first_crashes(db, caller, &mut reports).await?;
     Ok(ReportList { reports, next })
 }

@@ -1,5 +1,7 @@
 //! A report as one caller may see it.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,7 +17,8 @@ use crate::app::triage::advice::{self, Advice};
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::{Crash, Note, ReleaseOrigin};
 use crate::formats::redact::Removal;
-use crate::model::{Action, Arrival, Group, Project, ProjectId};
+use crate::model::labels::{ENVIRONMENT, HOST, PROCESS, TAG};
+use crate::model::{Action, Arrival, Group, Project, ProjectId, Tally};
 use crate::store::ingest::reports::{self, Report};
 use crate::store::ingest::stacks::StackKey;
 use crate::store::ingest::{crashes, groups};
@@ -68,7 +71,18 @@ impl MatchedCrash {
 #[derive(Serialize, ToSchema)]
 pub struct ReportedCrash {
     pub id: String,
+    /// The first and the last of the occurrences that it counts.
     pub occurred_at: DateTime<Utc>,
+    pub last_occurred_at: DateTime<Utc>,
+    /// What it adds to its cluster's `occurrence_count`: its `occurrences`, less those that were sent
+    /// before, plus those of later reports that were only counted.
+    pub counted_occurrences: i64,
+    /// This and the next three are those of most of these occurrences.
+    pub environment: Option<String>,
+    pub host: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    /// `died` or `recovered`, where the trace shows it.
+    pub process: Option<String>,
     pub group_id: Option<String>,
     #[serde(flatten)]
     pub matched: MatchedCrash,
@@ -91,6 +105,11 @@ pub struct ReportView {
     pub redactions: Vec<Removal>,
     pub notes: Vec<Note>,
     pub crashes: Vec<ReportedCrash>,
+    /// Only in the answer to a submission: its text was not kept, since its crash has enough samples.
+    /// `id` is then that of the sample on which it was counted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub is_folded: bool,
     #[serde(skip)]
     pub may_triage: bool,
     /// Keep it until the answer is sent.
@@ -115,6 +134,7 @@ struct Stored {
     group: Option<Group>,
     key: Option<StackKey>,
     arrival: Arrival,
+    tally: Tally,
 }
 
 pub async fn report(app: &App, caller: &Caller, id: &str, depth: Depth) -> Result<ReportView> {
@@ -166,10 +186,12 @@ pub(in crate::app) async fn view_of_stored(
             release: row.release,
             group,
             arrival: row.arrival,
+            tally: row.tally,
         });
     }
     drop(db);
     let view = ReportView {
+        is_folded: false,
         id: report.public_id,
         project: project.name.clone(),
         project_id: project.public_id.clone(),
@@ -194,6 +216,7 @@ pub(in crate::app) async fn view_of_new(
     stored: StoredReport,
     depth: Depth,
 ) -> Result<ReportView> {
+    let folded_into = stored.folded_into;
     let stored = (report.crashes.into_iter().zip(stored.placed))
         .map(|(crash, placed)| Stored {
             key: (placed.group.as_ref()).map(|it| crash.columns.packed.key(it.id, crash.release())),
@@ -202,10 +225,12 @@ pub(in crate::app) async fn view_of_new(
             release_origin: crash.columns.release_origin,
             group: placed.group,
             arrival: placed.arrival,
+            tally: placed.added,
         })
         .collect();
     let view = ReportView {
-        id: report.public_id,
+        is_folded: folded_into.is_some(),
+        id: folded_into.unwrap_or(report.public_id),
         project: report.project.name.clone(),
         project_id: report.project.public_id.clone(),
         text: (depth == Depth::Full).then_some(Some(report.text)),
@@ -259,7 +284,7 @@ async fn with_crashes(
                 seen: &crash.seen,
                 release: crash.release.as_deref(),
                 revisions: source.revisions.as_ref(),
-                at: view.occurred_at,
+                at: crash.tally.last,
             };
             advice = advice::advise(
                 &mut app.db().await?,
@@ -281,9 +306,19 @@ async fn with_crashes(
         };
         let (release, release_origin) =
             source.release_or_inferred(crash.release, crash.release_origin);
+        let tally = &crash.tally;
+        let commonest = |key: &str| tally.commonest(key).map(str::to_owned);
         view.crashes.push(ReportedCrash {
             id: format!("{}-{}", view.id, position + 1),
-            occurred_at: view.occurred_at,
+            occurred_at: tally.first,
+            last_occurred_at: tally.last,
+            counted_occurrences: tally.occurrences(),
+            environment: commonest(ENVIRONMENT),
+            host: commonest(HOST),
+            tags: (tally.facets.keys())
+                .filter_map(|key| Some((key.strip_prefix(TAG)?.to_owned(), commonest(key)?)))
+                .collect(),
+            process: commonest(PROCESS),
             group_id: group.map(|group| group.public_id.clone()),
             matched: MatchedCrash {
                 cluster_id: group.map(|group| group.cluster_public_id.clone()),

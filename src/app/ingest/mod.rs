@@ -1,7 +1,8 @@
 //! From a submitted text to stored crashes, and out again.
 //!
 //! A report goes through `intake`, which reads it, `new_report`, which prepares its rows, `writer`,
-//! which takes the lock, and `storing`, which places and counts its crashes.
+//! which takes the lock, `repeats`, which finds what is new in it, and `storing`, which places and
+//! counts its crashes.
 
 pub mod check;
 pub mod deleting;
@@ -10,8 +11,10 @@ pub mod intake;
 pub mod memory;
 pub(super) mod moving;
 pub mod new_report;
+pub(super) mod occurrences;
 pub(super) mod patterns;
 pub mod renewal;
+mod repeats;
 pub(super) mod search;
 pub(super) mod storing;
 pub mod submit;

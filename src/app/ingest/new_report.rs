@@ -4,14 +4,18 @@ use chrono::{DateTime, SubsecRound, Utc};
 
 use super::intake::ReadText;
 use super::memory::Reservation;
+use super::occurrences::{self, Log, Occurrence, redact_labels, stable_hash};
 use crate::app::access::secrets::{SecretHash, hash_secret};
 use crate::app::{Error, InField, Result, validate};
 use crate::crash::{Crash, Note, ReleaseOrigin};
 use crate::formats::redact::{Patterns, Removal, redact_in_place, redact_in_place_with};
 use crate::grouping::Profile;
-use crate::model::{Arrival, CulpritLine, CulpritLocation, Group, Project, new_public_id};
+use crate::model::{
+    Arrival, CulpritLine, CulpritLocation, Group, Labels, Project, Tally, new_public_id,
+};
 use crate::store::ingest::crashes::CrashColumns;
 use crate::store::ingest::groups::Sample;
+use crate::store::ingest::marks::Mark;
 use crate::store::ingest::messages::Message;
 use crate::store::ingest::reports::ReportRow;
 use crate::store::ingest::stacks::Packed;
@@ -23,7 +27,8 @@ pub struct Details {
     pub release: Option<String>,
     pub title: Option<String>,
     pub source_url: Option<String>,
-    /// Now, if not given.
+    pub labels: Labels,
+    /// If it is not given, the text's own times count, or else now.
     pub occurred_at: Option<DateTime<Utc>>,
     pub idempotency_key: Option<String>,
 }
@@ -49,6 +54,7 @@ impl Details {
                 self.idempotency_key.as_deref(),
                 200,
             )?,
+            labels: validate::labels(self.labels)?,
             occurred_at: self.occurred_at,
         })
     }
@@ -60,11 +66,37 @@ impl Details {
         {
             redact_in_place_with(text, patterns);
         }
+        redact_labels(&mut self.labels, patterns);
         // A pattern for addresses or numbers would make a version useless.
         if let Some(release) = &mut self.release {
             redact_in_place(release);
         }
     }
+
+    /// Whether a running service sent it, as opposed to a person.
+    fn is_from_service(&self) -> bool {
+        (self.labels.environment.is_some() || self.labels.host.is_some())
+            && self.title.is_none()
+            && self.source_url.is_none()
+    }
+
+    /// A hash of what it says about where the text came from.
+    fn source(&self, project: &Project) -> i64 {
+        let parts = [&self.release, &self.labels.environment, &self.labels.host];
+        let [release, environment, host] =
+            parts.map(|it| it.as_deref().unwrap_or_default().as_bytes());
+        stable_hash(&[project.public_id.as_bytes(), release, environment, host])
+    }
+}
+
+/// Whether a report is stored when its crash repeats.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keeping {
+    Always,
+    /// Only while its crash has too few samples. After that it is only counted.
+    AsSample,
+    /// The same for a text that stands for several traces of a shipped log, each of which is a crash.
+    AsSampleOfLog,
 }
 
 pub struct NewReport {
@@ -78,32 +110,83 @@ pub struct NewReport {
     pub redactions: Vec<Removal>,
     pub notes: Vec<Note>,
     pub crashes: Vec<NewCrash>,
+    pub keeping: Keeping,
     pub reservation: Reservation,
 }
 
 impl NewReport {
     /// `details` are validated and redacted already.
     pub fn new(project: Project, details: Details, read: ReadText) -> Self {
+        let now = Utc::now().trunc_subsecs(6);
+        let crashes = &read.reading.crashes;
+        let may_repeat = crashes.len() == 1 && details.is_from_service();
+        let source = details.source(&project);
+        let mut log = Log::new(
+            if crashes.is_empty() { "" } else { &read.text },
+            &details.labels,
+        );
+        let key = details.idempotency_key.as_ref();
+        let occurrences_of = |crash| match details.occurred_at.map(|at| at.trunc_subsecs(6)) {
+            None => log.dated_by_text(crash, source, now),
+            Some(at) => {
+                // A report that is only counted leaves no row to hold its key.
+                let mark = key.filter(|_| may_repeat).map(|key| Mark {
+                    source: stable_hash(&[project.public_id.as_bytes()]),
+                    at,
+                    hash: stable_hash(&[project.public_id.as_bytes(), key.as_bytes()]),
+                });
+                log.dated_by_sender(crash, at, mark)
+            }
+        };
+        let occurrences = Vec::from_iter(crashes.iter().map(occurrences_of));
+        let is_retry_known =
+            key.is_none() || occurrences.iter().flatten().all(|it| it.mark.is_some());
+        let keeping = if may_repeat && is_retry_known {
+            Keeping::AsSample
+        } else {
+            Keeping::Always
+        };
+        Self::with_occurrences(project, details, read, occurrences, keeping)
+    }
+
+    /// `occurrences` has a list for each crash.
+    pub fn with_occurrences(
+        project: Project,
+        details: Details,
+        read: ReadText,
+        occurrences: Vec<Vec<Occurrence>>,
+        keeping: Keeping,
+    ) -> Self {
         let ReadText {
             text,
             redactions,
             reading,
             reservation,
         } = read;
-        let prepare = |crash| NewCrash::new(&project, crash, details.release.as_deref());
+        let latest = occurrences.iter().flatten().map(|it| it.at).max();
+        // PostgreSQL keeps microseconds.
+        let occurred_at =
+            (details.occurred_at.or(latest).unwrap_or_else(Utc::now)).trunc_subsecs(6);
+        let prepare = |(crash, occurrences): (Crash, Vec<Occurrence>)| NewCrash {
+            tally: occurrences::tally(&occurrences, occurred_at),
+            occurrences,
+            ..NewCrash::new(&project, crash, details.release.as_deref())
+        };
         Self {
             public_id: new_public_id(),
-            // PostgreSQL keeps microseconds.
-            occurred_at: details
-                .occurred_at
-                .unwrap_or_else(Utc::now)
-                .trunc_subsecs(6),
+            occurred_at,
             text_hash: details
                 .idempotency_key
                 .is_some()
                 .then(|| hash_secret(&text)),
-            crashes: reading.crashes.into_iter().map(prepare).collect(),
+            crashes: reading
+                .crashes
+                .into_iter()
+                .zip(occurrences)
+                .map(prepare)
+                .collect(),
             notes: reading.notes,
+            keeping,
             project,
             details,
             text,
@@ -135,6 +218,9 @@ pub struct NewCrash {
     pub seen: Crash,
     pub columns: CrashColumns,
     pub line: CulpritLine,
+    pub occurrences: Vec<Occurrence>,
+    /// Of all its occurrences, whether or not they were counted before.
+    pub tally: Tally,
     /// False for a crash that may only quote another.
     pub is_counted: bool,
     /// Set where it replaces an earlier reading of itself, whose place it takes.
@@ -143,6 +229,7 @@ pub struct NewCrash {
 
 impl NewCrash {
     pub fn new(project: &Project, mut crash: Crash, submitted_release: Option<&str>) -> Self {
+        crash.printings = Vec::new();
         let packed = Packed::new(&mut crash);
         // Taken before the project's rules apply, so that a split by site outlasts a change of them.
         let line = crash
@@ -187,6 +274,8 @@ impl NewCrash {
             },
             seen,
             columns,
+            occurrences: Vec::new(),
+            tally: Tally::default(),
             is_counted: true,
             inherited: None,
         }

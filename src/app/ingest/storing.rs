@@ -1,44 +1,39 @@
 //! The one way in which crashes are stored: from submissions, from issues and by regrouping.
 
-use std::collections::HashMap;
-
-use chrono::{DateTime, Utc};
+use std::collections::{BTreeMap, HashMap};
 
 use super::moving::move_groups;
 use super::new_report::{NewCrash, NewReport};
+use super::repeats::{self, Addition, Fate};
 use super::search::Search;
 use super::twins::{Twin, Twins, record_split, site_at};
 use crate::grouping::{self, Placement, Subject};
-use crate::model::{Arrival, ClusterId, Group, GroupId, Project, ProjectSet, ReportId, Share};
+use crate::model::{
+    Arrival, ClusterId, Group, GroupId, Project, ProjectSet, ReportId, Share, Tally,
+};
 use crate::store::Locked;
 use crate::store::ingest::crashes::{self, CrashRow};
 use crate::store::ingest::groups::{self, NewGroup};
-use crate::store::ingest::reports;
+use crate::store::ingest::{facets, marks, reports, samples};
 use crate::store::triage::clusters;
 
 /// The crashes of one report, whose own row is stored already.
 pub struct ReportCrashes<'a> {
     pub report_id: ReportId,
     pub project: &'a Project,
-    pub occurred_at: DateTime<Utc>,
     pub crashes: &'a [NewCrash],
-}
-
-impl<'a> ReportCrashes<'a> {
-    pub(super) fn of(report: &'a NewReport, report_id: ReportId) -> Self {
-        Self {
-            report_id,
-            project: &report.project,
-            occurred_at: report.occurred_at,
-            crashes: &report.crashes,
-        }
-    }
+    /// For each crash, what it adds to the counts.
+    pub tallies: Vec<Tally>,
+    /// Set for a sample of a crash loop.
+    pub sample_key: Option<i64>,
 }
 
 /// A stored report, with a place for each of its crashes.
 pub struct StoredReport {
     pub report_id: ReportId,
     pub placed: Vec<Placed>,
+    /// The public id of the sample that it was counted on, if it is not stored itself.
+    pub folded_into: Option<String>,
 }
 
 /// Where a crash went.
@@ -49,6 +44,8 @@ pub struct Placed {
     pub arrival: Arrival,
     /// Whether it is its project's first crash in its cluster.
     pub is_first_in_project: bool,
+    /// Its occurrences that were not counted before.
+    pub added: Tally,
 }
 
 impl Placed {
@@ -57,25 +54,130 @@ impl Placed {
             group: Some(group.clone()),
             arrival,
             is_first_in_project: false,
+            added: Tally::default(),
         }
     }
 }
 
-/// Stores reports with their crashes. One whose idempotency key is taken is left out, and gets `None`.
+/// Stores reports with their crashes, or counts them on a sample. One that arrived before, as a
+/// taken idempotency key shows, is left out and gets `None`.
 pub async fn store_reports(
     db: &mut Locked,
     reports: &[&NewReport],
 ) -> sqlx::Result<Vec<Option<StoredReport>>> {
-    let rows: Vec<_> = reports.iter().map(|report| report.row()).collect();
-    let ids: HashMap<_, _> = reports::insert(db, &rows).await?.into_iter().collect();
-    let inserted: Vec<_> = (reports.iter())
-        .filter_map(|report| Some(ReportCrashes::of(report, *ids.get(&report.public_id)?)))
-        .collect();
+    let additions = repeats::additions(db, reports).await?;
+    let kept =
+        (reports.iter().zip(&additions)).filter(|(_, it)| matches!(it.fate, Fate::Stored(_)));
+    let rows = Vec::from_iter(kept.map(|(report, _)| report.row()));
+    let mut ids = HashMap::new();
+    if !rows.is_empty() {
+        ids.extend(reports::insert(db, &rows).await?);
+    }
+    count_reports(db, reports, additions, &ids).await
+}
+
+/// The same for a report whose row was written before the lock was taken.
+pub(super) async fn store_written_report(
+    db: &mut Locked,
+    report: &NewReport,
+    id: ReportId,
+) -> sqlx::Result<Option<StoredReport>> {
+    let additions = repeats::additions(db, &[report]).await?;
+    let mut ids = HashMap::new();
+    let is_kept = match (additions[0].fate, &report.details.idempotency_key) {
+        (Fate::Stored(_), Some(key)) => reports::claim_key(db, id, key).await?,
+        (fate, _) => matches!(fate, Fate::Stored(_)),
+    };
+    if is_kept {
+        ids.insert(report.public_id.clone(), id);
+    } else {
+        reports::delete(db, &[id]).await?;
+    }
+    Ok(count_reports(db, &[report], additions, &ids)
+        .await?
+        .pop()
+        .flatten())
+}
+
+/// `ids` are those of the reports that have a row, by their public ids.
+async fn count_reports(
+    db: &mut Locked,
+    reports: &[&NewReport],
+    mut additions: Vec<Addition>,
+    ids: &HashMap<String, ReportId>,
+) -> sqlx::Result<Vec<Option<StoredReport>>> {
+    let (mut inserted, mut to_fold) = (Vec::new(), Vec::new());
+    for (report, addition) in reports.iter().zip(&mut additions) {
+        let mut tallies = std::mem::take(&mut addition.tallies);
+        match (addition.fate, ids.get(&report.public_id)) {
+            (Fate::Stored(sample_key), Some(&report_id)) => inserted.push(ReportCrashes {
+                report_id,
+                project: &report.project,
+                crashes: &report.crashes,
+                tallies,
+                sample_key,
+            }),
+            (Fate::Folded(key), _) => to_fold.extend(tallies.pop().map(|tally| (key, tally))),
+            _ => {}
+        }
+    }
     let mut stored = store_crashes(db, &inserted).await?.into_iter();
-    Ok(reports
-        .iter()
-        .map(|report| ids.get(&report.public_id).and_then(|_| stored.next()))
-        .collect())
+    let mut folded = fold(db, to_fold).await?.into_iter();
+    let (mut all, mut new_marks) = (Vec::new(), Vec::new());
+    for (report, addition) in reports.iter().zip(additions) {
+        let outcome = match addition.fate {
+            Fate::Folded(_) => folded.next(),
+            _ => ids.get(&report.public_id).and_then(|_| stored.next()),
+        };
+        if let Some(outcome) = &outcome {
+            new_marks.extend(addition.marks.iter().map(|&mark| (outcome.report_id, mark)));
+        }
+        all.push(outcome);
+    }
+    marks::add(db, &new_marks).await?;
+    Ok(all)
+}
+
+/// Counts each tally on the newest sample with its key.
+async fn fold(db: &mut Locked, mut tallies: Vec<(i64, Tally)>) -> sqlx::Result<Vec<StoredReport>> {
+    if tallies.is_empty() {
+        return Ok(Vec::new());
+    }
+    let samples = samples::newest(db, &Vec::from_iter(tallies.iter().map(|it| it.0))).await?;
+    let sample = |key: &i64| samples.get(key).ok_or(sqlx::Error::RowNotFound);
+    let grouped =
+        (tallies.iter_mut()).filter_map(|(key, tally)| Some((samples.get(key)?.group_id?, tally)));
+    facets::limit(db, &mut Vec::from_iter(grouped)).await?;
+    let mut sums = BTreeMap::new();
+    for (key, tally) in tallies.iter().filter(|(_, tally)| tally.crashes > 0) {
+        let (sample, nothing) = (
+            sample(key)?,
+            Tally {
+                crashes: 0,
+                ..Tally::empty(tally.first)
+            },
+        );
+        sums.entry(key).or_insert((sample, nothing)).1.absorb(tally);
+    }
+    samples::fold(db, &Vec::from_iter(sums.into_values())).await?;
+    let groups = Vec::from_iter(samples.values().filter_map(|sample| sample.group_id));
+    let groups = groups::by_ids(db, &groups).await?;
+    let outcome = |(key, added)| {
+        let sample = sample(&key)?;
+        let group = groups
+            .iter()
+            .find(|group| Some(group.id) == sample.group_id);
+        let placed = group.map(|group| Placed::again(group, known_in(group)));
+        Ok(StoredReport {
+            report_id: sample.report_id,
+            placed: vec![Placed {
+                added,
+                ..placed.unwrap_or_default()
+            }],
+            folded_into: Some(sample.report_public_id.clone()),
+        })
+    };
+    tallies.into_iter().map(outcome).collect()
 }
 
 /// Gives each crash its group and each new group its cluster, then stores and counts the crashes.
@@ -99,11 +201,15 @@ pub async fn store_crashes(
         stored.push(StoredReport {
             report_id: report.report_id,
             placed: batch.place_all(db, report).await?,
+            folded_into: None,
         });
     }
     if batch.has_merged {
         reload_groups(db, &mut stored).await?;
     }
+    let placed = stored.iter_mut().flat_map(|report| &mut report.placed);
+    let grouped = placed.filter_map(|placed| Some((placed.group.as_ref()?.id, &mut placed.added)));
+    facets::limit(db, &mut Vec::from_iter(grouped)).await?;
     let mut rows = Vec::new();
     for (report, stored) in reports.iter().zip(&stored) {
         rows.extend((0..).zip(report.crashes).zip(&stored.placed).map(
@@ -112,7 +218,8 @@ pub async fn store_crashes(
                 position,
                 group_id: placed.group.as_ref().map(|group| group.id),
                 counted: crash.is_counted,
-                occurred_at: report.occurred_at,
+                tally: &placed.added,
+                sample_key: report.sample_key,
                 arrival: &placed.arrival,
                 columns: &crash.columns,
             },
@@ -153,7 +260,7 @@ impl Batch<'_> {
         // The groups that this report starts do not count as seen before, even for its own crashes.
         let mut started: HashMap<GroupId, Arrival> = HashMap::new();
         let mut all = Vec::with_capacity(report.crashes.len());
-        for crash in report.crashes {
+        for (crash, tally) in report.crashes.iter().zip(&report.tallies) {
             let placed = match &crash.inherited {
                 Some((group, arrival)) => Placed::again(group, arrival.clone()),
                 None => match self.twins.find(report.project, crash) {
@@ -161,13 +268,19 @@ impl Batch<'_> {
                         let arrival = started.get(&group.id).cloned();
                         Placed::again(&group, arrival.unwrap_or_else(|| known_in(&group)))
                     }
-                    _ => self.place_unknown(db, report, crash, &mut started).await?,
+                    _ => {
+                        self.place_unknown(db, report, crash, tally, &mut started)
+                            .await?
+                    }
                 },
             };
             if let Some(group) = &placed.group {
                 self.twins.note(group.id, &crash.line);
             }
-            all.push(placed);
+            all.push(Placed {
+                added: tally.clone(),
+                ..placed
+            });
         }
         Ok(all)
     }
@@ -178,6 +291,7 @@ impl Batch<'_> {
         db: &mut Locked,
         report: &ReportCrashes<'_>,
         crash: &NewCrash,
+        tally: &Tally,
         started: &mut HashMap<GroupId, Arrival>,
     ) -> sqlx::Result<Placed> {
         let (project, profile) = (report.project, crash.profile(report.project));
@@ -235,7 +349,7 @@ impl Batch<'_> {
             },
             site: site.as_ref(),
             pinned: false,
-            first_seen: report.occurred_at,
+            first_seen: tally.first,
             origin: None,
             sample: crash.sample(&neighbours.profile)?,
         };
@@ -253,6 +367,7 @@ impl Batch<'_> {
             group: Some(group),
             arrival,
             is_first_in_project: shares.iter().all(|&(other, _)| other != project.id),
+            added: Tally::default(),
         })
     }
 

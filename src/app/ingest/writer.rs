@@ -8,11 +8,11 @@ use futures_util::FutureExt;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::new_report::NewReport;
-use super::storing::{ReportCrashes, StoredReport, store_crashes, store_reports};
+use super::storing::{StoredReport, store_reports, store_written_report};
 use crate::app::alerts::announce::{self, Arrived, Audience};
 use crate::app::{Error, Result};
 use crate::store::ingest::reports;
-use crate::store::{Db, Lock, Pool};
+use crate::store::{Db, Lock, Locked, Pool};
 
 /// A batch is full at this many crashes. A report without one counts as one.
 const CRASHES_PER_BATCH: usize = 128;
@@ -88,20 +88,8 @@ impl Writer {
         db.close_on_drop();
         let id = reports::insert_before_lock(&mut db, report.row()).await?;
         let mut db = self.lock.begin_on(db).await?;
-        if let Some(key) = &report.details.idempotency_key
-            && !reports::claim_key(&mut db, id, key).await?
-        {
-            return Ok(None);
-        }
-        let stored = store_crashes(&mut db, &[ReportCrashes::of(report, id)])
-            .await?
-            .pop();
-        announce::arrivals(
-            &mut db,
-            &arrivals(report, stored.as_ref()),
-            Audience::Everyone,
-        )
-        .await?;
+        let stored = store_written_report(&mut db, report, id).await?;
+        announce_stored(&mut db, &[report], std::slice::from_ref(&stored)).await?;
         db.commit().await?;
         Ok(stored)
     }
@@ -180,13 +168,21 @@ impl Batches {
         };
         let mut db = self.lock.begin_on(db).await?;
         let stored = store_reports(&mut db, reports).await?;
-        let arrived: Vec<_> = (reports.iter().zip(&stored))
-            .flat_map(|(report, stored)| arrivals(report, stored.as_ref()))
-            .collect();
-        announce::arrivals(&mut db, &arrived, Audience::Everyone).await?;
+        announce_stored(&mut db, reports, &stored).await?;
         self.db = Some(db.commit().await?);
         Ok(stored)
     }
+}
+
+/// Every report from a submitter or a service passes here, in the transaction that counts it.
+pub(in crate::app) async fn announce_stored(
+    db: &mut Locked,
+    reports: &[&NewReport],
+    stored: &[Option<StoredReport>],
+) -> sqlx::Result<()> {
+    let pairs = reports.iter().zip(stored);
+    let arrived = pairs.flat_map(|(report, stored)| arrivals(report, stored.as_ref()));
+    announce::arrivals(db, &Vec::from_iter(arrived), Audience::Everyone).await
 }
 
 fn arrivals<'a>(report: &'a NewReport, stored: Option<&'a StoredReport>) -> Vec<Arrived<'a>> {
@@ -200,7 +196,7 @@ fn arrivals<'a>(report: &'a NewReport, stored: Option<&'a StoredReport>) -> Vec<
                 group: placed.group.as_ref()?,
                 is_first_in_project: placed.is_first_in_project,
                 release: crash.release(),
-                occurred_at: report.occurred_at,
+                occurred_at: placed.added.last,
             })
         });
     arrived.collect()

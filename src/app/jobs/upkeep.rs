@@ -9,7 +9,7 @@ use crate::app::ingest::indexing::index_backlog;
 use crate::app::{App, Result, source};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
-use crate::store::ingest::counts;
+use crate::store::ingest::{counts, marks};
 use crate::store::{form_receipts, jobs};
 
 const INTERVAL_SECONDS: u32 = 600;
@@ -38,6 +38,7 @@ async fn do_chores(app: &App) -> Result<()> {
     rates::remove_expired(&mut app.db().await?).await?;
     credentials::remove_expired(&mut app.db().await?).await?;
     form_receipts::remove_expired(&mut app.db().await?).await?;
+    marks::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
     source::tidy(app).await?;
     advance_trends(app).await?;

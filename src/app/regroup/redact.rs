@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use crate::app::access::secrets::hash_secret;
+use crate::app::ingest::occurrences::redacted_label;
 use crate::app::{App, Result};
 use crate::formats::redact::{Patterns, Removal, redact_in_place_with};
-use crate::model::ProjectSet;
+use crate::model::labels::PROCESS;
+use crate::model::{ProjectSet, Tally};
 use crate::store::ingest::reports::Report;
 use crate::store::regroup::short_texts::{self, ShortTextId};
 use crate::store::{Db, from_json, projects, to_json};
@@ -45,6 +47,19 @@ pub fn redact_report(
         *hash = hash_secret(text).to_vec();
     }
     Ok(true)
+}
+
+/// True if any of its labels changed.
+pub fn redact_tally(tally: &mut Tally, patterns: &Patterns) -> bool {
+    let mut has_changed = false;
+    for (key, value, _) in tally.clone().each_facet() {
+        let redacted = redacted_label(key, value, patterns);
+        if redacted != value && key != PROCESS && value != Tally::OTHER {
+            tally.rename(key, value, &redacted);
+            has_changed = true;
+        }
+    }
+    has_changed
 }
 
 /// Redacts people's notes and issues' titles, and gives how many changed, or would.

@@ -34,8 +34,9 @@ pub async fn replace_crashes(
         .map(|it| ReportCrashes {
             report_id: it.report.id,
             project: &it.project,
-            occurred_at: it.report.occurred_at,
             crashes: &it.crashes,
+            tallies: it.tallies(),
+            sample_key: it.sample_key(),
         })
         .collect();
     // The new go in first, so that no cluster is empty meanwhile and loses its triage.
@@ -143,7 +144,7 @@ async fn successor_of(
                 share: group.share(),
                 site: site.as_ref(),
                 pinned: false,
-                first_seen: reread.report.occurred_at,
+                first_seen: old.tally.first,
                 origin: Some(group.id),
                 sample: crash.sample(&crash.profile(&reread.project))?,
             };

@@ -1,15 +1,16 @@
 //! Reads stored reports again, without the lock, and finds those that today's rules read differently.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::redact::redact_report;
+use super::redact::{redact_report, redact_tally};
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::profile_of;
 use crate::app::{App, Result};
 use crate::crash::Crash;
 use crate::formats::redact::{Patterns, redact_in_place_with};
 use crate::formats::{read_redacted_with, redact_crash};
-use crate::model::{Project, ReportId};
+use crate::model::{Labels, Project, ReportId, Tally};
 use crate::store::ingest::crashes::{self, StoredCrash};
 use crate::store::ingest::reports::{self, Report};
 use crate::store::{Db, projects, to_json};
@@ -37,6 +38,37 @@ pub struct Reread {
     pub text: Option<String>,
     /// Whether today's redaction removed anything from it.
     pub is_redacted: bool,
+    patterns: Arc<Patterns>,
+}
+
+impl Reread {
+    /// A sample stays one, so that the retry of a report that was folded into it finds it.
+    pub fn sample_key(&self) -> Option<i64> {
+        self.old
+            .first()?
+            .sample_key
+            .filter(|_| self.crashes.len() == 1)
+    }
+
+    /// For each crash, what it adds to the counts. It keeps the occurrences of its predecessor, since
+    /// the text cannot tell which of them were new, or which were folded into it.
+    pub fn tallies(&self) -> Vec<Tally> {
+        let tally = |(position, crash): (usize, &NewCrash)| {
+            let earlier = &self.predecessors[..position];
+            let old = self.predecessors[position].filter(|&it| !earlier.contains(&Some(it)));
+            let mut tally = old.map_or(Tally::empty(self.report.occurred_at), |it| {
+                self.old[it].tally.clone()
+            });
+            // A crash that was stored before occurrences were counted has one, however many it shows.
+            if old.is_none_or(|it| !self.old[it].has_own_tally) {
+                let missing = i64::from(crash.seen.occurrences) - tally.occurrences();
+                tally.add(tally.first, &Labels::default(), None, missing);
+            }
+            redact_tally(&mut tally, &self.patterns);
+            tally
+        };
+        self.crashes.iter().enumerate().map(tally).collect()
+    }
 }
 
 /// None once no report is left.
@@ -73,7 +105,7 @@ pub async fn reread_next(app: &App, db: &mut Db, after: ReportId) -> Result<Opti
             changed.extend(reread(
                 report,
                 project,
-                &*app.intake.patterns.of(project)?,
+                &app.intake.patterns.of(project)?,
                 text,
                 old,
             )?);
@@ -89,11 +121,12 @@ pub async fn reread_next(app: &App, db: &mut Db, after: ReportId) -> Result<Opti
 fn reread(
     mut report: Report,
     project: &Project,
-    patterns: &Patterns,
+    patterns: &Arc<Patterns>,
     mut text: Option<String>,
     old: Vec<StoredCrash>,
 ) -> sqlx::Result<Option<Reread>> {
     let mut is_redacted = redact_report(&mut report, text.as_mut(), patterns)?;
+    is_redacted |= (old.iter()).any(|it| redact_tally(&mut it.tally.clone(), patterns));
     let prepare = |crash| NewCrash::new(project, crash, report.release.as_deref());
     let mut notes = report.notes.clone();
     let mut crashes = Vec::new();
@@ -152,6 +185,7 @@ fn reread(
         notes,
         text,
         is_redacted,
+        patterns: patterns.clone(),
     }))
 }
 
@@ -168,6 +202,7 @@ fn from_own_lines(old: Crash, lines: &str, patterns: &Patterns) -> Crash {
     {
         Some(new) => Crash {
             copies: old.copies,
+            occurrences: old.occurrences,
             source_lines: old.source_lines,
             file: old.file,
             goroutines: old.goroutines,

@@ -44,7 +44,8 @@ impl Merger {
 
         for crash in &mut reading.crashes {
             crash.file = file.map(str::to_owned);
-            for span in &mut crash.source_lines {
+            let printed = crash.printings.iter_mut().map(|it| &mut it.lines);
+            for span in crash.source_lines.iter_mut().chain(printed) {
                 span.first = span.first.saturating_add(lines_before);
                 span.last = span.last.saturating_add(lines_before);
             }

@@ -5,6 +5,7 @@ mod faults;
 mod forms;
 mod limits;
 mod neighbours;
+mod occurrences;
 mod properties;
 mod reread;
 mod wrappers;

@@ -11,6 +11,7 @@
 
 mod assemble;
 mod line;
+mod line_history;
 mod logical_line;
 mod margin;
 mod not_crashes;
@@ -21,8 +22,10 @@ mod quoted;
 mod scan;
 mod search;
 mod source_lines;
+pub mod stamp;
 mod unwrap;
 
 pub use not_crashes::{notes, speaks_of_other_runtime};
+pub use quoted::quoted_at;
 pub use scan::Scanner;
 pub use search::clip;

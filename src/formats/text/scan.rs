@@ -4,10 +4,12 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match, MatchKind};
 
+use super::line_history::LineHistory;
 use super::logical_line::Line;
 use super::order::Reorderer;
 use super::powershell;
 use super::source_lines::SourceRange;
+use super::stamp;
 use super::unwrap::{self, Unwrapper};
 use crate::crash::trace::Trace;
 
@@ -50,6 +52,7 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
 pub struct Scanner {
     unwrapper: Unwrapper,
     reorderer: Reorderer,
+    history: LineHistory,
     /// Lines read so far.
     number: u32,
     /// The last line that was not blank.
@@ -81,7 +84,12 @@ impl Scanner {
 
     pub fn finish(mut self, found: &mut dyn FnMut(Trace)) {
         self.reorderer.finish();
-        self.reorderer.hand_over(found);
+        self.hand_over(found);
+    }
+
+    fn hand_over(&mut self, found: &mut dyn FnMut(Trace)) {
+        self.reorderer
+            .hand_over(&mut |it| found(self.history.describe(it)));
     }
 
     /// Gives the text from a few lines before its first landmark.
@@ -97,7 +105,7 @@ impl Scanner {
         let mut unread = std::mem::take(&mut self.unread);
         if start > 0 || landmark.is_none() && unread.len() > MOST_UNREAD {
             self.reorderer.finish();
-            self.reorderer.hand_over(found);
+            self.hand_over(found);
             let skipped = count_lines(&unread).saturating_add(count_lines(&text[..start]));
             self.number = self.number.saturating_add(skipped);
             self.last_filled = self.number;
@@ -130,6 +138,9 @@ impl Scanner {
         self.number = self.number.saturating_add(1);
         self.budget = self.budget.saturating_sub(1);
         if says_nothing(line) {
+            if let Some(stamp) = stamp::of_line(line) {
+                self.history.note(self.number, line, Some(stamp));
+            }
             self.reorderer.blank();
             return rest;
         }
@@ -139,6 +150,9 @@ impl Scanner {
             last: self.number,
         };
         let mut is_used = self.console_width.is_none() && self.reorderer.take_plain(line, source);
+        // A line of a clean dump has no prefix.
+        let stamp = if is_used { None } else { stamp::of_line(line) };
+        self.history.note(self.number, line, stamp);
         if !is_used {
             self.console_width = powershell::console_width(text).or(self.console_width);
             let rejoined = match self.console_width {
@@ -158,10 +172,11 @@ impl Scanner {
             };
             self.unwrapper.peel(line, &mut |line| {
                 is_used |= self.reorderer.take(line);
-                self.reorderer.hand_over(found);
+                self.reorderer
+                    .hand_over(&mut |it| found(self.history.describe(it)));
             });
         }
-        self.reorderer.hand_over(found);
+        self.hand_over(found);
         self.last_filled = self.number;
         if is_used {
             self.budget = LOOK_AHEAD;

@@ -19,6 +19,7 @@ pub struct ShareFacts {
     pub project_name: String,
     pub lead_group_id: GroupId,
     pub crash_count: i64,
+    pub occurrence_count: i64,
     pub first_seen: DateTime<Utc>,
     pub last_seen: DateTime<Utc>,
     pub status: Status,
@@ -43,7 +44,7 @@ pub async fn shares(
     projects: &ProjectSet,
 ) -> sqlx::Result<Vec<ShareFacts>> {
     sqlx::query_as!(ShareFacts, "SELECT cluster_id, project_id, name AS project_name, lead_group_id, crash_count, first_seen, last_seen,
-             status, fixed_in, is_fixed_in_next_release, needs_look,
+             occurrence_count, status, fixed_in, is_fixed_in_next_release, needs_look,
              CASE WHEN assignee_id IS NOT NULL THEN (SELECT name FROM users WHERE id = assignee_id) END AS assignee
          FROM cluster_projects JOIN projects ON projects.id = project_id
          WHERE cluster_id = ANY ($1) AND passes(project_id, $2)", clusters as _, projects.listed() as _)
@@ -88,15 +89,72 @@ pub async fn headings(db: &mut Db, groups: &[GroupId]) -> sqlx::Result<Vec<Headi
     .await
 }
 
-/// Each cluster's crashes on each day from `first_day` on.
+pub struct DayTotals {
+    pub cluster_id: ClusterId,
+    pub day: NaiveDate,
+    pub crash_count: i64,
+    pub occurrence_count: i64,
+}
+
+/// Each cluster's days from `first_day` on.
 pub async fn days(
     db: &mut Db,
     clusters: &[ClusterId],
     projects: &ProjectSet,
     first_day: NaiveDate,
-) -> sqlx::Result<Vec<(ClusterId, NaiveDate, i64)>> {
-    sqlx::query!(r#"SELECT cluster_id, day, sum(crash_count)::bigint AS "crashes!" FROM group_days
-         WHERE cluster_id = ANY ($1) AND day >= $3 AND in_set(project_id, $2) GROUP BY 1, 2 ORDER BY 1, 2"#, clusters as _, projects.listed() as _, first_day).map(|row| (row.cluster_id, row.day, row.crashes))
+) -> sqlx::Result<Vec<DayTotals>> {
+    sqlx::query_as!(
+        DayTotals,
+        r#"SELECT cluster_id, day, sum(crash_count)::bigint AS "crash_count!",
+               sum(occurrence_count)::bigint AS "occurrence_count!"
+           FROM group_days WHERE cluster_id = ANY ($1) AND day >= $3 AND in_set(project_id, $2) GROUP BY 1, 2 ORDER BY 1, 2"#,
+        clusters as _,
+        projects.listed() as _,
+        first_day
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A cluster's occurrences in each hour and environment from `first_hour` on.
+pub async fn hours(
+    db: &mut Db,
+    cluster: ClusterId,
+    projects: &ProjectSet,
+    first_hour: DateTime<Utc>,
+) -> sqlx::Result<Vec<(DateTime<Utc>, String, i64)>> {
+    sqlx::query!(
+        r#"SELECT hour, environment, sum(occurrence_count)::bigint AS "count!" FROM group_hours
+           WHERE cluster_id = $1 AND hour >= $3 AND passes(project_id, $2) GROUP BY 1, 2 ORDER BY 1, 2"#,
+        cluster.0,
+        projects.listed() as _,
+        first_hour
+    )
+    .map(|row| (row.hour, row.environment, row.count))
+    .fetch_all(db)
+    .await
+}
+
+/// A cluster's occurrences by each label's key and value: for each key the `limit` commonest.
+pub async fn facets(
+    db: &mut Db,
+    cluster: ClusterId,
+    projects: &ProjectSet,
+    limit: i64,
+) -> sqlx::Result<Vec<(String, String, i64)>> {
+    // `OFFSET 0` makes this look up each group's labels. A join may read those of all groups.
+    sqlx::query!(
+        r#"SELECT key, value, count AS "count!" FROM (
+               SELECT key, value, sum(occurrence_count)::bigint AS count,
+                   row_number() OVER (PARTITION BY key ORDER BY sum(occurrence_count) DESC, value) AS place
+               FROM groups g, LATERAL (SELECT * FROM group_facets WHERE group_id = g.id OFFSET 0) AS f
+               WHERE g.cluster_id = $1 AND passes(g.project_id, $2) GROUP BY 1, 2
+           ) AS counted WHERE place <= $3 ORDER BY key, place"#,
+        cluster.0,
+        projects.listed() as _,
+        limit
+    )
+    .map(|row| (row.key, row.value, row.count))
     .fetch_all(db)
     .await
 }
@@ -110,6 +168,7 @@ pub struct Versions {
     pub module_version: String,
     pub go_version: String,
     pub crash_count: i64,
+    pub occurrence_count: i64,
 }
 
 pub async fn versions(
@@ -119,7 +178,8 @@ pub async fn versions(
 ) -> sqlx::Result<Vec<Versions>> {
     // `OFFSET 0` makes this look up each group's versions. A join may read those of all groups.
     sqlx::query_as!(Versions, r#"SELECT g.project_id, v.release, CASE WHEN g.culprit_in_dependency THEN g.culprit_module END AS module,
-             v.module_version, v.go_version, sum(v.crash_count)::bigint AS "crash_count!"
+             v.module_version, v.go_version, sum(v.crash_count)::bigint AS "crash_count!",
+             sum(v.occurrence_count)::bigint AS "occurrence_count!"
          FROM groups g, LATERAL (SELECT * FROM group_versions WHERE group_id = g.id OFFSET 0) AS v
          WHERE g.cluster_id = $1 AND passes(g.project_id, $2) GROUP BY 1, 2, 3, 4, 5"#, cluster.0, projects.listed() as _)
     .fetch_all(db)
@@ -135,6 +195,7 @@ pub struct Member {
     pub pinned: bool,
     pub sample: String,
     pub crash_count: i64,
+    pub occurrence_count: i64,
     /// How many groups the cluster has in all, in the same projects.
     pub group_count: i64,
 }
@@ -148,7 +209,8 @@ pub async fn members(
     limit: i64,
 ) -> sqlx::Result<Vec<Member>> {
     sqlx::query_as!(Member, r#"SELECT g.id, g.public_id, g.project_id, g.fingerprint, g.site, g.pinned, g.sample,
-             largest.crash_count AS "crash_count!", largest.group_count AS "group_count!"
+             largest.crash_count AS "crash_count!", largest.group_count AS "group_count!",
+             (SELECT coalesce(sum(occurrence_count), 0)::bigint FROM group_versions WHERE group_id = g.id) AS "occurrence_count!"
          FROM (
              SELECT id, count(*) OVER () AS group_count,
                  (SELECT coalesce(sum(crash_count), 0)::bigint FROM group_versions WHERE group_id = m.id) AS crash_count

@@ -37,7 +37,9 @@ pub enum Sort {
     Recent,
     /// First seen.
     New,
+    /// The number of crashes.
     Count,
+    Occurrences,
     /// This week's crashes less last week's.
     Trend,
     /// The number of projects.
@@ -98,6 +100,7 @@ impl Sort {
             Self::Recent => "last_seen",
             Self::New => "first_seen",
             Self::Count => "crash_count",
+            Self::Occurrences => "occurrence_count",
             Self::Trend => "trend",
             Self::Spread => "spread",
         }
@@ -170,7 +173,7 @@ impl Search<'_> {
         sql.push(
             "(SELECT cluster_id, min(lead_group_id) AS lead_group_id, min(first_seen) AS first_seen,
                  max(last_seen) AS last_seen, sum(crash_count)::bigint AS crash_count,
-                 sum(trend)::bigint AS trend, ",
+                 sum(occurrence_count)::bigint AS occurrence_count, sum(trend)::bigint AS trend, ",
         );
         // Spread counts every visible project, also outside the scope.
         if self.sort == Sort::Spread && self.visible != self.scope {

@@ -4,6 +4,8 @@
 //! They run with `persistent(false)`, so that each is planned for its own projects and words. A
 //! kept plan serves all arguments alike, and one made while a table was small reads all of it.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, NaiveDate, Utc};
 use sqlx::{Postgres, QueryBuilder};
 
@@ -21,6 +23,8 @@ pub struct Filter {
     pub classes: Vec<Class>,
     pub modules: Vec<String>,
     pub releases: Vec<String>,
+    /// The values allowed for a label's key, such as `environment` or `tag.region`.
+    pub labels: BTreeMap<String, Vec<String>>,
     pub function: Option<String>,
     pub file: Option<String>,
     pub statuses: Vec<Status>,

@@ -106,6 +106,7 @@ impl GroupSearch<'_> {
             && filter.classes.is_empty()
             && filter.modules.is_empty()
             && filter.releases.is_empty()
+            && filter.labels.is_empty()
             && filter.function.is_none()
             && filter.file.is_none()
             && filter.likely_fixed_in.is_none()
@@ -143,6 +144,16 @@ impl GroupSearch<'_> {
                       WHERE v.group_id = g.id AND v.release <> '' AND v.release = ANY (",
             )
             .push_bind(&filter.releases)
+            .push("))");
+        }
+        for (key, values) in &filter.labels {
+            // `<> ''` is the condition of the index `group_facets_by_value`.
+            sql.push(
+                " AND EXISTS (SELECT FROM group_facets f WHERE f.group_id = g.id AND f.key = ",
+            )
+            .push_bind(key)
+            .push(" AND f.value <> '' AND f.value = ANY (")
+            .push_bind(values)
             .push("))");
         }
         if let Some(projects) = &filter.likely_fixed_in {

@@ -21,6 +21,9 @@ pub struct ReportSummary {
     pub project: String,
     pub title: Option<String>,
     pub occurred_at: DateTime<Utc>,
+    /// What the list is ordered by. In a search, that is the time of the crash that was found.
+    #[serde(skip)]
+    pub listed_at: DateTime<Utc>,
     pub crash_count: i32,
     /// That of its first crash, or else as submitted.
     pub release: Option<String>,
@@ -50,18 +53,10 @@ pub struct Search<'a> {
 pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSummary>> {
     let mut sql = Sql::new(
         "SELECT r.public_id AS id, (SELECT name FROM projects WHERE id = r.project_id) AS project,
-             r.title, r.occurred_at, r.crash_count, coalesce(c.release, r.release) AS release,
+             r.title, r.occurred_at, r.listed_at, r.crash_count, coalesce(c.release, r.release) AS release,
              coalesce(left(c.detail::json ->> 'message', 300), substr(r.text, 1, 300)) AS excerpt
-         FROM (SELECT * FROM reports r WHERE true",
+         FROM (SELECT * FROM (",
     );
-    within(&mut sql, "r.project_id", search.scope);
-    if search.only_without_crash {
-        sql.push(" AND r.crash_count = 0");
-    }
-    if search.only_unplaced {
-        sql.push(" AND r.id IN (SELECT report_id FROM crashes WHERE group_id IS NULL)");
-    }
-    search.after_position(&mut sql, "r.occurred_at, r.id");
     let filter = Filter {
         words: search_words::of_query(search.text),
         ..Filter::default()
@@ -72,17 +67,31 @@ pub async fn find(db: &mut Db, search: &Search<'_>) -> sqlx::Result<Vec<ReportSu
     };
     if search.cluster.is_some() || groups.has_conditions() {
         let is_common = search.cluster.is_none() && groups.is_common(db).await?;
-        sql.push(" AND r.id = ANY (ARRAY(");
+        sql.push("SELECT r.*, listed_at FROM (SELECT id, max(at) AS listed_at FROM (");
         search.through_groups(&mut sql, &groups, is_common);
         if search.cluster.is_none() {
             search.through_texts(&mut sql);
         }
-        sql.push("))");
+        // `OFFSET 0` makes this look up the reports that were found. A join may read all reports.
+        sql.push(
+            ") AS hits (id, at) GROUP BY id) AS found, LATERAL (SELECT * FROM reports WHERE id = found.id OFFSET 0) AS r",
+        );
+    } else {
+        sql.push("SELECT *, occurred_at AS listed_at FROM reports");
     }
+    sql.push(") AS r WHERE true");
+    within(&mut sql, "r.project_id", search.scope);
+    if search.only_without_crash {
+        sql.push(" AND r.crash_count = 0");
+    }
+    if search.only_unplaced {
+        sql.push(" AND r.id IN (SELECT report_id FROM crashes WHERE group_id IS NULL)");
+    }
+    search.after_position(&mut sql, "r.listed_at, r.id");
     sql.push(format_args!(
-        " ORDER BY r.occurred_at DESC, r.id DESC LIMIT {}) AS r LEFT JOIN LATERAL (
+        " ORDER BY r.listed_at DESC, r.id DESC LIMIT {}) AS r LEFT JOIN LATERAL (
              SELECT release, detail FROM crashes WHERE report_id = r.id ORDER BY position LIMIT 1
-         ) AS c ON true ORDER BY r.occurred_at DESC, r.id DESC",
+         ) AS c ON true ORDER BY r.listed_at DESC, r.id DESC",
         search.limit
     ));
     sql.build_query_as().persistent(false).fetch_all(db).await
@@ -147,7 +156,7 @@ impl Search<'_> {
     }
 
     fn through_groups(&self, sql: &mut Sql, groups: &GroupSearch<'_>, is_common: bool) {
-        sql.push("(SELECT report_id FROM (SELECT DISTINCT c.* FROM (");
+        sql.push("(SELECT report_id, occurred_at FROM (SELECT DISTINCT c.* FROM (");
         self.leading_groups(sql, groups, is_common);
         // `+ 0` and `OFFSET 0` make the test for an earlier crash go by report. By group, it would
         // read all of a crash loop.
@@ -179,7 +188,10 @@ impl Search<'_> {
 
     fn through_texts(&self, sql: &mut Sql) {
         let query = search_words::as_query(&search_words::of_query(self.text));
-        for source in ["id FROM reports", "report_id FROM crashes"] {
+        for source in [
+            "id, occurred_at FROM reports",
+            "report_id, occurred_at FROM crashes",
+        ] {
             sql.push(format_args!(" UNION ALL SELECT {source} WHERE search @@ "))
                 .push_bind(&query)
                 .push("::tsquery");

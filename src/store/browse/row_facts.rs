@@ -27,23 +27,29 @@ pub async fn latest_crashes(
 
 /// The release of the crash that each share had at that moment. If it has none, that of the latest
 /// that has one among the 20 before it in its group.
+///
+/// Each `OFFSET 0` keeps its test a lookup for one group.
 pub async fn releases_at(
     db: &mut Db,
     shares: &[(Share, DateTime<Utc>)],
 ) -> sqlx::Result<Vec<Option<String>>> {
     sqlx::query_scalar!(
-        "SELECT (
+        "SELECT coalesce((
+             SELECT release FROM crashes WHERE group_id = g.id AND counted AND last_at = s.at LIMIT 1
+         ), (
              SELECT release FROM (
-                 SELECT release, occurred_at FROM crashes WHERE group_id = (
-                     SELECT group_id FROM group_days d
-                     WHERE d.cluster_id = s.cluster_id AND d.project_id = s.project_id AND day = utc_day(s.at)
-                       AND EXISTS (SELECT FROM crashes WHERE group_id = d.group_id AND occurred_at = s.at)
-                     LIMIT 1
-                 ) AND occurred_at <= s.at ORDER BY occurred_at DESC LIMIT 21
+                 SELECT release, occurred_at FROM crashes WHERE group_id = g.id AND occurred_at <= s.at
+                 ORDER BY occurred_at DESC LIMIT 21
              ) AS recent WHERE release IS NOT NULL ORDER BY occurred_at DESC LIMIT 1
-         )
+         ))
          FROM unnest($1::bigint[], $2::bigint[], $3::timestamptz[]) WITH ORDINALITY AS s (cluster_id, project_id, at, place)
-         ORDER BY place",
+         LEFT JOIN LATERAL (
+             SELECT group_id AS id FROM group_days d
+             WHERE d.cluster_id = s.cluster_id AND d.project_id = s.project_id AND day = utc_day(s.at)
+               AND (EXISTS (SELECT FROM crashes WHERE group_id = d.group_id AND occurred_at = s.at OFFSET 0)
+                    OR EXISTS (SELECT FROM crashes WHERE group_id = d.group_id AND counted AND last_at = s.at OFFSET 0))
+             LIMIT 1
+         ) AS g ON true ORDER BY place",
         column(shares, |(share, _)| share.cluster_id) as _,
         column(shares, |(share, _)| share.project_id) as _,
         &column(shares, |(_, moment)| *moment),

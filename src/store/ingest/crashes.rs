@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use chrono::{DateTime, Utc};
+use sqlx::types::Json;
 
 use super::counts;
-use super::delta::Countable;
+use super::delta::{Changes, Countable, tally_of};
 use super::messages::{self, Message};
 use super::search_index::ungrouped_words;
 use super::stacks::{self, Packed, StackKey};
 use crate::crash::{Crash, GoroutineBucket, ReleaseOrigin};
-use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId};
+use crate::model::{Arrival, CrashId, CulpritLocation, GroupId, ProjectId, ReportId, Tally};
 use crate::store::source::queue::{self, Arrived};
-use crate::store::{Db, Locked, column, from_json};
+use crate::store::{Db, Locked, column, from_json, to_json};
 
 /// A crash ready to be stored, all but its report and group.
 pub struct CrashColumns {
@@ -31,7 +31,9 @@ pub struct CrashRow<'a> {
     pub position: i32,
     pub group_id: Option<GroupId>,
     pub counted: bool,
-    pub occurred_at: DateTime<Utc>,
+    pub tally: &'a Tally,
+    /// Set for a sample of a crash loop.
+    pub sample_key: Option<i64>,
     pub arrival: &'a Arrival,
     pub columns: &'a CrashColumns,
 }
@@ -56,7 +58,7 @@ impl CrashRow<'_> {
             key: columns
                 .packed
                 .key(self.group_id?, columns.location.release.as_deref()),
-            counted_at: self.counted.then_some(self.occurred_at),
+            counted_span: self.counted.then_some((self.tally.first, self.tally.last)),
             module_version: columns.module_version.as_deref(),
         })
     }
@@ -65,7 +67,8 @@ impl CrashRow<'_> {
         Countable {
             group_id: self.group_id,
             counted: self.counted,
-            occurred_at: self.occurred_at,
+            occurred_at: self.tally.first,
+            tally: Some(Json(self.tally.clone())),
             release: self.columns.location.release.clone(),
             module_version: self.columns.module_version.clone(),
             go_version: self.columns.go_version.clone(),
@@ -84,19 +87,20 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     let inserted = sqlx::query!(
         r#"INSERT INTO crashes (report_id, position, group_id, counted, occurred_at, release, release_origin,
              go_version, module_version, culprit_line, caller, detail, goroutines, source_text, known_in, similar_in,
-             stack_hash, message_key, search)
+             stack_hash, message_key, search, last_at, tally, sample_key)
          SELECT unnest($1::bigint[]), unnest($2::integer[]), unnest($3::bigint[]), unnest($4::boolean[]),
              unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
              unnest($9::text[]), unnest($10::integer[]), unnest($11::text[]), unnest($12::text[]),
              unnest($13::text[]), unnest($14::text[]), unnest($15::text[])::bigint[], unnest($16::text[])::bigint[],
-             unnest($17::bytea[]), unnest($18::bigint[]), array_to_tsvector(string_to_array(unnest($19::text[]), ' '))
+             unnest($17::bytea[]), unnest($18::bigint[]), array_to_tsvector(string_to_array(unnest($19::text[]), ' ')),
+             unnest($20::timestamptz[]), unnest($21::text[])::jsonb, unnest($22::bigint[])
          RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash)) AS new_stack,
              EXISTS (SELECT FROM repositories) OR EXISTS (SELECT FROM module_proxy) AS "is_source_read!""#,
         column(rows, |row| row.report_id) as _,
         &column(rows, |row| row.position),
         column(rows, |row| row.group_id) as _,
         &column(rows, |row| row.counted),
-        &column(rows, |row| row.occurred_at),
+        &column(rows, |row| row.tally.first),
         column(rows, |row| row.columns.location.release.as_deref()) as _,
         column(rows, |row| row.columns.release_origin.map(<&str>::from)) as _,
         column(rows, |row| row.columns.go_version.as_deref()) as _,
@@ -111,6 +115,9 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
         column(rows, |row| &row.columns.packed.stack_hash[..]) as _,
         &column(rows, |row| row.columns.message.key),
         own_words as _,
+        column(rows, |row| row.tally.later()) as _,
+        &column(rows, |row| to_json(row.tally)),
+        column(rows, |row| row.sample_key) as _,
     )
     .fetch_all(&mut **db)
     .await?;
@@ -133,11 +140,11 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     }
     let grouped = (rows.iter()).filter_map(|row| Some((row.group_id?, &row.columns.message)));
     messages::add(db, grouped.collect()).await?;
-    let deltas: Vec<_> = rows
-        .iter()
-        .filter_map(|row| row.countable().times(1))
-        .collect();
-    counts::apply(db, &deltas).await
+    let mut changes = Changes::default();
+    for row in rows {
+        changes.count(row.countable(), 1);
+    }
+    counts::apply(db, &changes).await
 }
 
 /// Moves crashes from one group to another.
@@ -151,7 +158,7 @@ pub async fn move_between(
     let moved = sqlx::query_as!(
         Countable,
         "UPDATE crashes SET group_id = $2 WHERE id = ANY ($1)
-         RETURNING group_id, counted, occurred_at, release, module_version, go_version",
+         RETURNING group_id, counted, occurred_at, tally, release, module_version, go_version",
         crashes as _,
         to.0
     )
@@ -160,15 +167,18 @@ pub async fn move_between(
     messages::follow(db, crashes, from, to).await?;
     keys.extend(queue::keys_of(db, crashes).await?);
     queue::recount(db, keys).await?;
-    let both_sides = |after: Countable| {
-        let before = Countable {
-            group_id: Some(from),
-            ..after.clone()
-        };
-        [before.times(-1), after.times(1)]
-    };
-    let deltas: Vec<_> = moved.into_iter().flat_map(both_sides).flatten().collect();
-    counts::apply(db, &deltas).await
+    let mut changes = Changes::default();
+    for after in moved {
+        changes.count(
+            Countable {
+                group_id: Some(from),
+                ..after.clone()
+            },
+            -1,
+        );
+        changes.count(after, 1);
+    }
+    counts::apply(db, &changes).await
 }
 
 /// Makes quotations of crashes that counted, and the reverse.
@@ -176,38 +186,37 @@ pub async fn toggle_counted(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Resul
     let toggled = sqlx::query_as!(
         Countable,
         "UPDATE crashes SET counted = NOT counted WHERE id = ANY ($1)
-         RETURNING group_id, counted, occurred_at, release, module_version, go_version",
+         RETURNING group_id, counted, occurred_at, tally, release, module_version, go_version",
         crashes as _
     )
     .fetch_all(&mut **db)
     .await?;
     let keys = queue::keys_of(db, crashes).await?;
     queue::recount(db, keys).await?;
-    let delta = |after: Countable| {
-        let change = if after.counted { 1 } else { -1 };
-        Countable {
-            counted: true,
-            ..after
-        }
-        .times(change)
-    };
-    counts::apply(
-        db,
-        &toggled.into_iter().filter_map(delta).collect::<Vec<_>>(),
-    )
-    .await
+    let mut changes = Changes::default();
+    for after in toggled {
+        let sign = if after.counted { 1 } else { -1 };
+        changes.count(
+            Countable {
+                counted: true,
+                ..after
+            },
+            sign,
+        );
+    }
+    counts::apply(db, &changes).await
 }
 
 /// Gives the groups that lost a crash.
 pub async fn delete(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<BTreeSet<GroupId>> {
     let deleted = sqlx::query!(
         "DELETE FROM crashes WHERE id = ANY ($1)
-         RETURNING group_id, counted, occurred_at, release, module_version, go_version, stack_hash, message_key",
+         RETURNING group_id, counted, occurred_at, tally, release, module_version, go_version, stack_hash, message_key",
         crashes as _
     )
     .fetch_all(&mut **db)
     .await?;
-    let (mut groups, mut hashes, mut deltas) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let (mut groups, mut hashes, mut changes) = (BTreeSet::new(), Vec::new(), Changes::default());
     let lost = (deleted.iter()).filter_map(|row| row.group_id.zip(row.message_key));
     messages::delete_if_unused(db, lost.collect()).await?;
     let key = |(group, hash, release): (Option<_>, &Vec<u8>, Option<_>)| {
@@ -224,14 +233,15 @@ pub async fn delete(db: &mut Locked, crashes: &[CrashId]) -> sqlx::Result<BTreeS
             group_id: row.group_id,
             counted: row.counted,
             occurred_at: row.occurred_at,
+            tally: row.tally,
             release: row.release,
             module_version: row.module_version,
             go_version: row.go_version,
         };
-        deltas.extend(crash.times(-1));
+        changes.count(crash, -1);
     }
     stacks::delete_if_unused(db, &hashes).await?;
-    counts::apply(db, &deltas).await?;
+    counts::apply(db, &changes).await?;
     Ok(groups)
 }
 
@@ -254,6 +264,10 @@ pub struct StoredCrash {
     pub release: Option<String>,
     pub release_origin: Option<ReleaseOrigin>,
     pub arrival: Arrival,
+    pub tally: Tally,
+    /// False for a crash that was stored before occurrences were counted.
+    pub has_own_tally: bool,
+    pub sample_key: Option<i64>,
     pub packed: Packed,
     pub goroutines: Option<String>,
     pub source_text: Option<String>,
@@ -273,7 +287,8 @@ impl StoredCrash {
 pub async fn of_reports(db: &mut Db, reports: &[ReportId]) -> sqlx::Result<Vec<StoredCrash>> {
     sqlx::query!(
         r#"SELECT id, report_id, group_id, counted, release, release_origin, known_in, similar_in, detail, stack_hash,
-               goroutines, source_text, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+               goroutines, source_text, occurred_at, tally, sample_key,
+               (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
            FROM crashes WHERE report_id = ANY ($1) ORDER BY report_id, position"#,
         reports as _
     )
@@ -283,6 +298,9 @@ pub async fn of_reports(db: &mut Db, reports: &[ReportId]) -> sqlx::Result<Vec<S
         group_id: row.group_id,
         counted: row.counted,
         release: row.release,
+        has_own_tally: row.tally.is_some(),
+        sample_key: row.sample_key,
+        tally: tally_of(row.tally, row.occurred_at),
         release_origin: row.release_origin,
         arrival: Arrival { known_in: row.known_in, similar_in: row.similar_in },
         packed: Packed { detail: row.detail, frames: row.frames, stack_hash: row.stack_hash },
@@ -353,8 +371,8 @@ pub async fn tally_recent_locations(
     group: GroupId,
 ) -> sqlx::Result<Vec<(CulpritLocation, i64)>> {
     sqlx::query!(
-        r#"SELECT release, culprit_line, caller, count(*) AS "crashes!" FROM (
-               SELECT release, culprit_line, caller FROM crashes WHERE group_id = $1
+        r#"SELECT release, culprit_line, caller, sum(coalesce((tally -> 'crashes')::bigint, 1))::bigint AS "crashes!" FROM (
+               SELECT release, culprit_line, caller, tally FROM crashes WHERE group_id = $1
                ORDER BY occurred_at DESC LIMIT 2000
            ) AS recent GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"#,
         group.0
@@ -382,10 +400,11 @@ pub async fn set_versions(
     let mut keys = queue::keys_of(db, crashes).await?;
     let before = sqlx::query_as!(
         Countable,
-        "UPDATE crashes c SET release = $2, release_origin = $3, module_version = $4 FROM crashes old
+        "UPDATE crashes c SET release = $2, release_origin = $3, module_version = $4, sample_key = NULL
+         FROM crashes old
          WHERE c.id = ANY ($1) AND old.id = c.id
            AND (c.release, c.release_origin, c.module_version) IS DISTINCT FROM ($2, $3, $4)
-         RETURNING old.group_id, old.counted, old.occurred_at, old.release, old.module_version, old.go_version",
+         RETURNING old.group_id, old.counted, old.occurred_at, old.tally, old.release, old.module_version, old.go_version",
         crashes as _,
         columns.location.release,
         columns.release_origin.map(<&str>::from),
@@ -397,16 +416,17 @@ pub async fn set_versions(
         keys.extend(queue::keys_of(db, crashes).await?);
         queue::recount(db, keys).await?;
     }
-    let both_sides = |before: Countable| {
+    let mut changes = Changes::default();
+    for before in before {
         let after = Countable {
             release: columns.location.release.clone(),
             module_version: columns.module_version.clone(),
             ..before.clone()
         };
-        [before.times(-1), after.times(1)]
-    };
-    let deltas: Vec<_> = before.into_iter().flat_map(both_sides).flatten().collect();
-    counts::apply(db, &deltas).await
+        changes.count(before, -1);
+        changes.count(after, 1);
+    }
+    counts::apply(db, &changes).await
 }
 
 /// A group's crashes in sets that have one stack and one release, and so the same versions: the

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 
-use super::delta::Delta;
+use super::delta::{Changes, Delta};
 use super::{counts, messages, search_words};
 use crate::crash::{Crash, Role};
 use crate::model::{
@@ -310,8 +310,9 @@ pub async fn move_to(
     let leaving = sqlx::query_as!(
         Delta,
         r#"SELECT group_id, cluster_id AS "former_cluster_id?", -crash_count AS "crashes!", day,
+               -occurrence_count AS "occurrences!",
                (SELECT min(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) AS "earliest!",
-               (SELECT max(occurred_at) FROM crashes WHERE group_id = d.group_id AND counted) AS "latest!",
+               last_occurrence(d.group_id) AS "latest!",
                NULL AS release, NULL AS module_version, NULL AS go_version
            FROM group_days d WHERE group_id = ANY ($1) AND cluster_id <> $2"#,
         &ids as _,
@@ -329,9 +330,18 @@ pub async fn move_to(
     let arriving = |left: &Delta| Delta {
         former_cluster_id: None,
         crashes: -left.crashes,
+        occurrences: -left.occurrences,
         ..left.clone()
     };
-    counts::apply(db, &[column(&leaving, arriving), leaving].concat()).await?;
+    let deltas = [column(&leaving, arriving), leaving].concat();
+    counts::apply(
+        db,
+        &Changes {
+            deltas,
+            ..Changes::default()
+        },
+    )
+    .await?;
 
     let both_shares = |group: &Group| {
         [

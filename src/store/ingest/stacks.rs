@@ -30,6 +30,10 @@ impl Packed {
         }
     }
 
+    pub fn stack_hash(&self) -> &[u8] {
+        &self.stack_hash
+    }
+
     pub fn key(&self, group: GroupId, release: Option<&str>) -> StackKey {
         StackKey::new(group, &self.stack_hash, release)
     }

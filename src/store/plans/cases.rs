@@ -8,7 +8,7 @@ use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
     Arrival, ClusterId, CrashId, CulpritLine, CulpritLocation, Decided, GroupId, IssueId,
-    ProjectId, ProjectSet, ReportId, Share, Status,
+    ProjectId, ProjectSet, ReportId, Share, Status, Tally,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
@@ -235,7 +235,8 @@ async fn store_crash(db: &mut Locked, group: GroupId, message: &str) -> sqlx::Re
         position: 1,
         group_id: Some(group),
         counted: true,
-        occurred_at: Utc::now(),
+        tally: &Tally::once(Utc::now()),
+        sample_key: None,
         arrival: &Arrival::default(),
         columns: &CrashColumns {
             location: CulpritLocation::default(),

@@ -9,7 +9,7 @@ use super::{Db, Locked, Pool};
 use crate::model::{GroupId, ReportId};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 22] = [
+const COPIED_TABLES: [&str; 24] = [
     "source_readings",
     "clusters",
     "groups",
@@ -28,6 +28,8 @@ const COPIED_TABLES: [&str; 22] = [
     "project_releases",
     "issue_links",
     "group_days",
+    "group_hours",
+    "group_facets",
     "group_versions",
     "project_days",
     "class_days",

@@ -18,8 +18,8 @@ pub const JOB_SUMMARY: &str = "Read crashes against their source";
 /// A crash that has just been stored.
 pub struct Arrived<'a> {
     pub key: StackKey,
-    /// `None` for a quotation.
-    pub counted_at: Option<DateTime<Utc>>,
+    /// Its first and last occurrence. `None` for a quotation.
+    pub counted_span: Option<(DateTime<Utc>, DateTime<Utc>)>,
     pub module_version: Option<&'a str>,
 }
 
@@ -64,9 +64,9 @@ pub async fn wake(
 pub(in crate::store) async fn add(db: &mut Locked, crashes: &[Arrived<'_>]) -> sqlx::Result<()> {
     let due = sqlx::query!(
         r#"INSERT INTO source_readings AS r (group_id, stack_hash, release, project_id, first_seen, last_seen, module_version)
-           SELECT c.group_id, stack_hash, release, g.project_id, min(at), max(at), max(module_version)
-           FROM unnest($1::bigint[], $2::bytea[], $3::text[], $4::timestamptz[], $5::text[])
-               AS c (group_id, stack_hash, release, at, module_version)
+           SELECT c.group_id, stack_hash, release, g.project_id, min(first), max(last), max(module_version)
+           FROM unnest($1::bigint[], $2::bytea[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::text[])
+               AS c (group_id, stack_hash, release, first, last, module_version)
            JOIN groups g ON g.id = c.group_id
            WHERE EXISTS (SELECT FROM repositories WHERE project_id = g.project_id)
               OR (culprit_in_dependency AND EXISTS (SELECT FROM module_proxy))
@@ -79,7 +79,8 @@ pub(in crate::store) async fn add(db: &mut Locked, crashes: &[Arrived<'_>]) -> s
         column(crashes, |it| it.key.group_id) as _,
         column(crashes, |it| &it.key.stack_hash[..]) as _,
         column(crashes, |it| it.key.release.as_str()) as _,
-        column(crashes, |it| it.counted_at) as _,
+        column(crashes, |it| it.counted_span.map(|span| span.0)) as _,
+        column(crashes, |it| it.counted_span.map(|span| span.1)) as _,
         column(crashes, |it| it.module_version) as _,
     )
     .fetch_all(&mut **db)
@@ -134,10 +135,13 @@ pub(in crate::store) async fn recount(db: &mut Locked, keys: Vec<StackKey>) -> s
                read_at, reading, statement, is_likely_fixed IS TRUE, revisions, lineage, line, needs_review IS TRUE, (
                    SELECT occurred_at FROM crashes WHERE group_id = f.group_id AND stack_hash = f.stack_hash
                      AND coalesce(release, '') = f.release AND counted ORDER BY occurred_at LIMIT 1
-               ), (
+               ), greatest((
                    SELECT occurred_at FROM crashes WHERE group_id = f.group_id AND stack_hash = f.stack_hash
                      AND coalesce(release, '') = f.release AND counted ORDER BY occurred_at DESC LIMIT 1
-               )
+               ), (
+                   SELECT last_at FROM crashes WHERE group_id = f.group_id AND stack_hash = f.stack_hash
+                     AND coalesce(release, '') = f.release AND counted AND last_at IS NOT NULL ORDER BY last_at DESC LIMIT 1
+               ))
            FROM found f LEFT JOIN earlier USING (project_id, stack_hash, release) WHERE is_there
            ON CONFLICT (group_id, stack_hash, release) DO UPDATE SET
                first_seen = excluded.first_seen, last_seen = excluded.last_seen, module_version = excluded.module_version

@@ -26,7 +26,11 @@ pub async fn of_share(
                  AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
                ORDER BY occurred_at LIMIT 1
            ) AS earliest, LATERAL (
-               SELECT occurred_at AS last FROM crashes WHERE group_id + 0 = v.id AND counted
+               SELECT greatest(occurred_at, (
+                   SELECT last_at FROM crashes WHERE group_id + 0 = v.id AND counted AND last_at IS NOT NULL
+                     AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
+                   ORDER BY last_at DESC LIMIT 1
+               )) AS last FROM crashes WHERE group_id + 0 = v.id AND counted
                  AND coalesce(release, '') = v.release AND coalesce(module_version, '') = v.module_version
                ORDER BY occurred_at DESC LIMIT 1
            ) AS latest GROUP BY 1, 2, 3"#,

@@ -17,7 +17,7 @@ use crate::web::site::Client;
 use crate::web::state::WebApp;
 
 /// The byte order mark tells spreadsheets that it is UTF-8.
-const CSV_HEAD: &str = "\u{feff}id,class,culprit,file,module,message,projects,status,crashes,first_seen,last_seen,url,needs_look\r\n";
+const CSV_HEAD: &str = "\u{feff}id,class,culprit,file,module,message,projects,status,crashes,first_seen,last_seen,url,needs_look,occurrences\r\n";
 
 pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
@@ -131,6 +131,7 @@ fn csv_rows(clusters: &[ClusterSummary], origin: &str) -> anyhow::Result<Vec<u8>
             (cluster.last_seen).to_rfc3339_opts(SecondsFormat::Secs, true),
             format!("{origin}/clusters/{}", cluster.id),
             cluster.needs_look.to_string(),
+            cluster.occurrence_count.to_string(),
         ];
         csv.write_record(cells.map(inert))?;
     }

@@ -6,6 +6,7 @@ mod dashboard;
 mod decisions;
 mod exports;
 mod issues;
+mod labels;
 mod projects;
 mod reports;
 mod trackers;

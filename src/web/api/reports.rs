@@ -1,5 +1,7 @@
 //! Submitting, matching, reading and deleting reports.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
@@ -11,13 +13,14 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::labels::GivenLabels;
 use crate::app::browse::report_view::{Depth, ReportView};
 use crate::app::ingest::check::Matches;
 use crate::app::ingest::intake::Upload;
 use crate::app::ingest::new_report::Details;
 use crate::app::ingest::submit::Submission;
 use crate::app::{Caller, Error, Result, access, browse, ingest};
-use crate::model::Action;
+use crate::model::{Action, Labels};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 use crate::web::{caller, upload};
@@ -46,10 +49,14 @@ struct Envelope {
     text: String,
     project: Option<String>,
     release: Option<String>,
+    environment: Option<String>,
+    host: Option<String>,
+    #[serde(default)]
+    tags: BTreeMap<String, String>,
     title: Option<String>,
     /// Where the text came from.
     source_url: Option<String>,
-    /// When it crashed, if not now. A date alone means its start in UTC.
+    /// When it crashed. A date alone means its start in UTC. Without it, the times in the text count.
     #[serde(default, deserialize_with = "moment_or_date")]
     occurred_at: Option<DateTime<Utc>>,
 }
@@ -73,6 +80,7 @@ fn moment_or_date<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DateTime<
     post, path = "/api/v1/reports", tag = "reports",
     params(
         Target,
+        GivenLabels,
         ("Idempotency-Key" = Option<String>, Header, description = "A retry with the same key stores nothing more."),
         ("Prefer" = Option<String>, Header, description = "`return=minimal` leaves out `text` and `related`."),
     ),
@@ -83,6 +91,7 @@ async fn submit_report(
     State(app): State<WebApp>,
     client: Client,
     Query(target): Query<Target>,
+    Query(given): Query<GivenLabels>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
@@ -94,12 +103,17 @@ async fn submit_report(
     caller.require_scope(Action::Submit)?;
     let (envelope, upload) = receive(&app, &headers, body).await?;
     let project = envelope.project.or(target.project);
+    let mut labels = Labels::from(given);
+    labels.environment = envelope.environment.or(labels.environment);
+    labels.host = envelope.host.or(labels.host);
+    labels.tags.extend(envelope.tags);
     let submission = Submission {
         project: project
             .ok_or_else(|| Error::Malformed("Name the project, as in `?project=NAME`.".into()))?,
         details: Details {
             release: envelope.release.or(target.release),
             title: envelope.title,
+            labels,
             source_url: envelope.source_url,
             occurred_at: envelope.occurred_at,
             idempotency_key: headers

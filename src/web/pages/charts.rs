@@ -1,7 +1,7 @@
 //! Bar charts as inline SVG. Their labels are HTML, so that the bars can stretch to any width.
 
 use askama::Template;
-use chrono::{Datelike, Days, NaiveDate};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Utc};
 
 use super::words::CountWords;
 
@@ -12,7 +12,7 @@ const LEAST_HEIGHT: f64 = 2.0;
 #[derive(Template)]
 #[template(
     ext = "html",
-    source = r#"<svg class="spark" viewBox="0 0 {{ counts.len() * 6 }} 24" role="img" aria-label="{{ self.total().of("crash") }} in the last {{ counts.len() }} days"><path class="base" d="M0 23.5h{{ counts.len() * 6 - 2 }}"/><path d="{{ self.path() }}"/></svg>"#
+    source = r#"<svg class="spark" viewBox="0 0 {{ counts.len() * 6 }} 24" role="img" aria-label="{{ self.total().of("occurrence") }} in the last {{ counts.len() }} days"><path class="base" d="M0 23.5h{{ counts.len() * 6 - 2 }}"/><path d="{{ self.path() }}"/></svg>"#
 )]
 pub struct Sparkline<'a> {
     counts: &'a [i64],
@@ -37,7 +37,7 @@ impl<'a> Sparkline<'a> {
 }
 
 pub struct Series {
-    pub name: &'static str,
+    pub name: String,
     pub link: Option<String>,
     /// One for each bar.
     pub counts: Vec<i64>,
@@ -46,8 +46,11 @@ pub struct Series {
 #[derive(Template)]
 #[template(path = "parts/chart.html")]
 pub struct Chart {
-    first_day: NaiveDate,
-    days_per_bar: u64,
+    start: DateTime<Utc>,
+    /// One bar's time: an hour, or whole days.
+    step: TimeDelta,
+    /// What is counted.
+    noun: &'static str,
     /// Stacked from the bottom up.
     series: Vec<Series>,
     bar_count: usize,
@@ -61,12 +64,30 @@ struct Block {
 }
 
 impl Chart {
+    /// Of crashes.
     pub fn new(first_day: NaiveDate, days_per_bar: u64, series: Vec<Series>) -> Self {
+        let step = TimeDelta::days(days_per_bar.cast_signed());
+        Self::with_step(first_day.and_time(NaiveTime::MIN).and_utc(), step, series)
+    }
+
+    pub fn hourly(first_hour: DateTime<Utc>, series: Vec<Series>) -> Self {
+        Self::with_step(first_hour, TimeDelta::hours(1), series)
+    }
+
+    pub fn of_occurrences(self) -> Self {
+        Self {
+            noun: "occurrence",
+            ..self
+        }
+    }
+
+    fn with_step(start: DateTime<Utc>, step: TimeDelta, series: Vec<Series>) -> Self {
         let mut chart = Self {
             bar_count: series.first().map_or(0, |series| series.counts.len()),
             top: 0,
-            first_day,
-            days_per_bar,
+            start,
+            step,
+            noun: "crash",
             series,
         };
         let totals = (0..chart.bar_count).map(|bar| chart.total(&bar));
@@ -93,10 +114,13 @@ impl Chart {
     }
 
     fn date(&self, bar: &usize) -> String {
-        let day = self.first_day + Days::new(*bar as u64 * self.days_per_bar);
-        let is_this_year = day.year() == chrono::Utc::now().year();
-        let format = if is_this_year { "%-d %b" } else { "%-d %b %Y" };
-        day.format(format).to_string()
+        let start = self.start + self.step * *bar as i32;
+        let format = match self.step.num_days() {
+            0 => "%-d %b %H:%M",
+            _ if start.year() == Utc::now().year() => "%-d %b",
+            _ => "%-d %b %Y",
+        };
+        start.format(format).to_string()
     }
 
     fn axis(&self) -> [String; 3] {
@@ -104,11 +128,15 @@ impl Chart {
     }
 
     fn tooltip(&self, bar: &usize) -> String {
-        let span = match self.days_per_bar {
-            1 => String::new(),
+        let span = match self.step.num_days() {
+            0 | 1 => String::new(),
             days => format!("{days} days from "),
         };
-        let mut text = format!("{span}{}: {}", self.date(bar), self.total(bar).of("crash"));
+        let mut text = format!(
+            "{span}{}: {}",
+            self.date(bar),
+            self.total(bar).of(self.noun)
+        );
         for series in self.series.iter().filter(|_| self.series.len() > 1) {
             if series.counts[*bar] > 0 {
                 text += &format!("\n{}: {}", series.name, series.counts[*bar].grouped());
@@ -120,8 +148,10 @@ impl Chart {
     fn description(&self) -> String {
         let peak = (0..self.bar_count).max_by_key(|bar| self.total(bar));
         let peak = peak.map(|bar| format!(" The most were on {}.", self.tooltip(&bar)));
+        let total: i64 = self.series.iter().map(Series::total).sum();
         format!(
-            "Crashes since {}.{}",
+            "{} since {}.{}",
+            total.of(self.noun),
             self.date(&0),
             peak.unwrap_or_default()
         )

@@ -10,6 +10,7 @@ use super::charts::{Chart, Series};
 use super::code::CodePanel;
 use super::layout::Layout;
 use super::respond::render;
+use super::spread::Spread;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
 use crate::app::browse::cluster_list::{ClusterSummary, ProjectState};
@@ -90,14 +91,18 @@ impl ClusterPage<'_> {
         let mut counts = vec![0; bars as usize];
         for day in &self.view.timeline {
             let bar = (day.day - first_day).num_days().max(0).unsigned_abs() / days_per_bar;
-            counts[bar.min(bars - 1) as usize] += day.crash_count;
+            counts[bar.min(bars - 1) as usize] += day.occurrence_count;
         }
         let series = Series {
-            name: "Crashes",
+            name: "Occurrences".to_owned(),
             link: None,
             counts,
         };
-        Chart::new(first_day, days_per_bar, vec![series])
+        Chart::new(first_day, days_per_bar, vec![series]).of_occurrences()
+    }
+
+    fn spread(&self) -> Spread<'_> {
+        Spread(self.view)
     }
 
     /// Each kind of version that is known, and whether to say what each is a version of.
@@ -163,8 +168,8 @@ impl ClusterPage<'_> {
 
 /// In percent of the commonest version.
 fn share(version: &VersionCount, all: &[VersionCount]) -> i64 {
-    let most = all.iter().map(|it| it.crash_count).fold(1, i64::max);
-    (version.crash_count * 100 / most).max(3)
+    let most = all.iter().map(|it| it.occurrence_count).fold(1, i64::max);
+    (version.occurrence_count * 100 / most).max(3)
 }
 
 pub fn site_phrase(site: &Site) -> String {

@@ -39,7 +39,7 @@ const PERIODS: [Choice; 5] = [
 const ORDERS: [Choice; 5] = [
     ("", "Last seen"),
     ("new", "First seen"),
-    ("count", "Most crashes"),
+    ("occurrences", "Most occurrences"),
     ("trend", "Growing fastest"),
     ("spread", "Most projects"),
 ];
@@ -81,7 +81,15 @@ impl ClustersPage {
         .map(|(name, label, chosen, mut choices)| {
             // A value that was typed into the URL outlasts the next search.
             if !choices.iter().any(|(value, _)| value == chosen) {
-                choices.push((chosen, chosen));
+                let is_by_crashes = name == "sort" && chosen == "count";
+                choices.push((
+                    chosen,
+                    if is_by_crashes {
+                        "Most crashes"
+                    } else {
+                        chosen
+                    },
+                ));
             }
             Select {
                 name,

@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::stack::Stack;
 use super::words::{CountWords, TextWords, TimeWords};
 use crate::app::browse::cluster_list::ClusterSummary;
-use crate::app::browse::report_view::{MatchedCrash, Verdict};
+use crate::app::browse::report_view::{MatchedCrash, ReportedCrash, Verdict};
 use crate::crash::explain::Explanation;
 use crate::crash::{Crash, GoroutineBucket, LineSpan, Role};
 use crate::render::code::explanation;
@@ -38,6 +38,8 @@ pub struct CrashCard<'a> {
     context: &'a Context<'a>,
     matched: &'a MatchedCrash,
     crash: &'a Crash,
+    /// None for a text that is only checked.
+    stored: Option<&'a ReportedCrash>,
     group_id: Option<&'a str>,
     cluster: Option<&'a ClusterSummary>,
     explanation: Explanation,
@@ -52,7 +54,7 @@ impl<'a> CrashCard<'a> {
         context: &'a Context<'a>,
         number: usize,
         matched: &'a MatchedCrash,
-        group_id: Option<&'a str>,
+        stored: Option<&'a ReportedCrash>,
     ) -> Self {
         let crash = &matched.crash;
         let sources = Sources::new(
@@ -73,7 +75,8 @@ impl<'a> CrashCard<'a> {
             context,
             matched,
             crash,
-            group_id,
+            stored,
+            group_id: stored.and_then(|it| it.group_id.as_deref()),
             cluster: (context.clusters.iter())
                 .find(|cluster| Some(&cluster.id) == matched.cluster_id.as_ref()),
             explanation: explanation(crash, &matched.source.reading),
@@ -113,7 +116,7 @@ impl<'a> CrashCard<'a> {
     }
 
     /// The facts that are plain text, by name.
-    fn facts(&self) -> Vec<(&'static str, String)> {
+    fn facts(&self) -> Vec<(&str, String)> {
         let (crash, parts) = (self.crash, &self.crash.message_parts);
         let number = |value: Option<i64>| value.map(|value| value.to_string());
         let signal = crash.signal.as_ref().map(|signal| {
@@ -126,7 +129,36 @@ impl<'a> CrashCard<'a> {
                 .filter_map(|(name, value)| Some(format!(" {name}={}", value.as_ref()?)));
             signal.name.clone() + &values.collect::<String>()
         });
+        let stored = self.stored;
+        let counted = stored
+            .map(|it| it.counted_occurrences)
+            .filter(|&count| count != i64::from(crash.occurrences));
+        let span = stored.filter(|it| it.occurred_at != it.last_occurred_at);
         let facts = [
+            (
+                "Occurrences",
+                (crash.occurrences > 1).then(|| crash.occurrences.grouped()),
+            ),
+            (
+                "Counted here",
+                counted.map(|count| match count < crash.occurrences.into() {
+                    true => format!("{}; the others were sent before", count.grouped()),
+                    false => format!("{}, with repeats whose texts are not kept", count.grouped()),
+                }),
+            ),
+            (
+                "When",
+                span.map(|it| {
+                    format!(
+                        "{} to {}",
+                        it.occurred_at.in_full(),
+                        it.last_occurred_at.in_full()
+                    )
+                }),
+            ),
+            ("Environment", stored.and_then(|it| it.environment.clone())),
+            ("Host", stored.and_then(|it| it.host.clone())),
+            ("The process", stored.and_then(|it| it.process.clone())),
             ("Has type", parts.have.clone()),
             ("Wanted type", parts.want.clone()),
             ("Missing method", parts.missing_method.clone()),
@@ -142,6 +174,12 @@ impl<'a> CrashCard<'a> {
         ];
         (facts.into_iter())
             .filter_map(|(name, value)| Some((name, value?)))
+            .chain(
+                stored
+                    .iter()
+                    .flat_map(|it| &it.tags)
+                    .map(|(key, value)| (key.as_str(), value.clone())),
+            )
             .collect()
     }
 }

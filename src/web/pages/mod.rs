@@ -18,6 +18,7 @@ mod reports;
 mod respond;
 mod rows;
 mod settings;
+mod spread;
 mod stack;
 mod words;
 

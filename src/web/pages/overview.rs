@@ -82,7 +82,7 @@ impl OverviewPage {
         let (named, others) = classes.split_at(classes.len().min(NAMED_CLASSES));
         let mut series: Vec<_> = (named.iter())
             .map(|counts| Series {
-                name: counts.class.title(),
+                name: counts.class.title().to_owned(),
                 link: Some(self.search(
                     &format!("class:{} {}", counts.class, self.since()),
                     "",
@@ -94,7 +94,7 @@ impl OverviewPage {
         if !others.is_empty() {
             let on_day = |day| others.iter().map(|counts| counts.daily_counts[day]).sum();
             series.push(Series {
-                name: "Other classes",
+                name: "Other classes".to_owned(),
                 link: None,
                 counts: (0..self.days as usize).map(on_day).collect(),
             });

@@ -51,7 +51,7 @@ impl ReportPage {
         };
         (self.report.crashes.iter().zip(1..))
             .map(|(crash, number)| {
-                CrashCard::new(&context, number, &crash.matched, crash.group_id.as_deref()).render()
+                CrashCard::new(&context, number, &crash.matched, Some(crash)).render()
             })
             .collect()
     }

@@ -7,28 +7,68 @@ use super::sql::Sql;
 const RECOUNTS: [(&str, &str); 6] = [
     (
         "SELECT cluster_id, project_id, crash_count, first_seen, last_seen FROM cluster_projects",
-        "SELECT cluster_id, project_id, count(*), min(occurred_at), max(occurred_at)",
+        "SELECT cluster_id, project_id, sum(n), min(occurred_at), max(last)",
     ),
     (
         "SELECT cluster_id, project_id, trend, trend_day FROM cluster_projects",
-        "SELECT cluster_id, project_id, coalesce(sum(trend_weight(utc_day(occurred_at))), 0),
-             CASE WHEN utc_day(max(occurred_at)) > utc_day(now()) - 14 THEN utc_day(now()) END",
+        "SELECT cluster_id, project_id, coalesce(sum(n * trend_weight(utc_day(occurred_at))), 0),
+             CASE WHEN utc_day(max(last)) > utc_day(now()) - 14 THEN utc_day(now()) END",
     ),
     (
-        "SELECT group_id, day, crash_count, cluster_id FROM group_days",
-        "SELECT group_id, (occurred_at AT TIME ZONE 'UTC')::date, count(*), min(cluster_id)",
+        "SELECT group_id, day, crash_count, cluster_id FROM group_days WHERE crash_count <> 0",
+        "SELECT group_id, (occurred_at AT TIME ZONE 'UTC')::date, sum(n), min(cluster_id)",
     ),
     (
         "SELECT group_id, release, sum(crash_count) FROM group_versions GROUP BY 1, 2",
-        "SELECT group_id, coalesce(release, ''), count(*)",
+        "SELECT group_id, coalesce(release, ''), sum(n)",
     ),
     (
-        "SELECT day, class, crash_count FROM class_days",
-        "SELECT (occurred_at AT TIME ZONE 'UTC')::date, class, count(*)",
+        "SELECT day, class, crash_count FROM class_days WHERE crash_count <> 0",
+        "SELECT (occurred_at AT TIME ZONE 'UTC')::date, class, sum(n)",
     ),
     (
-        "SELECT (day, class)::text, project_id, crash_count FROM project_days",
-        "SELECT ((occurred_at AT TIME ZONE 'UTC')::date, class)::text, project_id, count(*)",
+        "SELECT (day, class)::text, project_id, crash_count FROM project_days WHERE crash_count <> 0",
+        "SELECT ((occurred_at AT TIME ZONE 'UTC')::date, class)::text, project_id, sum(n)",
+    ),
+];
+
+/// The counted crashes, each with how many it stands for.
+const CRASHES: &str = "(
+    SELECT c.*, cluster_id, project_id, class, coalesce((tally -> 'crashes')::bigint, 1) AS n,
+        coalesce(last_at, occurred_at) AS last
+    FROM crashes c JOIN groups g ON g.id = group_id WHERE counted
+) AS c";
+
+/// Joins to those their occurrences by hour and environment.
+const HOURS: &str = "LATERAL (
+    SELECT h.key::timestamptz AS hour, e.key AS environment, e.value::bigint AS occurrences
+    FROM jsonb_each(tally -> 'hours') AS h, jsonb_each(h.value) AS e
+    UNION ALL SELECT date_trunc('hour', occurred_at, 'UTC'), '', 1 WHERE tally IS NULL
+) AS h";
+
+/// Each table that counts occurrences, its key, and that key in terms of those hours.
+const OCCURRENCE_RECOUNTS: [(&str, &str, &str); 6] = [
+    (
+        "cluster_projects",
+        "cluster_id, project_id",
+        "cluster_id, project_id",
+    ),
+    (
+        "group_hours",
+        "group_id, cluster_id, hour, environment",
+        "group_id, cluster_id, hour, environment",
+    ),
+    ("group_days", "group_id, day", "group_id, utc_day(hour)"),
+    (
+        "group_versions",
+        "group_id, release",
+        "group_id, coalesce(release, '')",
+    ),
+    ("class_days", "class, day", "class, utc_day(hour)"),
+    (
+        "project_days",
+        "project_id, class, day",
+        "project_id, class, utc_day(hour)",
     ),
 ];
 
@@ -59,13 +99,29 @@ pub async fn assert_counts_equal_a_recount(server: &Server) {
             > 0
     );
     for (stored, fresh) in RECOUNTS {
-        let fresh = format!(
-            "{fresh} FROM crashes JOIN groups ON groups.id = group_id WHERE counted GROUP BY 1, 2"
-        );
-        assert_same_rows(sql, stored, &fresh).await;
+        assert_same_rows(
+            sql,
+            stored,
+            &format!("{fresh} FROM {CRASHES} GROUP BY 1, 2"),
+        )
+        .await;
     }
+    for (table, key, fresh_key) in OCCURRENCE_RECOUNTS {
+        let stored = format!(
+            "SELECT {key}, sum(occurrence_count) FROM {table} WHERE occurrence_count <> 0 GROUP BY {key}"
+        );
+        let fresh = format!(
+            "SELECT {fresh_key}, sum(occurrences) FROM {CRASHES}, {HOURS} GROUP BY {fresh_key}"
+        );
+        assert_same_rows(sql, &stored, &fresh).await;
+    }
+    let labels = format!(
+        "SELECT group_id, k.key, v.key, sum(v.value::bigint)
+         FROM {CRASHES}, jsonb_each(tally -> 'facets') AS k, jsonb_each(k.value) AS v GROUP BY 1, 2, 3"
+    );
+    assert_same_rows(sql, "TABLE group_facets", &labels).await;
     let added_up = "SELECT cluster_id, min(lead_group_id), sum(crash_count), sum(trend),
-            spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen)
+            spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen), sum(occurrence_count)
         FROM cluster_projects GROUP BY 1 HAVING count(*) > 1";
     assert_same_rows(sql, "TABLE shared_clusters", added_up).await;
     let first_seen = "SELECT project_id, release, min(occurred_at) FROM crashes

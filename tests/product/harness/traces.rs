@@ -53,3 +53,25 @@ pub fn index_fault(function: &str) -> String {
     let (_, stack) = stack.split_once("\n\n").unwrap();
     format!("panic: runtime error: index out of range [3] with length 0\n\n{stack}")
 }
+
+/// The bug of [`nil_dereference`] as net/http logs it, after a line's `prefix`.
+pub fn recovered(function: &str, prefix: &str, goroutine: usize) -> String {
+    format!(
+        "{prefix}http: panic serving 192.0.2.1:{}: runtime error: invalid memory address or nil pointer dereference
+goroutine {goroutine} [running]:
+net/http.(*conn).serve.func1()
+\t/usr/local/go/src/net/http/server.go:1907 +0xbd
+panic({{0x7a23e0?, 0xb596d0?}})
+\t/usr/local/go/src/runtime/panic.go:860 +0x13a
+example.com/shop/cart.{function}(0xc000010000)
+\t/src/shop/cart/{function}.go:42 +0x1d
+example.com/shop/cart.Checkout(0xc000010000)
+\t/src/shop/cart/cart.go:17 +0x25
+net/http.(*conn).serve(0xc000020000, {{0x849bf8, 0xc000030000}})
+\t/usr/local/go/src/net/http/server.go:2073 +0x650
+created by net/http.(*Server).Serve in goroutine 1
+\t/usr/local/go/src/net/http/server.go:3464 +0x485
+",
+        40_000 + goroutine
+    )
+}

@@ -3,6 +3,7 @@
 use super::frames::Buckets;
 use super::message::PendingMessage;
 use super::open_stack::OpenStack;
+use crate::crash::occurrences::Ending;
 use crate::crash::trace::{Certainty, Stack, Trace};
 use crate::formats::text::line::{MessageKind, StackKind};
 use crate::formats::text::margin::Margin;
@@ -217,7 +218,9 @@ impl OpenTrace {
                 if message.kind() == MessageKind::PanicLevel && !shows_panic && !has_header {
                     trace.certainty = Certainty::Quoted;
                 }
+                let kind = message.kind();
                 message.describe(&mut trace, &mut lines, has_handler || was_logged);
+                trace.ending = ending(&trace, kind, has_handler, was_logged);
             }
             None if is_profile => trace.class = Class::GoroutineDump,
             None if is_race => trace.class = Class::DataRace,
@@ -252,6 +255,27 @@ impl OpenTrace {
         }
         trace.source_lines = lines.into_spans();
         traces.push(trace);
+    }
+}
+
+/// The runtime prints a crash only as the process dies, and a handler's stack shows the handler.
+fn ending(trace: &Trace, kind: MessageKind, has_handler: bool, was_logged: bool) -> Option<Ending> {
+    let was_raised_again = trace.panics.len() > 1 || trace.panics.iter().any(|it| it.recovered);
+    match kind {
+        // A race or a profile stops nothing, and a logger's panic is still to come.
+        MessageKind::Race | MessageKind::PanicLevel => None,
+        MessageKind::Signal
+            if trace
+                .panics
+                .iter()
+                .any(|it| it.message.contains(" profile: ")) =>
+        {
+            None
+        }
+        MessageKind::Fatal | MessageKind::Signal => Some(Ending::Died),
+        MessageKind::Panic if was_raised_again || !has_handler && !was_logged => Some(Ending::Died),
+        MessageKind::Handler => Some(Ending::Recovered),
+        _ => (has_handler || was_logged).then_some(Ending::Recovered),
     }
 }
 
