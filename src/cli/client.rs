@@ -26,6 +26,11 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 #[error("{0}")]
 pub struct Unavailable(String);
 
+/// The server will never take this text, whoever sends it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unacceptable(String);
+
 enum Failure {
     Final(anyhow::Error),
     Transient {
@@ -60,6 +65,7 @@ pub struct ServerArgs {
     retries: u32,
 }
 
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     /// Without a final slash.
@@ -122,11 +128,11 @@ impl Client {
     pub async fn post(
         &self,
         route: &str,
-        query: &[(&str, &str)],
+        query: &[(String, String)],
         text: Bytes,
     ) -> anyhow::Result<Bytes> {
         let key = hex::encode(rand::random::<[u8; 16]>());
-        self.persist(|| {
+        self.persist(self.retries, || {
             (self.http.post(self.link(route)).query(query))
                 .header("Idempotency-Key", &key)
                 .header(CONTENT_TYPE, "text/plain")
@@ -135,9 +141,27 @@ impl Client {
         .await
     }
 
+    /// One attempt to store a report that comes in an envelope.
+    pub async fn post_envelope(
+        &self,
+        query: &[(String, String)],
+        key: &str,
+        envelope: Bytes,
+    ) -> anyhow::Result<Bytes> {
+        self.persist(0, || {
+            (self.http.post(self.link("api/v1/reports")).query(query))
+                .header("Idempotency-Key", key)
+                .header(CONTENT_TYPE, "application/vnd.panicle+json")
+                .body(envelope.clone())
+        })
+        .await
+    }
+
     pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> anyhow::Result<Bytes> {
-        self.persist(|| self.http.get(self.link(route)).query(query))
-            .await
+        self.persist(self.retries, || {
+            self.http.get(self.link(route)).query(query)
+        })
+        .await
     }
 
     /// Reads an answer's JSON.
@@ -146,9 +170,13 @@ impl Client {
             .with_context(|| format!("{} does not answer as panicle does", self.link("")))
     }
 
-    async fn persist(&self, request: impl Fn() -> RequestBuilder) -> anyhow::Result<Bytes> {
+    async fn persist(
+        &self,
+        mut retries_left: u32,
+        request: impl Fn() -> RequestBuilder,
+    ) -> anyhow::Result<Bytes> {
         let mut backoff = FIRST_PAUSE;
-        let mut retries_left = self.retries;
+
         loop {
             let (cause, retry_after) = match self.attempt(request()).await {
                 Ok(answer) => return Ok(answer),
@@ -201,6 +229,7 @@ impl Client {
                 retry_after: header(RETRY_AFTER)
                     .and_then(|value| requested_pause(value, Utc::now())),
             },
+            400 | 413 | 422 => Failure::Final(Unacceptable(cause).into()),
             _ => Failure::Final(anyhow!(cause)),
         })
     }

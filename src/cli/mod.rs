@@ -12,13 +12,16 @@ mod evaluate;
 mod exit;
 mod import;
 mod local_source;
+mod origin;
 mod parse;
 mod regroup;
 mod reset_password;
+mod run;
 mod serve;
 mod signals;
 mod submit;
 mod terminal;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -46,6 +49,8 @@ enum Command {
     Parse(parse::ParseArgs),
     /// Send files or standard input to a server, and show what it makes of them
     Submit(submit::SubmitArgs),
+    /// Run a program, and send its crashes to a server
+    Run(run::RunArgs),
     /// List a server's clusters
     List(browse::ListArgs),
     /// Print one cluster as a brief for whoever is to fix it
@@ -82,7 +87,9 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Parse(args) => parse::run(&args),
+        Command::Submit(args) if args.follow => submit::follow(&args),
         Command::Submit(args) => block_on(submit::run(args)),
+        Command::Run(args) => run::run(args),
         Command::List(args) => block_on(browse::list(args)),
         Command::Show(args) => block_on(browse::show(args)),
         Command::Demo(args) => block_on(demo::run(args)),

@@ -8,6 +8,7 @@ pub mod redact;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod watch;
 
 pub use decode::DecodeError;
 #[cfg(test)]

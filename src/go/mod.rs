@@ -1,5 +1,6 @@
 //! Facts about Go: names, import paths, versions, and the runtime's messages and their classes.
 
+pub mod build_info;
 mod class;
 pub mod import_path;
 pub mod list_file;

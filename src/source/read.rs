@@ -122,11 +122,14 @@ impl<'a> Reading<'a> {
             trails: &trails,
         };
         let mut candidates = search.candidates()?;
+        if let Some(fix) = candidates.first().filter(|it| it.evidence.is_strong()) {
+            // The same change may have been made before, and reverted.
+            for same in candidates.iter().filter(|it| it.patch == fix.patch) {
+                self.drop_revisions_with(same)?;
+            }
+        }
         candidates.truncate(MOST_CANDIDATES);
         let fix = candidates.first().filter(|it| it.evidence.is_strong());
-        if let Some(fix) = fix {
-            self.drop_revisions_with(fix)?;
-        }
         let failing = &lines[0].fault.statement;
         let is_agreed = self.agreed_statement(&self.frames[0])?.is_some();
         let at_head = trails[0].at(checkout, history.head, failing)?;

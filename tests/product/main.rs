@@ -34,3 +34,4 @@ mod status;
 mod submit;
 mod trackers;
 mod twins;
+mod watch;

@@ -1,121 +1,77 @@
 //! `panicle submit`: sends texts to a server.
 
+mod args;
+mod follow;
+mod outcome;
 mod summary;
 
-use std::io::{IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use anstream::eprintln;
 use anyhow::{Context, ensure};
-use bytes::Bytes;
 
-use super::client::{self, Client, ServerArgs};
-use super::terminal;
-
-const STANDARD_INPUT: &str = "-";
-
-#[derive(clap::Args)]
-pub struct SubmitArgs {
-    /// Files to send, one report each; without any, or for `-`, standard input
-    #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
-
-    /// The project to file the reports under
-    #[arg(
-        long,
-        short,
-        env = "PANICLE_PROJECT",
-        value_name = "NAME",
-        required_unless_present = "check"
-    )]
-    project: Option<String>,
-
-    /// The release that crashed, such as v1.2.3
-    #[arg(long, value_name = "VERSION")]
-    release: Option<String>,
-
-    /// Only ask whether the crashes are known; store nothing
-    #[arg(long)]
-    check: bool,
-
-    /// Print the server's answer, one line of JSON per input
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    server: ServerArgs,
-}
+use super::client::{self, Client};
+use super::watch::warn;
+pub use args::SubmitArgs;
+use args::name_of;
+pub use follow::follow;
+use outcome::Outcome;
 
 /// Goes on after an input that fails, and then exits with the failure status.
-pub async fn run(mut args: SubmitArgs) -> anyhow::Result<ExitCode> {
-    let client = Client::new(&args.server)?;
-    if args.files.is_empty() {
-        ensure!(
-            !std::io::stdin().is_terminal(),
-            "name a file, or pipe the text in"
-        );
-        args.files.push(STANDARD_INPUT.into());
-    }
-    let mut status = ExitCode::SUCCESS;
-    for (index, file) in args.files.iter().enumerate() {
-        let name = match file.to_str() {
-            Some(STANDARD_INPUT) => "standard input".to_owned(),
-            _ => file.display().to_string(),
-        };
-        match submit(&client, &args, file, &name).await {
-            // A reader that has gone, such as `head`, is no reason to drop the other reports.
-            Ok(output) => drop(anstream::stdout().write_all(&output)),
-            Err(error) => {
-                eprintln!(
-                    "panicle: {name}: {}",
-                    terminal::printable(&format!("{error:#}"))
-                );
-                status = ExitCode::from(super::exit::FAILURE);
-                let unsent = args.files.len() - index - 1;
-                if error.is::<client::Unavailable>() && unsent > 0 {
-                    eprintln!("panicle: {unsent} more not sent");
-                    break;
-                }
+pub async fn run(args: SubmitArgs) -> anyhow::Result<ExitCode> {
+    let (client, inputs) = (Client::new(&args.server)?, args.inputs()?);
+    let mut outcome = Outcome::new(&args, &client);
+    for (index, &input) in inputs.iter().enumerate() {
+        if let Err(error) = submit(&client, &args, input, &mut outcome).await {
+            warn(&format!("{}: {error:#}", name_of(input)));
+            outcome.has_error = true;
+            let unsent = inputs.len() - index - 1;
+            if error.is::<client::Unavailable>() && unsent > 0 {
+                warn(&format!("{unsent} more not sent"));
+                break;
             }
         }
     }
-    Ok(status)
+    Ok(outcome.exit_code())
 }
 
 async fn submit(
     client: &Client,
     args: &SubmitArgs,
-    file: &Path,
-    name: &str,
-) -> anyhow::Result<Vec<u8>> {
-    let text = read(file).context("cannot read it")?;
+    input: Option<&Path>,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
+    let text = read(input, args.tee).context("cannot read it")?;
+    // A command in a pipeline may well have nothing to say.
+    if text.is_empty() && args.tee {
+        return Ok(());
+    }
     ensure!(!text.is_empty(), "it is empty");
     let route = if args.check {
         "api/v1/match"
     } else {
         "api/v1/reports"
     };
-    let query: Vec<(&str, &str)> = [("project", &args.project), ("release", &args.release)]
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value.as_deref()?)))
-        .collect();
-    let answer = client.post(route, &query, text).await?;
-    let summary: summary::Answer = client.read(&answer)?;
-    let mut output = Vec::new();
-    if args.json {
-        writeln!(output, "{}", String::from_utf8_lossy(&answer).trim_end())?;
-    } else {
-        summary.write(&mut output, name, client)?;
-    }
-    Ok(output)
+    let query = args.origin.query(args.project.as_deref());
+    outcome.show(
+        &name_of(input),
+        &client.post(route, &query, text.into()).await?,
+    )
 }
 
-fn read(file: &Path) -> std::io::Result<Bytes> {
-    if file != Path::new(STANDARD_INPUT) {
-        return std::fs::read(file).map(Bytes::from);
+fn read(input: Option<&Path>, tee: bool) -> io::Result<Vec<u8>> {
+    let mut input: Box<dyn Read> = match input {
+        Some(file) => Box::new(File::open(file)?),
+        None => Box::new(io::stdin()),
+    };
+    let (mut text, mut piece) = (Vec::new(), vec![0; 64 * 1024]);
+    while let length @ 1.. = input.read(&mut piece)? {
+        text.extend_from_slice(&piece[..length]);
+        if tee {
+            let _ = (io::stdout().write_all(&piece[..length])).and_then(|()| io::stdout().flush());
+        }
     }
-    let mut text = Vec::new();
-    std::io::stdin().read_to_end(&mut text)?;
-    Ok(text.into())
+    Ok(text)
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anstyle::AnsiColor;
 use serde::Deserialize;
 
+use super::args::FailOn;
 use crate::cli::client::Client;
 use crate::cli::crash_text::write_reading;
 use crate::cli::terminal::{BOLD, printable, write_fact};
@@ -57,10 +58,22 @@ struct Related {
 
 #[derive(Deserialize)]
 struct Advice {
+    #[serde(default)]
+    kind: String,
     text: String,
 }
 
 impl Answer {
+    pub fn has_crash(&self, which: FailOn) -> bool {
+        self.crashes.iter().any(|crash| {
+            let is_regression = crash
+                .advice
+                .as_ref()
+                .is_some_and(|it| it.kind == "regression");
+            which == FailOn::Any || crash.verdict != "known" || is_regression
+        })
+    }
+
     pub fn write(&self, out: &mut impl Write, input_name: &str, client: &Client) -> io::Result<()> {
         let found = match self.crashes.len() {
             0 => String::new(),

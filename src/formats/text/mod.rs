@@ -24,5 +24,5 @@ mod source_lines;
 mod unwrap;
 
 pub use not_crashes::{notes, speaks_of_other_runtime};
-pub use scan::Scanner;
+pub use scan::{Scanner, landmarks};
 pub use search::clip;

@@ -86,11 +86,8 @@ impl Scanner {
 
     /// Gives the text from a few lines before its first landmark.
     fn skip_to_landmark<'a>(&mut self, text: &'a str, found: &mut dyn FnMut(Trace)) -> &'a str {
-        let is_real = |hit: &Match| {
-            !text[hit.range()].starts_with("goroutine") || follows_goroutine(&text[hit.end()..])
-        };
-        let landmark = FINDER.find_iter(text).find(is_real);
-        let end = landmark.map_or(text.len(), |hit| hit.start());
+        let landmark = landmarks(text.as_bytes()).next();
+        let end = landmark.unwrap_or(text.len());
         let start = memchr::memrchr_iter(b'\n', &text.as_bytes()[..end])
             .nth(LOOK_BACK)
             .map_or(0, |newline| newline + 1);
@@ -184,7 +181,16 @@ fn says_nothing(line: &str) -> bool {
         || line.bytes().all(is_in_time) && line.matches(':').count() >= 2
 }
 
-/// Tells a header or a race report from a log's own `goroutines=12`.
-fn follows_goroutine(rest: &str) -> bool {
-    !rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '=' | '_' | '"' | ':'))
+/// Where the landmarks start. A log's own `goroutines=12` is none.
+pub fn landmarks(text: &[u8]) -> impl Iterator<Item = usize> {
+    let is_real = |hit: &Match| match text.get(hit.end()) {
+        Some(next) if &text[hit.range()] == b"goroutine" => {
+            !next.is_ascii_alphabetic() && !b"=_\":".contains(next)
+        }
+        _ => true,
+    };
+    FINDER
+        .find_iter(text)
+        .filter(is_real)
+        .map(|hit| hit.start())
 }

@@ -150,7 +150,8 @@ pub async fn likely_fixed(db: &mut Db, shares: &[Share]) -> sqlx::Result<Vec<Sha
         Share,
         r#"SELECT cluster AS "cluster_id!: ClusterId", project AS "project_id!: _"
            FROM unnest($1::bigint[], $2::bigint[]) AS s (cluster, project)
-           WHERE EXISTS (SELECT FROM source_readings WHERE project_id = project) AND is_likely_fixed(cluster, project)"#,
+           WHERE (SELECT is_likely_fixed(cluster, project) FROM (
+               SELECT FROM source_readings WHERE project_id = project ORDER BY generation LIMIT 1) AS has_source)"#,
         column(shares, |share| share.cluster_id) as _,
         column(shares, |share| share.project_id) as _,
     )

@@ -1,0 +1,79 @@
+//! `panicle submit` with `--follow`, `--tee` and `--fail-on`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use nix::sys::signal::Signal;
+
+use super::{command, crash_counts, wait_for_counts};
+use crate::harness::traces::nil_dereference;
+use crate::harness::{Process, Server, run, scratch_dir};
+
+fn append_crash(log: &Path, function: &str) {
+    let mut file = File::options().create(true).append(true).open(log).unwrap();
+    write!(file, "serving\n{}", nil_dereference(function)).unwrap();
+}
+
+#[tokio::test]
+async fn follows_a_pipe_that_stays_open() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let arguments = ["submit", "--follow", "--tee", "--fail-on", "new"];
+    let mut process = Process::spawn(command(&server, &spool, &arguments).stdin(reader));
+    let trace = nil_dereference("total");
+    writer.write_all(trace.as_bytes()).unwrap();
+    wait_for_counts(&server, &[1]).await;
+    drop(writer);
+    assert_eq!(process.exited().await.code(), Some(1));
+    assert_eq!(process.stdout(), trace);
+    assert!(process.stderr().contains("New: nothing like it"));
+}
+
+#[tokio::test]
+async fn follows_a_file_through_rotation_and_its_own_restart() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let log = scratch_dir().join("shop.log");
+    let start = || Process::spawn(command(&server, &spool, &["submit", "--follow"]).arg(&log));
+    let mut process = start();
+    append_crash(&log, "total");
+    wait_for_counts(&server, &[1]).await;
+
+    // Renamed, and the writer's last lines still go to the old file.
+    let old = log.with_extension("1");
+    fs::rename(&log, &old).unwrap();
+    File::create(&log).unwrap();
+    append_crash(&old, "tax");
+    append_crash(&log, "ship");
+    wait_for_counts(&server, &[1; 3]).await;
+    // Emptied in place, and soon longer than it was.
+    File::create(&log).unwrap();
+    append_crash(&log, "refund");
+    wait_for_counts(&server, &[1; 4]).await;
+
+    process.signal(Signal::SIGTERM);
+    assert_eq!(process.exited().await.code(), Some(0));
+    append_crash(&log, "cancel");
+    let _process = start();
+    wait_for_counts(&server, &[1; 5]).await;
+}
+
+#[tokio::test]
+async fn a_build_keeps_its_output_and_fails_on_the_chosen_crashes() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let crashing = format!("--- FAIL: TestTotal\n{}", nil_dereference("total"));
+    let status = async |output: &str, which: &str| {
+        let file = scratch_dir().join("output");
+        fs::write(&file, output).unwrap();
+        let mut command = command(&server, &spool, &["submit", "--tee", "--fail-on", which]);
+        let ended = run(command.stdin(File::open(file).unwrap())).await;
+        assert_eq!(ended.stdout, output);
+        ended.code.unwrap()
+    };
+    assert_eq!(status("", "any").await, 0);
+    assert_eq!(status("ok  \texample.com/shop\n", "any").await, 0);
+    assert_eq!(status(&crashing, "new").await, 1);
+    assert_eq!(status(&crashing, "new").await, 0);
+    assert_eq!(status(&crashing, "any").await, 1);
+    assert_eq!(crash_counts(&server).await, [3]);
+}
