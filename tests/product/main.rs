@@ -35,3 +35,4 @@ mod status;
 mod submit;
 mod trackers;
 mod twins;
+mod watch;

@@ -185,6 +185,25 @@ async fn a_loop_of_requests_keeps_its_counts_and_ten_texts_an_hour() {
 }
 
 #[tokio::test]
+async fn a_loop_of_two_crashes_in_each_request_is_bounded_too() {
+    let server = Server::start().await;
+    let both = nil_dereference("total") + &nil_dereference("ship");
+    let facts = json!({"occurred_at": hours_ago(1), "host": "web-1", "text": both});
+    let mut last = Value::Null;
+    for key in (0..30).chain([29]) {
+        last = send(&server, key, facts.clone()).await;
+    }
+    assert_eq!(count(&server, "TABLE reports").await, 10);
+    for crash in last["crashes"].as_array().unwrap() {
+        assert_eq!(
+            totals(&server, &json!({"crashes": [crash]})).await,
+            json!([30, 30])
+        );
+    }
+    assert_counts_equal_a_recount(&server).await;
+}
+
+#[tokio::test]
 async fn a_folded_crash_after_a_fix_is_a_regression() {
     let server = Server::start().await;
     let now = || json!({"occurred_at": Utc::now(), "environment": "production"});

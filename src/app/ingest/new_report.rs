@@ -119,26 +119,31 @@ impl NewReport {
     pub fn new(project: Project, details: Details, read: ReadText) -> Self {
         let now = Utc::now().trunc_subsecs(6);
         let crashes = &read.reading.crashes;
-        let may_repeat = crashes.len() == 1 && details.is_from_service();
+        let may_repeat = !crashes.is_empty() && details.is_from_service();
         let source = details.source(&project);
         let mut log = Log::new(
             if crashes.is_empty() { "" } else { &read.text },
             &details.labels,
         );
         let key = details.idempotency_key.as_ref();
-        let occurrences_of = |crash| match details.occurred_at.map(|at| at.trunc_subsecs(6)) {
-            None => log.dated_by_text(crash, source, now),
-            Some(at) => {
-                // A report that is only counted leaves no row to hold its key.
-                let mark = key.filter(|_| may_repeat).map(|key| Mark {
-                    source: stable_hash(&[project.public_id.as_bytes()]),
-                    at,
-                    hash: stable_hash(&[project.public_id.as_bytes(), key.as_bytes()]),
-                });
-                log.dated_by_sender(crash, at, mark)
-            }
-        };
-        let occurrences = Vec::from_iter(crashes.iter().map(occurrences_of));
+        let occurrences_of =
+            |(position, crash): (u32, _)| match details.occurred_at.map(|at| at.trunc_subsecs(6)) {
+                None => log.dated_by_text(crash, source, now),
+                Some(at) => {
+                    // A report that is only counted leaves no row to hold its key.
+                    let mark = key.filter(|_| may_repeat).map(|key| Mark {
+                        source: stable_hash(&[project.public_id.as_bytes()]),
+                        at,
+                        hash: stable_hash(&[
+                            project.public_id.as_bytes(),
+                            key.as_bytes(),
+                            &position.to_be_bytes(),
+                        ]),
+                    });
+                    log.dated_by_sender(crash, at, mark)
+                }
+            };
+        let occurrences = Vec::from_iter((0..).zip(crashes).map(occurrences_of));
         let is_retry_known =
             key.is_none() || occurrences.iter().flatten().all(|it| it.mark.is_some());
         let keeping = if may_repeat && is_retry_known {

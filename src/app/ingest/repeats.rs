@@ -18,10 +18,9 @@ const SAMPLES_PER_HOUR: i64 = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
-    /// With its sample key, if it is a sample.
-    Stored(Option<i64>),
-    /// It is counted on the newest sample with this key.
-    Folded(i64),
+    Stored,
+    /// Each of its crashes is counted on the newest sample with its key.
+    Folded,
     /// All of it arrived before.
     Dropped,
 }
@@ -31,6 +30,8 @@ pub struct Addition {
     pub fate: Fate,
     /// For each crash, its new occurrences.
     pub tallies: Vec<Tally>,
+    /// For each crash, the key that its samples share. Empty for a report that is always stored.
+    pub sample_keys: Vec<i64>,
     pub marks: Vec<Mark>,
 }
 
@@ -59,17 +60,21 @@ fn addition(report: &NewReport, known: &mut HashSet<i64>) -> Addition {
         }
     };
     let mut tallies = Vec::from_iter(report.crashes.iter().map(tally_of));
-    let fate = match (report.keeping, &report.crashes[..], &mut tallies[..]) {
-        (Keeping::AsSampleOfLog, _, [tally]) if tally.hours.is_empty() => Fate::Dropped,
-        (Keeping::AsSample | Keeping::AsSampleOfLog, [crash], [tally]) => {
-            if report.keeping == Keeping::AsSampleOfLog {
-                tally.crashes = tally.occurrences();
-            }
-            Fate::Stored(Some(sample_key(report, crash, tally)))
+    let mut fate = Fate::Stored;
+    if report.keeping == Keeping::AsSampleOfLog {
+        tallies
+            .iter_mut()
+            .for_each(|it| it.crashes = it.occurrences());
+        if tallies.iter().all(|it| it.crashes == 0) {
+            fate = Fate::Dropped;
         }
-        _ => Fate::Stored(None),
-    };
+    }
+    let sampled = (report.crashes.iter().zip(&tallies))
+        .filter(|_| report.keeping != Keeping::Always && fate == Fate::Stored);
     Addition {
+        sample_keys: sampled
+            .map(|(crash, new)| sample_key(report, crash, new))
+            .collect(),
         fate,
         tallies,
         marks,
@@ -91,31 +96,34 @@ fn sample_key(report: &NewReport, crash: &NewCrash, new: &Tally) -> i64 {
     ])
 }
 
-/// Folds the samples that are more than their keys need.
+/// Folds each report whose crashes all have enough samples.
 async fn choose_samples(
     db: &mut Locked,
     reports: &[&NewReport],
     additions: &mut [Addition],
 ) -> sqlx::Result<()> {
-    let candidates = reports
-        .iter()
-        .zip(additions)
-        .filter_map(|(report, addition)| match addition.fate {
-            Fate::Stored(Some(key)) => Some((key, report, addition)),
-            _ => None,
-        });
-    let candidates = Vec::from_iter(candidates);
-    let stored = samples::newest(db, &Vec::from_iter(candidates.iter().map(|it| it.0))).await?;
+    let candidates = Vec::from_iter(
+        reports
+            .iter()
+            .zip(additions)
+            .filter(|(_, it)| !it.sample_keys.is_empty()),
+    );
+    let keys = candidates.iter().flat_map(|(_, it)| &it.sample_keys);
+    let stored = samples::newest(db, &Vec::from_iter(keys.copied())).await?;
     let mut counts: HashMap<_, _> = stored.iter().map(|(&key, it)| (key, it.peers)).collect();
-    let keys = (candidates.iter()).filter_map(|(_, report, _)| {
+    let keys = (candidates.iter()).filter_map(|(report, _)| {
         Some((
             report.project.id,
             report.details.idempotency_key.as_deref()?,
         ))
     });
     let mut taken = HashSet::from_iter(samples::taken_keys(db, &Vec::from_iter(keys)).await?);
-    for (key, report, addition) in candidates {
-        let count = counts.entry(key).or_default();
+    for (report, addition) in candidates {
+        let is_wanted = |key| {
+            counts
+                .get(key)
+                .is_none_or(|&count| count < SAMPLES_PER_HOUR)
+        };
         let idempotency_key = report
             .details
             .idempotency_key
@@ -126,11 +134,11 @@ async fn choose_samples(
             .is_some_and(|it| taken.contains(it))
         {
             addition.fate = Fate::Dropped;
-        } else if *count < SAMPLES_PER_HOUR {
-            *count += 1;
+        } else if addition.sample_keys.iter().any(is_wanted) {
+            (addition.sample_keys.iter()).for_each(|&key| *counts.entry(key).or_default() += 1);
             taken.extend(idempotency_key);
         } else {
-            addition.fate = Fate::Folded(key);
+            addition.fate = Fate::Folded;
             // It may be the retry of a report that was folded.
             (addition.tallies.iter_mut().filter(|it| it.hours.is_empty()))
                 .for_each(|it| it.crashes = 0);

@@ -24,8 +24,8 @@ pub struct ReportCrashes<'a> {
     pub crashes: &'a [NewCrash],
     /// For each crash, what it adds to the counts.
     pub tallies: Vec<Tally>,
-    /// Set for a sample of a crash loop.
-    pub sample_key: Option<i64>,
+    /// For each crash, if the report is a sample of a crash loop.
+    pub sample_keys: Vec<i64>,
 }
 
 /// A stored report, with a place for each of its crashes.
@@ -66,8 +66,7 @@ pub async fn store_reports(
     reports: &[&NewReport],
 ) -> sqlx::Result<Vec<Option<StoredReport>>> {
     let additions = repeats::additions(db, reports).await?;
-    let kept =
-        (reports.iter().zip(&additions)).filter(|(_, it)| matches!(it.fate, Fate::Stored(_)));
+    let kept = (reports.iter().zip(&additions)).filter(|(_, it)| it.fate == Fate::Stored);
     let rows = Vec::from_iter(kept.map(|(report, _)| report.row()));
     let mut ids = HashMap::new();
     if !rows.is_empty() {
@@ -85,8 +84,8 @@ pub(super) async fn store_written_report(
     let additions = repeats::additions(db, &[report]).await?;
     let mut ids = HashMap::new();
     let is_kept = match (additions[0].fate, &report.details.idempotency_key) {
-        (Fate::Stored(_), Some(key)) => reports::claim_key(db, id, key).await?,
-        (fate, _) => matches!(fate, Fate::Stored(_)),
+        (Fate::Stored, Some(key)) => reports::claim_key(db, id, key).await?,
+        (fate, _) => fate == Fate::Stored,
     };
     if is_kept {
         ids.insert(report.public_id.clone(), id);
@@ -108,16 +107,17 @@ async fn count_reports(
 ) -> sqlx::Result<Vec<Option<StoredReport>>> {
     let (mut inserted, mut to_fold) = (Vec::new(), Vec::new());
     for (report, addition) in reports.iter().zip(&mut additions) {
-        let mut tallies = std::mem::take(&mut addition.tallies);
+        let tallies = std::mem::take(&mut addition.tallies);
+        let sample_keys = std::mem::take(&mut addition.sample_keys);
         match (addition.fate, ids.get(&report.public_id)) {
-            (Fate::Stored(sample_key), Some(&report_id)) => inserted.push(ReportCrashes {
+            (Fate::Stored, Some(&report_id)) => inserted.push(ReportCrashes {
                 report_id,
                 project: &report.project,
                 crashes: &report.crashes,
                 tallies,
-                sample_key,
+                sample_keys,
             }),
-            (Fate::Folded(key), _) => to_fold.extend(tallies.pop().map(|tally| (key, tally))),
+            (Fate::Folded, _) => to_fold.extend(sample_keys.into_iter().zip(tallies)),
             _ => {}
         }
     }
@@ -126,7 +126,13 @@ async fn count_reports(
     let (mut all, mut new_marks) = (Vec::new(), Vec::new());
     for (report, addition) in reports.iter().zip(additions) {
         let outcome = match addition.fate {
-            Fate::Folded(_) => folded.next(),
+            Fate::Folded => folded
+                .by_ref()
+                .take(report.crashes.len())
+                .reduce(|mut all, next| {
+                    all.placed.extend(next.placed);
+                    all
+                }),
             _ => ids.get(&report.public_id).and_then(|_| stored.next()),
         };
         if let Some(outcome) = &outcome {
@@ -138,7 +144,7 @@ async fn count_reports(
     Ok(all)
 }
 
-/// Counts each tally on the newest sample with its key.
+/// Counts each tally on the newest sample with its key, and gives that sample's report.
 async fn fold(db: &mut Locked, mut tallies: Vec<(i64, Tally)>) -> sqlx::Result<Vec<StoredReport>> {
     if tallies.is_empty() {
         return Ok(Vec::new());
@@ -219,7 +225,7 @@ pub async fn store_crashes(
                 group_id: placed.group.as_ref().map(|group| group.id),
                 counted: crash.is_counted,
                 tally: &placed.added,
-                sample_key: report.sample_key,
+                sample_key: report.sample_keys.get(position as usize).copied(),
                 arrival: &placed.arrival,
                 columns: &crash.columns,
             },

@@ -36,7 +36,7 @@ pub async fn replace_crashes(
             project: &it.project,
             crashes: &it.crashes,
             tallies: it.tallies(),
-            sample_key: it.sample_key(),
+            sample_keys: it.sample_keys(),
         })
         .collect();
     // The new go in first, so that no cluster is empty meanwhile and loses its triage.

@@ -43,11 +43,12 @@ pub struct Reread {
 
 impl Reread {
     /// A sample stays one, so that the retry of a report that was folded into it finds it.
-    pub fn sample_key(&self) -> Option<i64> {
-        self.old
-            .first()?
-            .sample_key
-            .filter(|_| self.crashes.len() == 1)
+    pub fn sample_keys(&self) -> Vec<i64> {
+        let keys = self
+            .predecessors
+            .iter()
+            .map(|&old| self.old[old?].sample_key);
+        keys.collect::<Option<_>>().unwrap_or_default()
     }
 
     /// For each crash, what it adds to the counts. It keeps the occurrences of its predecessor, since

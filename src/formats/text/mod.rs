@@ -27,5 +27,5 @@ mod unwrap;
 
 pub use not_crashes::{notes, speaks_of_other_runtime};
 pub use quoted::quoted_at;
-pub use scan::Scanner;
+pub use scan::{Scanner, landmarks};
 pub use search::clip;
