@@ -152,6 +152,17 @@ fn trace_lines(text: &str) -> Vec<Range<usize>> {
     };
     scanner.push(text, &mut add);
     scanner.finish(&mut add);
+    traces.sort_by_key(|it| it.start);
+    // A trace's own lines leave out most of the other goroutines that were printed with it.
+    let lines = Vec::from_iter(text.lines());
+    let has_landmark = |&at: &usize| landmarks(lines[at].as_bytes()).next().is_some();
+    for at in 0..traces.len() {
+        let next_start = traces.get(at + 1).map_or(lines.len(), |next| next.start);
+        let end = &mut traces[at].end;
+        while let Some(line) = (*end..next_start.min(*end + OPEN_LINES)).find(has_landmark) {
+            *end = line + 1;
+        }
+    }
     traces
 }
 
@@ -233,9 +244,9 @@ mod tests {
 
     #[test]
     fn the_rest_of_a_huge_dump_is_no_crash_of_its_own() {
-        let path = "deep/".repeat(200);
+        let path = "deep/".repeat(100);
         let idle = format!("\ngoroutine 7 [chan receive]:\nmain.wait()\n\t/{path}wait.go:3 +0x1\n");
-        let output = crash(1) + &idle.repeat(5500) + &crash(2);
+        let output = crash(1) + &idle.repeat(9000) + &crash(2);
         let found = culprits(&watch(&output, 64 * 1024, usize::MAX));
         assert_eq!(found, [("main.ship1".into(), 2), ("main.ship2".into(), 2)]);
     }
