@@ -160,7 +160,9 @@ async fn trends_move_on_with_the_days() {
     let mut server = Server::start().await;
     three_bugs(&server).await;
     let four_days_pass = "
-        UPDATE crashes SET occurred_at = occurred_at - interval '96 hours';
+        UPDATE crashes SET occurred_at = occurred_at - interval '96 hours', tally = NULL;
+        DELETE FROM group_facets;
+        UPDATE group_hours SET hour = hour - interval '2496 hours'; UPDATE group_hours SET hour = hour + interval '2400 hours';
         UPDATE cluster_projects SET first_seen = first_seen - interval '96 hours', trend_day = trend_day - 4,
             last_seen = last_seen - interval '96 hours';
         UPDATE shared_clusters SET first_seen = first_seen - interval '96 hours',

@@ -30,8 +30,7 @@ async fn a_repeat_is_stored_as_the_first_was_and_only_once() {
     assert_eq!(submit(&server, "second").await, second);
 
     assert_eq!(count(&server, "SELECT FROM crashes").await, 2);
-    let own =
-        "'{id, public_id, report_id, occurred_at, received_at, idempotency_key, known_in}'::text[]";
+    let own = "'{id, public_id, report_id, occurred_at, received_at, idempotency_key, known_in, tally}'::text[]";
     for table in ["reports", "crashes"] {
         let kinds = format!("SELECT DISTINCT to_jsonb(it) - {own} FROM {table} it");
         assert_eq!(count(&server, &kinds).await, 1, "{table}");

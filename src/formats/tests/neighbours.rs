@@ -12,9 +12,10 @@ use crate::go::{Class, runtime_message};
 /// The crashes of a text, without the numbers of their lines.
 fn crashes(text: &str) -> Vec<Crash> {
     let mut crashes = read(text).crashes;
-    crashes
-        .iter_mut()
-        .for_each(|crash| crash.source_lines.clear());
+    for crash in &mut crashes {
+        crash.source_lines.clear();
+        crash.printings.clear();
+    }
     crashes
 }
 
