@@ -18,6 +18,7 @@ use super::{Caller, Limits, Polling, Result};
 use crate::model::Project;
 use crate::postgres::secret_key::SecretKey;
 use crate::remote::http::Http;
+use crate::remote::mail::Mailer;
 use crate::remote::trackers::github_app;
 use crate::store::{Db, Lock, Pool};
 
@@ -30,6 +31,7 @@ pub struct Settings {
     pub origin: Option<String>,
     pub polling: Polling,
     pub source: SourceCache,
+    pub mailer: Option<Mailer>,
 }
 
 /// Cheap to clone. It holds nothing that PostgreSQL lacks, but for the secret key and caches.
@@ -48,6 +50,7 @@ pub struct Services {
     pub(super) recent_projects: Recent<String, Project>,
     pub(super) http: Http,
     pub(super) source: SourceCache,
+    pub(super) mailer: Option<Mailer>,
     pub(super) app_tokens: github_app::Tokens,
     pub(super) poll_interval: Duration,
     /// Only saves the job workers a wait: they also look by themselves.
@@ -71,6 +74,7 @@ impl App {
             recent_projects: Recent::default(),
             http: Http::default(),
             source: settings.source,
+            mailer: settings.mailer,
             app_tokens: github_app::Tokens::default(),
             poll_interval: Duration::from_secs(settings.polling.poll_seconds),
             has_work: Notify::new(),

@@ -17,6 +17,7 @@ use crate::app::ingest::renewal;
 use crate::app::source::{SourceCache, announce_proxy};
 use crate::app::{App, Limits, Polling, Settings, access, jobs};
 use crate::postgres::database::Database;
+use crate::remote::mail::MailArgs;
 use crate::web::{self, Site};
 
 #[derive(clap::Args)]
@@ -50,6 +51,9 @@ pub struct ServeArgs {
 
     #[command(flatten)]
     polling: Polling,
+
+    #[command(flatten)]
+    mail: MailArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -60,6 +64,7 @@ enum LogFormat {
 
 pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
     start_log(args.log_format);
+    let mailer = args.mail.mailer()?;
     let mut stop = stop_requested()?;
     let settings = args.database.settings()?;
     let database = tokio::select! {
@@ -77,6 +82,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
             secret_key: Some(args.database.secret_key()?),
             origin: args.site.public_origin(),
             polling: args.polling,
+            mailer,
             source: SourceCache::within(&settings.data_dir)?,
         };
         let app = App::new(database.pool().clone(), args.limits, settings);

@@ -23,6 +23,16 @@ pub enum Decided {
 }
 
 impl Decided {
+    /// A status with no fix.
+    pub fn plainly(status: Status) -> Self {
+        Self::Status {
+            status,
+            fixed_in: Vec::new(),
+            is_in_next_release: false,
+            claimed_at: None,
+        }
+    }
+
     /// Whether this decision takes the place of `earlier`.
     pub fn replaces(&self, earlier: &Self) -> bool {
         match (self, earlier) {

@@ -11,7 +11,7 @@ macro_rules! row_ids {
 
 row_ids!(
     ProjectId, UserId, TokenId, ReportId, CrashId, GroupId, ClusterId, EventId, TrackerId, IssueId,
-    JobId, DecisionId
+    JobId, DecisionId, ChannelId
 );
 
 /// An unguessable id of 110 random bits.

@@ -11,6 +11,7 @@ pub enum JobKind {
     Answer,
     FileIssue,
     Notify,
+    CheckAlerts,
     ApplyRules,
     DeleteProject,
     ReadSource,

@@ -2,6 +2,7 @@
 
 mod access;
 mod address;
+pub mod alert;
 pub mod code;
 mod decision;
 mod fix;
@@ -30,7 +31,7 @@ pub use ids::*;
 pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
 pub use job::JobKind;
 pub use labels::Labels;
-pub use project::{Project, ProjectSet, WebhookFormat};
+pub use project::{Project, ProjectSet};
 pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
 pub use tally::Tally;

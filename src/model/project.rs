@@ -1,8 +1,6 @@
 //! Projects, and sets of them.
 
-use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
 use super::ProjectId;
 use crate::crash::{Crash, ProjectRules};
@@ -67,15 +65,4 @@ impl ProjectSet {
     pub fn contains_any(&self, projects: &[ProjectId]) -> bool {
         projects.iter().any(|&project| self.contains(project))
     }
-}
-
-/// The body of a project's outgoing webhook.
-#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum WebhookFormat {
-    #[default]
-    Json,
-    Slack,
 }

@@ -4,6 +4,7 @@
 pub mod failure;
 pub mod git;
 pub mod http;
+pub mod mail;
 pub mod module_proxy;
 pub mod tls;
 pub mod trackers;

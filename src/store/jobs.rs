@@ -7,10 +7,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Db, Locked};
-use crate::model::{JobId, JobKind, ProjectId, TrackerId, new_public_id};
+use crate::model::{ChannelId, JobId, JobKind, ProjectId, TrackerId, new_public_id};
 
 pub struct NewJob {
     pub project_id: ProjectId,
+    /// Where an alert is to go.
+    pub channel_id: Option<ChannelId>,
     pub tracker_id: Option<TrackerId>,
     pub kind: JobKind,
     pub key: String,
@@ -21,8 +23,8 @@ pub struct NewJob {
 /// A job with the same key keeps its task and any delay after a failure, and runs once more.
 pub async fn queue(db: &mut Db, job: &NewJob) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO jobs AS j (public_id, project_id, tracker_id, kind, key, summary, task)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)
+        "INSERT INTO jobs AS j (public_id, project_id, tracker_id, kind, key, summary, task, channel_id)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
          ON CONFLICT (key) DO UPDATE SET rerun = true, failed_at = NULL,
              failures = CASE WHEN j.failed_at IS NULL THEN j.failures ELSE 0 END,
              run_at = CASE WHEN j.error IS NULL THEN least(j.run_at, now()) ELSE j.run_at END",
@@ -31,8 +33,7 @@ pub async fn queue(db: &mut Db, job: &NewJob) -> sqlx::Result<()> {
         job.tracker_id as _,
         job.kind as _,
         job.key,
-        job.summary,
-        job.task
+        job.summary, job.task, job.channel_id as _
     )
     .execute(db)
     .await?;
@@ -44,6 +45,7 @@ pub async fn queue(db: &mut Db, job: &NewJob) -> sqlx::Result<()> {
 pub struct Job {
     pub id: JobId,
     pub public_id: String,
+    pub channel_id: Option<ChannelId>,
     pub project_id: ProjectId,
     pub tracker_id: Option<TrackerId>,
     pub kind: JobKind,
@@ -65,7 +67,7 @@ pub async fn claim(db: &mut Db, lease: Duration, key: Option<&str>) -> sqlx::Res
                AND (kind <> 'event' OR NOT EXISTS (
                    SELECT FROM jobs WHERE tracker_id = j.tracker_id AND kind = 'event' AND id < j.id AND error IS NULL))
              ORDER BY run_at LIMIT 1 FOR UPDATE SKIP LOCKED
-         ) RETURNING id, public_id, project_id, tracker_id, kind, task, created_at, claims, failures", lease.as_secs_f64(), key)
+         ) RETURNING id, public_id, channel_id, project_id, tracker_id, kind, task, created_at, claims, failures", lease.as_secs_f64(), key)
     .fetch_optional(db)
     .await
 }
@@ -141,7 +143,7 @@ pub enum JobState {
 #[schema(as = Job)]
 pub struct JobView {
     pub id: String,
-    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `apply_rules`,
+    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `check_alerts`, `apply_rules`,
     /// `delete_project` or `read_source`.
     #[schema(value_type = String)]
     pub kind: JobKind,
@@ -204,13 +206,9 @@ pub async fn retry(
     Ok(())
 }
 
-/// Deletes a tracker's jobs or, given none, the project's webhook calls.
-pub async fn cancel(
-    db: &mut Db,
-    project: ProjectId,
-    tracker: Option<TrackerId>,
-) -> sqlx::Result<()> {
-    sqlx::query!("DELETE FROM jobs WHERE project_id = $1 AND (tracker_id = $2 OR ($2 IS NULL AND kind = 'notify'))", project.0, tracker as _)
+/// Deletes a tracker's jobs.
+pub async fn cancel(db: &mut Db, tracker: TrackerId) -> sqlx::Result<()> {
+    sqlx::query!("DELETE FROM jobs WHERE tracker_id = $1", tracker.0)
         .execute(db)
         .await?;
     Ok(())

@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod alerts;
 mod backup;
 mod browser;
 mod bundles;

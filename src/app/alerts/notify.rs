@@ -1,106 +1,57 @@
-//! Sends a project's outgoing webhook.
+//! The job that sends one alert.
 
-use reqwest::Method;
-use ring::hmac;
-use serde_json::json;
-use url::Url;
+use std::time::Duration;
 
+use chrono::{TimeDelta, Utc};
+
+use super::deliver::deliver;
+use super::message::Facts;
 use crate::app::App;
-use crate::app::issues::session::unseal;
-use crate::app::jobs::task::{News, Notice};
-use crate::crash::Crash;
-use crate::model::WebhookFormat;
-use crate::remote::failure::{Failure, Result};
-use crate::remote::http;
-use crate::render::{Document, Line, details_link, slack};
-use crate::store::alerts::project_webhooks;
+use crate::app::jobs::task::Notice;
+use crate::remote::failure::Result;
+use crate::store::access::users;
+use crate::store::alerts::channels;
 use crate::store::ingest::{crashes, groups};
 use crate::store::jobs::Job;
 use crate::store::projects;
+use crate::store::source::readings;
+use crate::store::triage::states;
 
-/// Sends one notice. A retry has the same delivery id, by which the receiver can drop it.
-pub async fn notify(app: &App, job: &Job, notice: &Notice) -> Result<()> {
+/// How long an alert waits for its crash to be read against the repository.
+const WAIT_FOR_SOURCE: TimeDelta = TimeDelta::seconds(15);
+
+/// Gives the time until it is to run again, if ever.
+pub async fn notify(app: &App, job: &Job, notice: &Notice) -> Result<Option<Duration>> {
     let mut db = app.db().await?;
-    let (Some(webhook), Some(project), Some(group)) = (
-        project_webhooks::get(&mut db, job.project_id).await?,
+    let (Some(channel), Some(project), Some(group), Some((key, crash))) = (
+        channels::by_id(&mut db, job.channel_id.unwrap_or_default()).await?,
         projects::by_id(&mut db, job.project_id).await?,
         groups::by_id(&mut db, notice.group).await?,
+        crashes::latest_of_release(&mut db, notice.group, notice.release.as_deref()).await?,
     ) else {
-        return Ok(());
+        return Ok(None);
     };
-    let Some(crash) = crashes::first_of_group(&mut db, group.id).await? else {
-        return Ok(());
+    let reading = readings::get(&mut db, &key).await?.map(|it| it.reading);
+    if matches!(reading, Some(None)) && Utc::now() - job.created_at < WAIT_FOR_SOURCE {
+        return Ok(Some(Duration::from_secs(1)));
+    }
+    let state = states::get(&mut db, group.cluster_id, project.id).await?;
+    let assignee = match state.and_then(|it| it.assignee_id) {
+        Some(id) => Some(users::by_id(&mut db, id).await?.name),
+        None => None,
     };
     drop(db);
-    let crash = project.view(crash);
-    let event: &str = notice.news.into();
-    let page = app.cluster_url(&group.cluster_public_id);
-    let payload = match webhook.format {
-        WebhookFormat::Json => json!({
-            "id": job.public_id,
-            "event": event,
-            "project": project.name,
-            "cluster_id": group.cluster_public_id,
-            "url": page,
-            "class": crash.class,
-            "message": crash.message,
-            "culprit": crash.culprit,
-            "release": notice.release,
-            "occurred_at": notice.occurred_at,
-        }),
-        WebhookFormat::Slack => {
-            json!({"text": slack::write(&message(&project.name, notice, &crash, page))})
-        }
+    let code = reading.flatten().and_then(|it| it.code);
+    let facts = Facts {
+        notice,
+        project: &project.name,
+        cluster_id: &group.cluster_public_id,
+        page: app.cluster_url(&group.cluster_public_id),
+        crash: &project.view(crash),
+        code: code.as_ref(),
+        release: notice.release.as_deref().or(key.release()),
+        assignee: assignee.as_deref(),
     };
-
-    let (url, secret) = (unseal(app, &webhook.url)?, unseal(app, &webhook.secret)?);
-    let url = Url::parse(&url).map_err(|_| Failure::Refused("The address is not valid.".into()))?;
-    let body = payload.to_string();
-    let signature = hmac::sign(
-        &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
-        body.as_bytes(),
-    );
-    let request = (app.http.request(Method::POST, &url)?)
-        .header("content-type", "application/json")
-        .header("x-panicle-event", event)
-        .header("x-panicle-delivery", &job.public_id)
-        .header(
-            "x-panicle-signature-256",
-            format!("sha256={}", hex::encode(signature)),
-        )
-        .body(body);
-    let mut reply = http::send(request).await?;
-    // An error page may quote the address, which is a secret.
-    reply.body.clear();
-    reply.successful("").map(drop)
-}
-
-fn message(project: &str, notice: &Notice, crash: &Crash, page: Option<String>) -> Document {
-    let news = match notice.news {
-        News::New => "New crash",
-        News::Regressed => "Regression",
-    };
-    let function = crash
-        .culprit
-        .as_ref()
-        .and_then(|frame| frame.function.as_deref());
-    let first = Line::strong(news)
-        .text(" in ")
-        .code(project)
-        .code_after(" ", notice.release.as_deref());
-    let mut document = Document::default();
-    document.paragraph(
-        first
-            .text(": ")
-            .text(crash.class.title())
-            .code_after(" in ", function),
-    );
-    document.paragraphs(
-        crash
-            .message
-            .as_deref()
-            .map(|message| Line::default().code(message)),
-    );
-    document.paragraphs(page.map(details_link));
-    document
+    deliver(app, &channel, &facts.message(&job.public_id)).await?;
+    Ok(None)
 }

@@ -1,13 +1,22 @@
-//! A project's outgoing webhook.
+//! A project's webhook: a channel and its rule in one, for new and regressed clusters.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::app::access::secrets::new_secret;
-use crate::app::{App, Caller, Error, Result, validate};
-use crate::model::{Action, WebhookFormat};
-use crate::store::alerts::project_webhooks::{self, ProjectWebhook};
-use crate::store::{jobs, projects};
+use super::channels::{NewChannel, prepare, remove_channel};
+use crate::app::{App, Caller, Result};
+use crate::model::alert::{AlertEvent, Channel, ChannelKind, Rule};
+use crate::model::{Action, new_public_id};
+use crate::store::alerts::{channels, rules};
+
+/// The body of a project's outgoing webhook.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WebhookFormat {
+    #[default]
+    Json,
+    Slack,
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,17 +39,24 @@ pub struct WebhookView {
     pub secret: Option<String>,
 }
 
-pub async fn webhook(app: &App, caller: &Caller, project: &str) -> Result<Option<WebhookView>> {
-    let db = &mut app.db().await?;
-    let project = caller.project(db, project, Action::Manage).await?;
-    let webhook = project_webhooks::get(db, project.id).await?;
-    Ok(
-        webhook.map(|ProjectWebhook { host, format, .. }| WebhookView {
-            host,
+impl WebhookView {
+    fn new(channel: Channel, secret: Option<String>) -> Self {
+        let format = match channel.kind {
+            ChannelKind::Slack => WebhookFormat::Slack,
+            _ => WebhookFormat::Json,
+        };
+        Self {
+            host: channel.destination,
             format,
-            secret: None,
-        }),
-    )
+            secret,
+        }
+    }
+}
+
+pub async fn webhook(app: &App, caller: &Caller, project: &str) -> Result<Option<WebhookView>> {
+    Ok(channel_of(app, caller, project)
+        .await?
+        .map(|it| WebhookView::new(it, None)))
 }
 
 /// The server calls this address, so only an administrator may choose it.
@@ -50,35 +66,55 @@ pub async fn set_webhook(
     project: &str,
     new: NewWebhook,
 ) -> Result<WebhookView> {
-    let db = &mut app.db().await?;
-    let project = caller.project(db, project, Action::Manage).await?;
+    let mut db = app.pool.begin().await?;
+    let project = Some(caller.project(&mut db, project, Action::Manage).await?.id);
     caller.require_admin()?;
-    let url = validate::optional_web_address("webhook's address", Some(&new.url))?;
-    let url = url.ok_or_else(|| Error::invalid("The webhook's address is empty."))?;
-    let host = url.split('/').nth(2).unwrap_or_default().to_owned();
-    let chosen = validate::optional_line("secret", new.secret.as_deref(), 1000)?;
-    let secret = chosen.clone().unwrap_or_else(new_secret);
-    let key = app.secret_key()?;
-    let webhook = ProjectWebhook {
-        project_id: project.id,
-        url: key.seal(&url),
-        secret: key.seal(&secret),
-        host,
-        format: new.format,
+    let new = NewChannel {
+        project: None,
+        name: "Project webhook".into(),
+        kind: match new.format {
+            WebhookFormat::Json => ChannelKind::Webhook,
+            WebhookFormat::Slack => ChannelKind::Slack,
+        },
+        address: new.url,
+        secret: new.secret,
     };
-    project_webhooks::save(db, &webhook).await?;
-    Ok(WebhookView {
-        host: webhook.host,
-        format: new.format,
-        secret: chosen.is_none().then_some(secret),
-    })
+    let (channel, secret) = prepare(app, project, &new)?;
+    let channel = channels::save(
+        &mut db,
+        &Channel {
+            is_project_webhook: true,
+            ..channel
+        },
+    )
+    .await?;
+    if (rules::with_defaults(&mut db, project).await?.iter()).all(|it| it.channel_id != channel.id)
+    {
+        let rule = Rule {
+            public_id: new_public_id(),
+            project_id: project,
+            channel_id: channel.id,
+            events: vec![AlertEvent::New, AlertEvent::Regressed],
+            environments: Vec::new(),
+            is_once: true,
+            assignee_id: None,
+        };
+        rules::insert(&mut db, &rule).await?;
+    }
+    db.commit().await?;
+    Ok(WebhookView::new(channel, secret))
 }
 
 pub async fn remove_webhook(app: &App, caller: &Caller, project: &str) -> Result<()> {
-    let mut db = app.pool.begin().await?;
-    let project = caller.project(&mut db, project, Action::Manage).await?;
-    projects::lock_settings(&mut db, project.id).await?;
-    project_webhooks::delete(&mut db, project.id).await?;
-    jobs::cancel(&mut db, project.id, None).await?;
-    Ok(db.commit().await?)
+    match channel_of(app, caller, project).await? {
+        Some(channel) => remove_channel(app, caller, &channel.public_id).await,
+        None => Ok(()),
+    }
+}
+
+async fn channel_of(app: &App, caller: &Caller, project: &str) -> Result<Option<Channel>> {
+    let db = &mut app.db().await?;
+    let project = caller.project(db, project, Action::Manage).await?;
+    let usable = channels::usable_in(db, Some(project.id)).await?;
+    Ok(usable.into_iter().find(|it| it.is_project_webhook))
 }

@@ -10,6 +10,7 @@ use super::query::{self, ClusterQuery};
 use crate::app::{App, Caller, Error, Result};
 use crate::crash::Crash;
 use crate::go::Class;
+use crate::model::alert::IgnoreUntil;
 use crate::model::{Action, ClusterId, GroupId, Headline, ProjectId, ProjectSet, Share, Status};
 use crate::store::browse::cluster_facts::{self, DayTotals, Heading, ShareFacts};
 use crate::store::browse::cluster_search::{self, Search, TREND_DAYS};
@@ -84,6 +85,9 @@ pub struct ProjectState {
     /// Whether the source shows a likely fix for each of its stacks whose statement is known.
     pub is_likely_fixed: bool,
     pub assignee: Option<String>,
+    /// What is still to happen before it is reopened. Given for one cluster, and not in lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignored_until: Option<IgnoreUntil>,
     pub may_triage: bool,
     #[serde(skip)]
     pub(super) id: ProjectId,
@@ -338,6 +342,7 @@ fn state_of(caller: &Caller, share: &ShareFacts, is_likely_fixed: bool) -> Proje
         fixed_in_next_release: share.is_fixed_in_next_release,
         needs_look: share.needs_look,
         assignee: share.assignee.clone(),
+        ignored_until: None,
         may_triage: caller.may(Action::Triage, share.project_id),
         id: share.project_id,
         lead_group_id: share.lead_group_id,

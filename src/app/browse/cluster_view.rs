@@ -18,13 +18,13 @@ use crate::crash::explain::Explanation;
 use crate::crash::{Crash, Frame, ReleaseOrigin, Role};
 use crate::go::{Class, release};
 use crate::grouping::{self, Likeness, Profile, Rarity};
-use crate::model::{ClusterId, GroupId, Project, ProjectId, ProjectSet, Site};
+use crate::model::{ClusterId, GroupId, Project, ProjectId, ProjectSet, Share, Site, Status};
 use crate::render::code::explanation;
 use crate::source::links::Sources;
 use crate::store::browse::cluster_facts::{self, Member, Versions};
 use crate::store::browse::report_search::{self, ReportSummary};
 use crate::store::ingest::{groups, lines};
-use crate::store::triage::{separations, states};
+use crate::store::triage::{ignores, separations, states};
 use crate::store::{self, Db, projects};
 
 const MOST_VARIANTS: i64 = 30;
@@ -144,7 +144,18 @@ pub async fn cluster(
     let db = &mut app.db().await?;
     let cluster = caller.cluster(db, id).await?.id;
     let summaries = cluster_list::summaries(db, caller, &visible, &[cluster]).await?;
-    let summary = summaries.into_iter().next().ok_or_else(gone)?;
+    let mut summary = summaries.into_iter().next().ok_or_else(gone)?;
+    for project in summary
+        .projects
+        .iter_mut()
+        .filter(|it| it.status == Status::Ignored)
+    {
+        let share = Share {
+            cluster_id: cluster,
+            project_id: project.id,
+        };
+        project.ignored_until = ignores::of_share(db, share).await?.map(|(_, until)| until);
+    }
     let own = ProjectSet::of(summary.projects.iter().map(|project| project.id));
     let projects: HashMap<_, _> = (projects::list(db, &own).await?.into_iter())
         .map(|project| (project.id, project))

@@ -1,6 +1,7 @@
 //! What is new, what is growing, what came back, and which dependency hurts.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Days, NaiveDate, NaiveTime, Utc};
 use serde::Serialize;
@@ -11,11 +12,11 @@ use super::cluster_list::{self, ClusterSummary, daily_counts, scope_of};
 use super::cluster_view::latest_first;
 use crate::app::{App, Caller, Error, Result};
 use crate::go::Class;
-use crate::model::{Action, ClusterId, Status};
+use crate::model::{Action, ClusterId, ProjectSet, Status};
 use crate::store::Db;
 use crate::store::browse::cluster_search::{self, Search, Sort};
 use crate::store::browse::filter::Filter;
-use crate::store::browse::totals::{self, DependencyTotals};
+use crate::store::browse::totals::{self, DayTotals, DependencyTotals};
 
 pub use crate::store::browse::totals::Dependency;
 
@@ -24,7 +25,7 @@ pub const DEFAULT_DAYS: u32 = 14;
 pub const MOST_COUNTED: i64 = 100;
 pub const MOST_UNPLACED: i64 = 10_000;
 const MOST_DAYS: u32 = 365;
-pub const LISTED: usize = 5;
+const LISTED: usize = 5;
 const MOST_DEPENDENCIES: i64 = 200;
 
 #[derive(Serialize, ToSchema)]
@@ -34,6 +35,8 @@ pub struct Overview {
     pub crash_count: i64,
     /// In as many days before the period.
     pub previous_crash_count: i64,
+    pub occurrence_count: i64,
+    pub previous_occurrence_count: i64,
     /// The crashes of the period that show too little to be in a cluster, and so are in no other
     /// figure. Counted up to 10,000.
     pub unplaced_count: i64,
@@ -58,6 +61,21 @@ pub struct ClassCounts {
     pub class: Class,
     /// One for each day of the period.
     pub daily_counts: Vec<i64>,
+    pub daily_occurrences: Vec<i64>,
+}
+
+pub struct ProjectCounts {
+    pub name: String,
+    /// One for each day of the period.
+    pub daily_occurrences: Vec<i64>,
+}
+
+/// Whether a cluster may be on several of the overview's lists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Repeats {
+    Allowed,
+    /// It is only on the most pressing.
+    None,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,8 +84,6 @@ pub struct Shortlist {
     pub count: usize,
     /// The first five.
     pub clusters: Vec<ClusterSummary>,
-    #[serde(skip)]
-    ids: Vec<ClusterId>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -77,7 +93,13 @@ pub struct Dependencies {
 }
 
 /// An empty `project` is all that the caller may see.
-pub async fn overview(app: &App, caller: &Caller, project: &str, days: u32) -> Result<Overview> {
+pub async fn overview(
+    app: &App,
+    caller: &Caller,
+    project: &str,
+    days: u32,
+    repeats: Repeats,
+) -> Result<Overview> {
     caller.require_scope(Action::Read)?;
     if !(1..=MOST_DAYS).contains(&days) {
         return Err(Error::invalid(format!(
@@ -106,11 +128,11 @@ pub async fn overview(app: &App, caller: &Caller, project: &str, days: u32) -> R
             limit: MOST_COUNTED,
             today,
         };
-        shortlist(&mut app.db().await?, caller, search).await
+        find(&mut app.db().await?, search).await
     };
     let top = async {
         let top = list(
-            Sort::Count,
+            Sort::Occurrences,
             Filter {
                 since: start,
                 ..unresolved()
@@ -118,7 +140,7 @@ pub async fn overview(app: &App, caller: &Caller, project: &str, days: u32) -> R
         )
         .await?;
         Ok::<_, Error>((
-            totals::dependencies_among(&app.pool, &top.ids, scope, LISTED as i64).await?,
+            totals::dependencies_among(&app.pool, &top, scope, LISTED as i64).await?,
             top,
         ))
     };
@@ -160,16 +182,16 @@ pub async fn overview(app: &App, caller: &Caller, project: &str, days: u32) -> R
     let (growing, (dependencies, top), rows, (new, regressed, needs_look, shared)) =
         tokio::try_join!(list(Sort::Trend, unresolved()), top, rows, quick)?;
 
-    let total = |is_in_period: bool| {
-        let rows = rows
-            .iter()
-            .filter(|row| (row.0 >= first_day) == is_in_period);
-        rows.map(|row| row.2).sum()
-    };
+    let lists = [regressed, needs_look, new, growing, top, shared];
+    let [regressed, needs_look, new, growing, top, shared] =
+        shortlists(&mut app.db().await?, caller, scope, lists, repeats).await?;
+    let (now, before): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.day >= first_day);
     Ok(Overview {
         first_day,
-        crash_count: total(true),
-        previous_crash_count: total(false),
+        crash_count: now.iter().map(|row| row.crashes).sum(),
+        previous_crash_count: before.iter().map(|row| row.crashes).sum(),
+        occurrence_count: now.iter().map(|row| row.occurrences).sum(),
+        previous_occurrence_count: before.iter().map(|row| row.occurrences).sum(),
         unplaced_count: totals::unplaced(&app.pool, scope, first_day, MOST_UNPLACED).await?,
         classes: by_class(&rows, first_day, days),
         new,
@@ -192,29 +214,98 @@ pub async fn dependencies(app: &App, caller: &Caller, project: &str) -> Result<D
     Ok(Dependencies { dependencies })
 }
 
-fn by_class(rows: &[(NaiveDate, Class, i64)], first_day: NaiveDate, days: u64) -> Vec<ClassCounts> {
+/// The projects that crashed from `first_day` on, those with the most occurrences first.
+pub async fn by_project(
+    app: &App,
+    caller: &Caller,
+    project: &str,
+    first_day: NaiveDate,
+    days: u32,
+) -> Result<Vec<ProjectCounts>> {
+    caller.require_scope(Action::Read)?;
+    let scope = scope_of(&mut app.db().await?, caller, &[project]).await?;
+    let mut counts = BTreeMap::<_, Vec<_>>::new();
+    for row in totals::by_day_and_project(&app.pool, &scope, first_day).await? {
+        counts
+            .entry(row.of)
+            .or_default()
+            .push((row.day, row.occurrences));
+    }
+    let mut projects = Vec::from_iter(counts.into_iter().map(|(name, counts)| ProjectCounts {
+        name,
+        daily_occurrences: daily_counts(counts.into_iter(), first_day, days.into()),
+    }));
+    projects.sort_by_key(|it| Reverse(it.daily_occurrences.iter().sum::<i64>()));
+    Ok(projects)
+}
+
+/// Whether any project that the caller may triage has an unresolved cluster.
+pub async fn has_work(app: &App, caller: &Caller) -> Result<bool> {
+    let search = Search {
+        visible: &caller.visible(),
+        scope: &caller.projects_for(Action::Triage),
+        filter: &Filter {
+            statuses: vec![Status::Open, Status::Regressed],
+            ..Filter::default()
+        },
+        sort: Sort::Recent,
+        after: None,
+        limit: 1,
+        today: Utc::now().date_naive(),
+    };
+    Ok(!find(&mut app.db().await?, search).await?.is_empty())
+}
+
+fn by_class(rows: &[DayTotals<Class>], first_day: NaiveDate, days: u64) -> Vec<ClassCounts> {
     let counts_of = |class: Class| {
-        let own = rows.iter().filter(|row| row.1 == class);
+        let own = || rows.iter().filter(|row| row.of == class);
         ClassCounts {
             class,
-            daily_counts: daily_counts(own.map(|row| (row.0, row.2)), first_day, days),
+            daily_counts: daily_counts(own().map(|row| (row.day, row.crashes)), first_day, days),
+            daily_occurrences: daily_counts(
+                own().map(|row| (row.day, row.occurrences)),
+                first_day,
+                days,
+            ),
         }
     };
-    let total = |counts: &ClassCounts| counts.daily_counts.iter().sum::<i64>();
+    let total = |it: &ClassCounts| {
+        (
+            it.daily_occurrences.iter().sum::<i64>(),
+            it.daily_counts.iter().sum::<i64>(),
+        )
+    };
     let mut classes: Vec<_> = Class::iter().map(counts_of).collect();
-    classes.retain(|counts| total(counts) > 0);
+    classes.retain(|counts| total(counts) > (0, 0));
     classes.sort_by_key(|counts| Reverse(total(counts)));
     classes
 }
 
-async fn shortlist(db: &mut Db, caller: &Caller, search: Search<'_>) -> Result<Shortlist> {
+async fn find(db: &mut Db, search: Search<'_>) -> Result<Vec<ClusterId>> {
     let mut found = cluster_search::find(db, search).await?;
     found.retain(|found| search.sort != Sort::Trend || found.position.key > 0);
-    let ids: Vec<_> = found.iter().map(|found| found.cluster_id).collect();
-    let first = &ids[..ids.len().min(LISTED)];
-    Ok(Shortlist {
-        count: ids.len(),
-        clusters: cluster_list::summaries(db, caller, search.scope, first).await?,
-        ids,
-    })
+    Ok(found.iter().map(|found| found.cluster_id).collect())
+}
+
+/// The first few of each list. The most pressing list comes first.
+async fn shortlists<const COUNT: usize>(
+    db: &mut Db,
+    caller: &Caller,
+    scope: &ProjectSet,
+    lists: [Vec<ClusterId>; COUNT],
+    repeats: Repeats,
+) -> Result<[Shortlist; COUNT]> {
+    let mut shortlists = std::array::from_fn(|at| Shortlist {
+        count: lists[at].len(),
+        clusters: Vec::new(),
+    });
+    let mut listed = BTreeSet::new();
+    for (ids, shortlist) in lists.into_iter().zip(&mut shortlists) {
+        let fresh = ids
+            .into_iter()
+            .filter(|&id| repeats == Repeats::Allowed || listed.insert(id));
+        let first = Vec::from_iter(fresh.take(LISTED));
+        shortlist.clusters = cluster_list::summaries(db, caller, scope, &first).await?;
+    }
+    Ok(shortlists)
 }

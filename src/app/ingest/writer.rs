@@ -197,6 +197,7 @@ fn arrivals<'a>(report: &'a NewReport, stored: Option<&'a StoredReport>) -> Vec<
                 is_first_in_project: placed.is_first_in_project,
                 release: crash.release(),
                 occurred_at: placed.added.last,
+                added: Some(&placed.added),
             })
         });
     arrived.collect()

@@ -117,6 +117,7 @@ async fn announce_own(
             is_first_in_project: placed.is_first_in_project,
             release: crash.release.as_deref(),
             occurred_at: crash.occurred_at,
+            added: None,
         })
     });
     let arrived: Vec<_> = arrived.collect();

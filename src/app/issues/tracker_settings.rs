@@ -153,7 +153,7 @@ pub async fn disconnect_tracker(app: &App, caller: &Caller, id: &str) -> Result<
     projects::lock_settings(&mut db, tracker.project_id).await?;
     trackers::save_settings(&mut db, &tracker).await?;
     issues::drop_drafts(&mut db, tracker.id).await?;
-    jobs::cancel(&mut db, tracker.project_id, Some(tracker.id)).await?;
+    jobs::cancel(&mut db, tracker.id).await?;
     Ok(db.commit().await?)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::task::Task;
+use crate::app::alerts::detect::check_backlog;
 use crate::app::alerts::notify::notify;
 use crate::app::issues::mirror::{Source, mirror_event};
 use crate::app::issues::post::{post_answer, post_issue};
@@ -29,7 +30,8 @@ pub async fn perform(app: &App, job: &Job) -> Result<Option<Duration>> {
         task,
         tracker.as_ref().filter(|tracker| tracker.is_connected),
     ) {
-        (Task::Notify(notice), _) => notify(app, job, &notice).await?,
+        (Task::Notify(notice), _) => return notify(app, job, &notice).await,
+        (Task::CheckAlerts, _) => return again_if(check_backlog(app, job.project_id).await?),
         (Task::ApplyRules(change), _) => return again_if(continue_change(app, job, change).await?),
         (Task::DeleteProject, _) => return again_if(continue_deletion(app, job.project_id).await?),
         (Task::ReadSource, _) => return source::job::step(app, job.project_id).await,

@@ -4,8 +4,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::crash::ProjectRules;
+use crate::model::alert::AlertEvent;
 use crate::model::{GroupId, JobKind, ProjectId, Tracker, TrackerId, new_public_id};
 use crate::remote::trackers::issue::Event;
+use crate::store::alerts::backlog;
 use crate::store::jobs::{self, NewJob};
 use crate::store::source::queue;
 use crate::store::{self, Db};
@@ -29,6 +31,8 @@ pub enum Task {
         group: GroupId,
     },
     Notify(Notice),
+    /// The next clusters with occurrences that no alert rule has seen. The store queues it.
+    CheckAlerts,
     /// The next groups after a change of a project's rules or name.
     ApplyRules(RulesChange),
     /// The next reports of a project that is being deleted.
@@ -48,21 +52,18 @@ pub struct RulesChange {
     pub last_group: GroupId,
 }
 
-#[derive(Serialize, Deserialize)]
+/// One alert. The job names its channel.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Notice {
-    pub news: News,
+    pub news: AlertEvent,
     pub group: GroupId,
     pub release: Option<String>,
     pub occurred_at: DateTime<Utc>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-pub enum News {
-    #[strum(serialize = "cluster.new")]
-    New,
-    #[strum(serialize = "cluster.regressed")]
-    Regressed,
+    pub environment: Option<String>,
+    /// One of our sentences, such as how large a spike is.
+    pub detail: Option<String>,
+    /// The project's in this cluster, when the alert was raised.
+    pub occurrence_count: Option<i64>,
 }
 
 impl Task {
@@ -74,6 +75,7 @@ impl Task {
             Self::Answer { .. } => JobKind::Answer,
             Self::FileIssue { .. } => JobKind::FileIssue,
             Self::Notify(_) => JobKind::Notify,
+            Self::CheckAlerts => JobKind::CheckAlerts,
             Self::ApplyRules(_) => JobKind::ApplyRules,
             Self::DeleteProject => JobKind::DeleteProject,
             Self::ReadSource => JobKind::ReadSource,
@@ -92,6 +94,7 @@ impl Task {
             } => format!("{kind}:{tracker}:{subject}"),
             Self::Event(_)
             | Self::Notify(_)
+            | Self::CheckAlerts
             | Self::ApplyRules(_)
             | Self::DeleteProject
             | Self::ReadSource => new_public_id(),
@@ -105,7 +108,8 @@ impl Task {
             Self::Refresh { number } => format!("Read {repository}#{number}"),
             Self::Answer { number } => format!("Answer {repository}#{number}"),
             Self::FileIssue { .. } => format!("File an issue in {repository}"),
-            Self::Notify(notice) => format!("Send the webhook for {}", <&str>::from(notice.news)),
+            Self::Notify(notice) => format!("Send an alert: {}", notice.news.title()),
+            Self::CheckAlerts => backlog::JOB_SUMMARY.to_owned(),
             Self::ApplyRules(_) => "Apply the project's rules to its variants".to_owned(),
             Self::DeleteProject => "Delete the project".to_owned(),
             Self::ReadSource => queue::JOB_SUMMARY.to_owned(),
@@ -123,6 +127,7 @@ impl Task {
     pub fn job(&self, project_id: ProjectId, tracker: Option<&Tracker>) -> NewJob {
         NewJob {
             project_id,
+            channel_id: None,
             tracker_id: tracker.map(|tracker| tracker.id),
             kind: self.kind(),
             key: self.key(tracker.map_or(TrackerId::default(), |tracker| tracker.id)),

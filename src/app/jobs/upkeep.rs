@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{Timelike, Utc};
 
+use crate::app::alerts::ignores::reopen_overdue;
 use crate::app::ingest::deleting::drop_old_texts;
 use crate::app::ingest::indexing::index_backlog;
 use crate::app::{App, Result, source};
@@ -41,6 +42,7 @@ async fn do_chores(app: &App) -> Result<()> {
     marks::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
     source::tidy(app).await?;
+    reopen_overdue(app).await?;
     advance_trends(app).await?;
     drop_old_texts(app).await
 }

@@ -27,7 +27,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// The delays double from a second, so this many failures take about an hour.
 const MOST_FAILURES: i32 = 15;
 /// These never give up, since nothing would start them again.
-const OUTLAST_OUTAGES: [JobKind; 4] = [
+const OUTLAST_OUTAGES: [JobKind; 5] = [
+    JobKind::CheckAlerts,
     JobKind::Sync,
     JobKind::ApplyRules,
     JobKind::DeleteProject,

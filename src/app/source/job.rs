@@ -183,6 +183,7 @@ async fn store(
             is_first_in_project: false,
             release: stack.key.release(),
             occurred_at,
+            added: None,
         };
         announce::arrivals(&mut db, &[crash], Audience::Project).await?;
     }

@@ -69,6 +69,28 @@ pub async fn advise(
         .or(own))
 }
 
+/// Whether a crash of a cluster that has regressed is itself from a release that should have the fix.
+pub async fn is_regression(
+    db: &mut Db,
+    state: &State,
+    release: Option<&str>,
+    at: DateTime<Utc>,
+) -> sqlx::Result<bool> {
+    let Some(fix) = state
+        .fix()
+        .filter(|fix| state.status == Status::Regressed && at > fix.at)
+    else {
+        return Ok(false);
+    };
+    let crash = Occurrence {
+        seen: &Crash::default(),
+        release,
+        revisions: None,
+        at,
+    };
+    Ok(standing(db, state, &fix, &crash).await? == Standing::Regression)
+}
+
 async fn standing(
     db: &mut Db,
     state: &State,

@@ -2,10 +2,12 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 
-use crate::model::{Decided, EventKind, IssueId, Share, State, Status, new_public_id};
+use crate::model::alert::IgnoreUntil;
+use crate::model::{Decided, DecisionId, EventKind, IssueId, Share, State, Status, new_public_id};
 use crate::store::Locked;
 use crate::store::triage::decisions::{self, NewDecision};
 use crate::store::triage::events::{self, NewEvent};
+use crate::store::triage::ignores;
 use crate::store::triage::settle::settle;
 
 /// Who decides, and as of when. Only crashes later than that can tell against a fix.
@@ -90,6 +92,39 @@ impl<'a> Decider<'a> {
         decided: &Decided,
         text: &str,
     ) -> sqlx::Result<()> {
+        self.log(db, share, decided, text).await.map(drop)
+    }
+
+    /// Ignores the share for good, or until something happens.
+    pub async fn ignore(
+        &self,
+        db: &mut Locked,
+        state: &State,
+        until: IgnoreUntil,
+    ) -> sqlx::Result<()> {
+        let share = state.share();
+        let text = match until.to_string().as_str() {
+            "" if ignores::of_share(db, share).await?.is_none() => {
+                return self
+                    .set_status(db, state, Status::Ignored, Vec::new(), false)
+                    .await;
+            }
+            "" => "Ignored.".to_owned(),
+            end => format!("Ignored until {end}."),
+        };
+        let decision = self
+            .log(db, share, &Decided::plainly(Status::Ignored), &text)
+            .await?;
+        ignores::set(db, decision, share, until).await
+    }
+
+    async fn log(
+        &self,
+        db: &mut Locked,
+        share: Share,
+        decided: &Decided,
+        text: &str,
+    ) -> sqlx::Result<DecisionId> {
         let kind = match decided {
             Decided::Status { .. } => EventKind::Status,
             Decided::Assignment(_) => EventKind::Assignment,
@@ -102,8 +137,9 @@ impl<'a> Decider<'a> {
             at: self.at.trunc_subsecs(6),
             issue: self.issue,
         };
-        decisions::append(db, share, &new).await?;
-        settle(db).await.map(drop)
+        let id = decisions::append(db, share, &new).await?;
+        settle(db).await?;
+        Ok(id)
     }
 
     pub(super) async fn record(

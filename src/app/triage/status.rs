@@ -1,11 +1,14 @@
 //! Triage of a cluster, project by project: status, assignee, fixes and notes.
 
+use chrono::Utc;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::decider::Decider;
 use super::notes::add_note;
+use crate::app::alerts::dispatch;
 use crate::app::{App, Caller, Error, Result, validate};
+use crate::model::alert::{AlertEvent, IgnoreUntil};
 use crate::model::{Action, ClusterId, Decided, ProjectSet, State, Status};
 use crate::store::access::users;
 use crate::store::triage::states;
@@ -27,6 +30,8 @@ pub struct StateChange {
     /// With the status `resolved`: every release that is first seen from now on has the fix.
     #[serde(default)]
     pub fixed_in_next_release: bool,
+    /// With the status `ignored`: what reopens it. Without this, it is ignored for good.
+    pub ignore_until: Option<IgnoreUntil>,
     /// Refuses to give `fixed_in` to several projects, whose versions have nothing in common.
     #[serde(skip)]
     pub is_for_one_project: bool,
@@ -69,6 +74,9 @@ pub async fn change_states(
             "Give the releases with the fix, or choose the next release, but not both.",
         ));
     }
+    if let Some(until) = change.ignore_until {
+        check_end(until, change.status)?;
+    }
     let mut db = app.lock.begin().await?;
     let decider = Decider::now(caller.name());
     for id in clusters {
@@ -99,6 +107,25 @@ pub async fn change_states(
     }
     db.commit().await?;
     Ok(())
+}
+
+fn check_end(until: IgnoreUntil, status: Option<Status>) -> Result<()> {
+    const MOST_OCCURRENCES: i64 = 1_000_000_000;
+    let problem = if status != Some(Status::Ignored) {
+        "`ignore_until` goes only with the status `ignored`."
+    } else if until == IgnoreUntil::default() {
+        "Choose a time, a number of occurrences or a spike to wait for."
+    } else if until.time.is_some_and(|time| time <= Utc::now()) {
+        "The time to ignore it until has passed."
+    } else if until
+        .occurrences
+        .is_some_and(|count| !(1..=MOST_OCCURRENCES).contains(&count))
+    {
+        "The number of occurrences is from 1 to 1,000,000,000."
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(problem))
 }
 
 async fn states_to_change(
@@ -132,7 +159,11 @@ async fn apply(
     if let Some(fix) = &change.dependency_fix {
         record_dependency_fix(db, decider, state, fix).await?;
     }
-    if let Some(status) = change.status {
+    if change.status == Some(Status::Ignored) {
+        decider
+            .ignore(db, state, change.ignore_until.unwrap_or_default())
+            .await?;
+    } else if let Some(status) = change.status {
         let fixed_in = validate::releases(&change.fixed_in)?;
         decider
             .set_status(db, state, status, fixed_in, change.fixed_in_next_release)
@@ -191,6 +222,9 @@ async fn assign(db: &mut Locked, decider: &Decider<'_>, state: &State, name: &st
         decider
             .decide(db, state.share(), &Decided::Assignment(id), &text)
             .await?;
+        if id.is_some() {
+            dispatch::about_share(db, state.share(), AlertEvent::Assigned, text).await?;
+        }
     }
     Ok(())
 }

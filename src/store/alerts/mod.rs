@@ -1,3 +1,6 @@
-//! Where news of crashes is sent.
+//! Where news of crashes is sent, and what it is found from.
 
-pub mod project_webhooks;
+pub mod backlog;
+pub mod channels;
+pub mod history;
+pub mod rules;

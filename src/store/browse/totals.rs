@@ -8,22 +8,50 @@ use crate::go::Class;
 use crate::model::{ClusterId, ProjectSet};
 use crate::store::Pool;
 
-/// The crashes of each day and class, from `first_day` on.
+/// The counts of one day, for one class or one project.
+pub struct DayTotals<Of> {
+    pub of: Of,
+    pub day: NaiveDate,
+    pub crashes: i64,
+    pub occurrences: i64,
+}
+
+/// From `first_day` on.
 pub async fn by_day_and_class(
     pool: &Pool,
     projects: &ProjectSet,
     first_day: NaiveDate,
-) -> sqlx::Result<Vec<(NaiveDate, Class, i64)>> {
-    sqlx::query!(
-        r#"SELECT day AS "day!", class AS "class!: Class", crash_count AS "crashes!"
+) -> sqlx::Result<Vec<DayTotals<Class>>> {
+    sqlx::query_as!(
+        DayTotals::<Class>,
+        r#"SELECT day AS "day!", class AS "of!: Class", crash_count AS "crashes!", occurrence_count AS "occurrences!"
            FROM class_days WHERE day >= $2 AND $1::bigint[] IS NULL
          UNION ALL
-         SELECT day, class, sum(crash_count)::bigint FROM project_days
+         SELECT day, class, sum(crash_count)::bigint, sum(occurrence_count)::bigint FROM project_days
          WHERE day >= $2 AND project_id = ANY ($1) GROUP BY 1, 2"#,
         projects.listed() as _,
         first_day
     )
-    .map(|row| (row.day, row.class, row.crashes))
+    .fetch_all(&mut pool.begin_planning_each_time().await?)
+    .await
+}
+
+/// From `first_day` on, under each project's name.
+pub async fn by_day_and_project(
+    pool: &Pool,
+    projects: &ProjectSet,
+    first_day: NaiveDate,
+) -> sqlx::Result<Vec<DayTotals<String>>> {
+    sqlx::query_as!(
+        DayTotals::<String>,
+        r#"SELECT name AS "of!", day AS "day!", crashes AS "crashes!", occurrences AS "occurrences!"
+           FROM projects p, LATERAL (
+               SELECT day, sum(crash_count)::bigint AS crashes, sum(occurrence_count)::bigint AS occurrences
+               FROM project_days WHERE project_id = p.id AND day >= $2 GROUP BY day
+           ) AS days WHERE in_set(p.id, $1)"#,
+        projects.listed() as _,
+        first_day
+    )
     .fetch_all(&mut pool.begin_planning_each_time().await?)
     .await
 }

@@ -332,6 +332,29 @@ pub async fn first_of_group(db: &mut Db, group: GroupId) -> sqlx::Result<Option<
     .await
 }
 
+/// A group's latest crash from `release`, or else its latest of all.
+pub async fn latest_of_release(
+    db: &mut Db,
+    group: GroupId,
+    release: Option<&str>,
+) -> sqlx::Result<Option<(StackKey, Crash)>> {
+    sqlx::query!(
+        r#"SELECT detail, stack_hash, release, (SELECT frames FROM stacks WHERE hash = stack_hash) AS "frames!"
+           FROM crashes WHERE id = coalesce(
+               (SELECT id FROM crashes WHERE group_id + 0 = $1 AND coalesce(release, '') = $2 AND counted
+                ORDER BY coalesce(module_version, '') DESC, occurred_at DESC LIMIT 1),
+               (SELECT id FROM crashes WHERE group_id = $1 ORDER BY occurred_at DESC LIMIT 1))"#,
+        group.0,
+        release
+    )
+    .try_map(|row| {
+        let key = StackKey::new(group, &row.stack_hash, row.release.as_deref());
+        Ok((key, stacks::unpack(&row.detail, &row.frames)?))
+    })
+    .fetch_optional(db)
+    .await
+}
+
 /// The other goroutines of a group's oldest crash.
 pub async fn first_goroutines(db: &mut Db, group: GroupId) -> sqlx::Result<Vec<GoroutineBucket>> {
     let found = sqlx::query_scalar!(

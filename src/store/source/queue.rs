@@ -48,6 +48,7 @@ pub async fn wake(
     for project_id in BTreeSet::from_iter(projects) {
         let kind = JobKind::ReadSource;
         let job = NewJob {
+            channel_id: None,
             project_id,
             tracker_id: None,
             kind,

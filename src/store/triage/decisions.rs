@@ -17,7 +17,11 @@ pub struct NewDecision<'a> {
 }
 
 /// Adds a decision to the log of each group of the share.
-pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sqlx::Result<()> {
+pub async fn append(
+    db: &mut Locked,
+    share: Share,
+    new: &NewDecision<'_>,
+) -> sqlx::Result<DecisionId> {
     let (status, versions, is_in_next_release, assignee, module) = match new.decided {
         Decided::Status {
             status,
@@ -40,14 +44,16 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
         Decided::Status { claimed_at, .. } => *claimed_at,
         _ => None,
     };
-    sqlx::query!(
+    let id = sqlx::query_scalar!(
         "WITH logged AS (
              INSERT INTO decisions (project_id, at, kind, status, versions, is_in_next_release, assignee_id, module, issue_id, claimed_at)
              VALUES ($2, $3, $4, $5, $6, $7, (SELECT id FROM users WHERE id = $8), $9, $10, $11) RETURNING id
          ), marked AS (
              UPDATE cluster_projects SET is_decided = true WHERE cluster_id = $1 AND project_id = $2
+         ), listed AS (
+             INSERT INTO group_decisions SELECT g.id, logged.id FROM groups g, logged WHERE cluster_id = $1 AND project_id + 0 = $2
          )
-         INSERT INTO group_decisions SELECT g.id, logged.id FROM groups g, logged WHERE cluster_id = $1 AND project_id + 0 = $2",
+         SELECT id FROM logged",
         share.cluster_id.0,
         share.project_id.0,
         new.at,
@@ -58,12 +64,9 @@ pub async fn append(db: &mut Locked, share: Share, new: &NewDecision<'_>) -> sql
         assignee as _,
         module,
         new.issue as _,
-        claimed_at
-    )
-    .execute(&mut **db)
-    .await?;
+        claimed_at).fetch_one(&mut **db).await?;
     db.unsettled.insert(share);
-    Ok(())
+    Ok(id)
 }
 
 /// Takes out of the share's logs what an issue decided, and what other issues decided by its `fix`.

@@ -3,6 +3,7 @@
 pub mod clusters;
 pub mod decisions;
 pub mod events;
+pub mod ignores;
 pub mod separations;
 pub mod settle;
 pub mod sightings;

@@ -48,7 +48,14 @@ async fn get_overview(
 ) -> Result<Json<Overview>> {
     let days = period.days.unwrap_or(DEFAULT_DAYS);
     Ok(Json(
-        browse::overview(&app, &caller, &within.project, days).await?,
+        browse::overview(
+            &app,
+            &caller,
+            &within.project,
+            days,
+            browse::overview::Repeats::Allowed,
+        )
+        .await?,
     ))
 }
 

@@ -1,6 +1,7 @@
 //! The JSON API, and the OpenAPI document made from its handlers.
 
 mod accounts;
+mod alerts;
 mod clusters;
 mod dashboard;
 mod decisions;
@@ -38,6 +39,7 @@ pub fn router() -> Router<WebApp> {
         .merge(accounts::routes())
         .merge(trackers::routes())
         .merge(issues::routes())
+        .merge(alerts::routes())
         .split_for_parts();
     add_common_parts(&mut description);
     let document = Bytes::from(crate::store::to_json(&description));

@@ -4,6 +4,7 @@ use askama::Template;
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::response::{Redirect, Response};
+use chrono::{TimeDelta, Utc};
 use serde::Deserialize;
 
 use super::cluster::site_phrase;
@@ -17,6 +18,7 @@ use crate::app::triage::split::SiteCount;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
 use crate::app::{Caller, Error, InField, Result, browse, ingest, triage};
 use crate::model::Status;
+use crate::model::alert::IgnoreUntil;
 use crate::store::to_json;
 use crate::web::forms::Fields;
 use crate::web::state::WebApp;
@@ -36,6 +38,10 @@ pub struct StateForm {
     module: Option<String>,
     module_fixed_in: String,
     note: Option<String>,
+    /// What ends the status `ignored`. An empty field ends nothing.
+    until_hours: Option<String>,
+    until_occurrences: String,
+    until_spike: Option<String>,
 }
 
 impl From<StateForm> for StateChange {
@@ -59,7 +65,15 @@ impl From<StateForm> for StateChange {
             let versions = list.split([',', ' ']).filter(|it| !it.is_empty());
             versions.map(str::to_owned).collect()
         };
+        let hours = |hours: &str| TimeDelta::hours(hours.parse::<u16>().unwrap_or(0).into());
+        let occurrences = Some(form.until_occurrences.trim()).filter(|it| !it.is_empty());
         Self {
+            // What is no number becomes 0, which is refused with the reason.
+            ignore_until: form.until_hours.map(|it| IgnoreUntil {
+                time: (!it.is_empty()).then(|| Utc::now() + hours(&it)),
+                occurrences: occurrences.map(|it| it.parse().unwrap_or(0)),
+                spike: form.until_spike.is_some(),
+            }),
             project: Some(form.project).filter(|name| !name.is_empty()),
             fixed_in: if is_resolving {
                 versions(&form.fixed_in)
@@ -90,7 +104,14 @@ pub async fn change_state(
     let clusters = std::slice::from_ref(&id);
     let changed = triage::change_states(&app, &caller, clusters, &form.into()).await;
     // Each of the forms that come here has one of these.
-    let mut texts = ["fixed_in", "module_fixed_in", "note", "assignment"].into_iter();
+    let mut texts = [
+        "fixed_in",
+        "module_fixed_in",
+        "note",
+        "assignment",
+        "until_occurrences",
+    ]
+    .into_iter();
     match texts.find(|name| fields.get(name).is_some()) {
         Some(name) => changed.in_field(name)?,
         None => changed?,

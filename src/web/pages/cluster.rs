@@ -121,6 +121,11 @@ impl ClusterPage<'_> {
         kinds
     }
 
+    fn is_ignored_for_good(&self) -> bool {
+        let projects = &self.view.summary.projects;
+        self.is_everywhere(&Status::Ignored) && projects.iter().all(|it| it.ignored_until.is_none())
+    }
+
     fn is_everywhere(&self, status: &Status) -> bool {
         (self.own.iter()).all(|project| project.status == *status && !project.needs_look)
     }

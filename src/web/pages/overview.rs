@@ -11,7 +11,8 @@ use super::respond::{link, render};
 use super::words::{CountWords, TextWords};
 use crate::app::browse::cluster_list::ClusterSummary;
 use crate::app::browse::overview::{
-    DEFAULT_DAYS, Dependency, LISTED, MOST_COUNTED, MOST_UNPLACED, Overview, Shortlist,
+    DEFAULT_DAYS, Dependency, MOST_COUNTED, MOST_UNPLACED, Overview, ProjectCounts, Repeats,
+    Shortlist, by_project,
 };
 use crate::app::browse::query::ClusterQuery;
 use crate::app::browse::report_list::ReportQuery;
@@ -21,13 +22,16 @@ use crate::web::state::WebApp;
 
 const PERIODS: [u32; 4] = [7, 14, 30, 90];
 /// The stylesheet has a colour for each, and grey for the rest.
-const NAMED_CLASSES: usize = 6;
+const NAMED_SERIES: usize = 6;
 
 #[derive(Deserialize)]
 pub struct Scope {
     #[serde(default)]
     project: String,
     days: Option<u32>,
+    /// `project`, or else by class.
+    #[serde(default)]
+    by: String,
 }
 
 #[derive(Template)]
@@ -38,6 +42,8 @@ struct OverviewPage {
     project: String,
     projects: Vec<String>,
     days: u32,
+    /// Set where the chart is split by project.
+    by_project: Option<Vec<ProjectCounts>>,
 }
 
 struct Panel<'a> {
@@ -78,34 +84,54 @@ impl OverviewPage {
     }
 
     fn chart(&self) -> Chart {
-        let classes = &self.overview.classes;
-        let (named, others) = classes.split_at(classes.len().min(NAMED_CLASSES));
-        let mut series: Vec<_> = (named.iter())
-            .map(|counts| Series {
-                name: counts.class.title().to_owned(),
-                link: Some(self.search(
-                    &format!("class:{} {}", counts.class, self.since()),
-                    "",
-                    "count",
-                )),
-                counts: counts.daily_counts.clone(),
-            })
-            .collect();
+        let series = |name: &str, link: String, counts: &[i64]| Series {
+            name: name.to_owned(),
+            link: Some(link),
+            counts: counts.to_vec(),
+        };
+        let (mut all, rest) =
+            match &self.by_project {
+                Some(projects) => (
+                    Vec::from_iter(projects.iter().map(|it| {
+                        series(&it.name, self.of_project(&it.name), &it.daily_occurrences)
+                    })),
+                    "Other projects",
+                ),
+                None => (
+                    Vec::from_iter(self.overview.classes.iter().map(|it| {
+                        let link = self.search(
+                            &format!("class:{} {}", it.class, self.since()),
+                            "",
+                            "occurrences",
+                        );
+                        series(it.class.title(), link, &it.daily_occurrences)
+                    })),
+                    "Other classes",
+                ),
+            };
+        let others = all.split_off(all.len().min(NAMED_SERIES));
         if !others.is_empty() {
-            let on_day = |day| others.iter().map(|counts| counts.daily_counts[day]).sum();
-            series.push(Series {
-                name: "Other classes".to_owned(),
+            let on_day = |day| others.iter().map(|it| it.counts[day]).sum();
+            all.push(Series {
+                name: rest.to_owned(),
                 link: None,
                 counts: (0..self.days as usize).map(on_day).collect(),
             });
         }
-        Chart::new(self.overview.first_day, 1, series)
+        Chart::new(self.overview.first_day, 1, all).of_occurrences()
+    }
+
+    fn of_project(&self, name: &str) -> String {
+        link(
+            "/overview",
+            &[("project", name), ("days", &self.days.to_string())],
+        )
     }
 
     fn change(&self) -> String {
         let (now, before) = (
-            self.overview.crash_count,
-            self.overview.previous_crash_count,
+            self.overview.occurrence_count,
+            self.overview.previous_occurrence_count,
         );
         match before {
             0 => format!("none in the {} before", self.days.of("day")),
@@ -133,9 +159,7 @@ impl OverviewPage {
             ),
             "Nothing that was fixed has come back.",
         );
-        let unclear = it.needs_look.clusters.iter();
-        (came_back.clusters).extend(unclear.filter(|it| it.status != Status::Regressed));
-        came_back.clusters.truncate(LISTED);
+        came_back.clusters.extend(&it.needs_look.clusters);
         let growing = Panel::new(
             "Growing",
             &it.growing,
@@ -155,9 +179,9 @@ impl OverviewPage {
                 ..growing
             },
             Panel::new(
-                "Most crashes",
+                "Most occurrences",
                 &it.top,
-                self.search(&self.since(), "unresolved", "count"),
+                self.search(&self.since(), "unresolved", "occurrences"),
                 "Nothing unresolved crashed in this period.",
             ),
             Panel::new(
@@ -176,7 +200,11 @@ impl<'a> Panel<'a> {
             title,
             clusters: list.clusters.iter().collect(),
             link,
-            when_empty,
+            when_empty: if list.count > 0 {
+                "All of them are on the other cards."
+            } else {
+                when_empty
+            },
             shows_trend: false,
         }
     }
@@ -204,9 +232,16 @@ pub async fn show(
     Query(scope): Query<Scope>,
 ) -> Result<Response> {
     let days = scope.days.unwrap_or(DEFAULT_DAYS);
+    let overview = browse::overview(&app, &caller, &scope.project, days, Repeats::None).await?;
     render(&OverviewPage {
         layout: Layout::new(&caller).within("overview"),
-        overview: browse::overview(&app, &caller, &scope.project, days).await?,
+        by_project: match scope.by.as_str() {
+            "project" => {
+                Some(by_project(&app, &caller, &scope.project, overview.first_day, days).await?)
+            }
+            _ => None,
+        },
+        overview,
         projects: browse::project_names(&app, &caller, Action::Read).await?,
         project: scope.project,
         days,

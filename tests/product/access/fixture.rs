@@ -159,6 +159,15 @@ impl Fixture {
                     .await;
                 last_part(&project)
             }
+            "project_text" => PRIVATE.to_owned(),
+            "channel" | "rule" => {
+                let address = self.fake.world().api_url();
+                let channel = json!({"project": PRIVATE, "name": format!("{PRIVATE} {unique}"), "kind": "slack", "address": address});
+                let channel = admin.post("/api/v1/alerts/channels", channel, 201).await;
+                let rule = json!({"project": PRIVATE, "channel_id": channel["id"], "events": ["spike"], "environments": [PRIVATE]});
+                let rule = admin.post("/api/v1/alerts/rules", rule, 201).await;
+                owned(&if name == "rule" { rule } else { channel }["id"])
+            }
             "job" => {
                 let tracker = format!("/api/v1/trackers/{}", self.tracker().await);
                 owned(&server.get_json(&tracker).await["sync"]["id"])

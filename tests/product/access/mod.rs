@@ -170,10 +170,9 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
             } else if !is_allowed && ![401, 403, 404].contains(&status) {
                 fault("not refused");
             }
-            // The paste form repeats what was typed.
-            if !meets("read")
-                && !meets("submit")
-                && route.body != "<paste>"
+            // The paste form repeats what was typed, and the link to sign in repeats the address.
+            let repeats_request = route.body == "<paste>" || is_page && *who == "visitor" && route.path.contains("<project_name>");
+            if !meets("read") && !meets("submit") && !repeats_request
                 && body.contains(SECRET)
             {
                 fault("names the private project");

@@ -116,6 +116,13 @@ impl Tour {
         self.press(cluster, "delete_note", "Delete", &[]).await;
         self.press(cluster, "status", "Resolve", &[("fixed_in", "v1.2.3")])
             .await;
+        self.press(
+            cluster,
+            "ignore_until",
+            "Ignore until then",
+            &[("until_hours", "24")],
+        )
+        .await;
         self.press(cluster, "status", "Ignore", &[]).await;
         self.press(cluster, "status", "Reopen", &[]).await;
         self.press(
@@ -273,10 +280,34 @@ impl Tour {
             .execute("UPDATE jobs SET error = 'It failed.', failed_at = now()")
             .await;
         self.press(trackers, "retry", "Retry", &[]).await;
-        self.press(trackers, "set_webhook", "Save", &[("url", &api_url)])
-            .await;
-        self.press(trackers, "remove_webhook", "Remove", &[]).await;
         self.press(tracker, "disconnect", "Disconnect", &[]).await;
+    }
+
+    async fn alerts(&mut self) {
+        let receiver = Fake::start(Flavour::Github).await;
+        let address = format!("{}/receiver", receiver.url);
+        let channel = [
+            ("name", "On call"),
+            ("kind", "webhook"),
+            ("address", &address),
+        ];
+        self.press("/alerts", "add_channel", "Add channel", &channel)
+            .await;
+        self.press("/alerts", "channel", "Send a test", &[]).await;
+        assert_eq!(receiver.world().requests.len(), 1);
+        self.press(
+            "/alerts",
+            "add_rule",
+            "Add rule",
+            &[("environments", "production")],
+        )
+        .await;
+        for label in ["Turn the defaults off here", "Turn the defaults on here"] {
+            self.press("/alerts?project=till", "default_rules", label, &[])
+                .await;
+        }
+        self.press("/alerts", "remove_rule", "Remove", &[]).await;
+        self.press("/alerts", "channel", "Remove", &[]).await;
     }
 
     async fn entering(&mut self, server: &Server, project: &str) {
@@ -355,6 +386,7 @@ async fn every_form_acts_once_however_often_it_is_sent() {
     tour.settings(&server, project).await;
     tour.source(&server, project).await;
     tour.trackers(&server, project).await;
+    tour.alerts().await;
     tour.entering(&server, project).await;
     tour.press(project, "delete", "Delete project", &[("name", "till")])
         .await;

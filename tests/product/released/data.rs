@@ -48,6 +48,10 @@ async fn assert_is_whole(installation: &Installation) {
 async fn assert_has_every_row(installation: &Installation) {
     let mut released = Sql::connect(&Installation::from_dump().await.database_url).await;
     let mut upgraded = Sql::connect(&installation.database_url).await;
+    upgraded.execute(
+    "CREATE TEMPORARY VIEW project_webhooks AS
+     SELECT project_id, address AS url, secret, destination AS host, replace(kind, 'webhook', 'json') AS format
+     FROM alert_channels WHERE is_project_webhook").await;
     let queries = "
         SELECT format('SELECT ROW(%s)::text FROM %I ORDER BY 1',
             string_agg(quote_ident(column_name), ', '), table_name)

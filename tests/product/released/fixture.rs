@@ -99,7 +99,11 @@ impl Installation {
         let receiver = hex::encode(seal(&format!("{}/receiver", fake.url)));
         let redirect = format!(
             "UPDATE trackers SET api_url = '{api_url}';
-             UPDATE project_webhooks SET url = decode('{receiver}', 'hex')"
+             DO $$ BEGIN
+                 UPDATE project_webhooks SET url = decode('{receiver}', 'hex');
+             EXCEPTION WHEN undefined_table THEN
+                 UPDATE alert_channels SET address = decode('{receiver}', 'hex');
+             END $$"
         );
         let mut sql = Sql::connect(&self.database_url).await;
         sql.execute(&redirect).await;

@@ -1,6 +1,7 @@
 //! The pages for signing in, accounts, people and projects.
 
 mod account;
+mod alerts;
 mod people;
 mod project;
 mod sign_in;
@@ -18,6 +19,7 @@ pub fn router() -> Router<WebApp> {
     sign_in::router()
         .merge(welcome::router())
         .merge(account::router())
+        .merge(alerts::router())
         .merge(people::router())
         .merge(project::router())
         .merge(tracker::router())

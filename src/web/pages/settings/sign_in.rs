@@ -10,6 +10,7 @@ use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 
 use crate::app::access::sessions::{SESSION_LENGTH, Session};
+use crate::app::browse::overview::has_work;
 use crate::app::{Credential, Result, access};
 use crate::web::caller::{SESSION_COOKIE, session_secret};
 use crate::web::forms::{is_local, resume};
@@ -91,9 +92,17 @@ async fn enter(app: &WebApp, client: &Client, entry: &Entry) -> Result<Response>
         "/"
     }
     .to_owned();
+    let owner = Credential::Session(session.0.clone());
     if !entry.carried.is_empty() {
-        let owner = Credential::Session(session.0.clone());
         next = resume::keep(app, &owner, &next, &entry.carried).await?;
+    } else if next == "/"
+        && has_work(
+            app,
+            &access::authenticate(app, &owner, client.address).await?,
+        )
+        .await?
+    {
+        next = "/overview".to_owned();
     }
     Ok(signed_in(client, session, &next))
 }

@@ -1,4 +1,4 @@
-//! A project's trackers, outgoing webhook and unfinished jobs.
+//! A project's trackers and unfinished jobs.
 
 use askama::Template;
 use axum::extract::{Path, State};
@@ -8,11 +8,10 @@ use axum::{Form, Router};
 use serde::Deserialize;
 
 use super::tracker::SettingsForm;
-use crate::app::alerts::webhooks::{NewWebhook, WebhookView};
 use crate::app::issues::tracker_settings::NewTracker;
 use crate::app::issues::tracker_view::TrackerView;
-use crate::app::{Caller, InField, Result, alerts, issues, jobs};
-use crate::model::{TrackerKind, WebhookFormat};
+use crate::app::{Caller, Result, issues, jobs};
+use crate::model::TrackerKind;
 use crate::store::jobs::{JobState, JobView};
 use crate::web::forms::Outcome;
 use crate::web::pages::layout::Layout;
@@ -30,7 +29,6 @@ struct TrackersPage<'a> {
     project_id: &'a str,
     project: String,
     trackers: Vec<TrackerView>,
-    webhook: Option<WebhookView>,
     jobs: Vec<JobView>,
 }
 
@@ -44,7 +42,6 @@ async fn show(
         layout: Layout::new(&caller),
         project_id: &id,
         trackers: issues::tracker_views(&app, &caller, Some(&project)).await?,
-        webhook: alerts::webhook(&app, &caller, &id).await?,
         jobs: jobs::jobs(&app, &caller, &id).await?,
         project,
     })
@@ -61,11 +58,6 @@ enum Act {
         #[serde(flatten)]
         settings: Box<SettingsForm>,
     },
-    SetWebhook {
-        url: String,
-        format: WebhookFormat,
-    },
-    RemoveWebhook,
     Retry {
         job: String,
     },
@@ -103,22 +95,6 @@ async fn act(
                 }
                 None => Outcome::done(&page, "Connected, and the import has begun."),
             }
-        }
-        Act::SetWebhook { url, format } => {
-            let new = NewWebhook {
-                url,
-                format,
-                secret: None,
-            };
-            let webhook = alerts::set_webhook(&app, &caller, &id, new)
-                .await
-                .in_field("url")?;
-            done("Saved. This is the secret that signs each request.")
-                .with_secret(webhook.secret.unwrap_or_default())
-        }
-        Act::RemoveWebhook => {
-            alerts::remove_webhook(&app, &caller, &id).await?;
-            done("Removed.")
         }
         Act::Retry { job } => {
             jobs::retry_job(&app, &caller, &job).await?;
