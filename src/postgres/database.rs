@@ -1,15 +1,15 @@
 //! Opens the database, embedded or outside, and brings its schema up to date.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
 use tokio::sync::Mutex;
+use url::Url;
 
 use super::embedded::{Embedded, IfInUse, OLDEST_POSTGRES};
 
@@ -92,6 +92,8 @@ impl Database {
             Some(_) => options,
             None => options.application_name("panicle"),
         }
+        // PgBouncer refuses this setting, and PostgreSQL's default loses no digits.
+        .extra_float_digits(None)
         .disable_statement_logging();
         let database = Self {
             pool: lazy_pool(options.clone()),
@@ -130,7 +132,14 @@ fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {
         url.starts_with("postgres://") || url.starts_with("postgresql://"),
         FORM
     );
-    PgConnectOptions::from_str(url).map_err(|error| anyhow!("{FORM} ({error})"))
+    let url = Url::parse(url).map_err(|error| anyhow!("{FORM} ({error})"))?;
+    let options = PgConnectOptions::from_url(&url).map_err(|error| anyhow!("{FORM} ({error})"))?;
+    // This is libpq's way to ask for the system's CA store. sqlx would look for a file of that name.
+    if (url.query_pairs()).any(|(name, value)| name == "sslrootcert" && value == "system") {
+        let options = options.ssl_root_cert_from_pem(Vec::new());
+        return Ok(options.ssl_mode(PgSslMode::VerifyFull));
+    }
+    Ok(options)
 }
 
 fn lazy_pool(options: PgConnectOptions) -> PgPool {
@@ -184,7 +193,7 @@ async fn check_server(options: &PgConnectOptions) -> anyhow::Result<()> {
         tokio::time::timeout(FIRST_CONNECT_TIMEOUT, PgConnection::connect_with(options))
             .await
             .map_err(|_| anyhow!("PostgreSQL at {place} did not answer in time"))?
-            .map_err(|error| anyhow!("cannot connect to PostgreSQL at {place}: {error}"))?;
+            .map_err(|error| explain_connection_error(&place, &error))?;
     let (major, encoding): (i32, String) = sqlx::query_as(
         "SELECT current_setting('server_version_num')::int / 10000,
                 current_setting('server_encoding')",
@@ -201,6 +210,15 @@ async fn check_server(options: &PgConnectOptions) -> anyhow::Result<()> {
         "the database's encoding is {encoding}; create one with `createdb --encoding=UTF8 --template=template0`"
     );
     Ok(())
+}
+
+fn explain_connection_error(place: &str, error: &sqlx::Error) -> anyhow::Error {
+    let remedy = if error.to_string().contains("UnknownIssuer") {
+        "; add its CA to the system's store, or name the CA's file with sslrootcert=FILE in the URL"
+    } else {
+        ""
+    };
+    anyhow!("cannot connect to PostgreSQL at {place}: {error}{remedy}")
 }
 
 pub(super) fn explain_migration_error(error: MigrateError) -> anyhow::Error {

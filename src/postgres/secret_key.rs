@@ -1,7 +1,8 @@
 //! The key that encrypts credentials which panicle has to read back, such as tracker tokens.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -29,6 +30,7 @@ impl SecretKey {
             let fresh = hex::encode(rand::random::<[u8; 32]>());
             create_file(data_dir, &fresh)?;
         }
+        keep_private(&file_path(data_dir));
         let text = read_file(data_dir)?.unwrap_or_default();
         Self::from_text(&text).with_context(|| file_path(data_dir).display().to_string())
     }
@@ -93,6 +95,17 @@ pub(super) fn read_file(data_dir: &Path) -> anyhow::Result<Option<String>> {
     }
 }
 
+/// A key that is mounted read-only cannot be changed, and is used as it is.
+fn keep_private(path: &Path) {
+    let is_open = fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o007 != 0);
+    if is_open && fs::set_permissions(path, Permissions::from_mode(0o600)).is_ok() {
+        tracing::warn!(
+            "{} was open to other users; its mode is 0600 again",
+            path.display()
+        );
+    }
+}
+
 /// Writes the key file, whole and private. A file that is already there wins.
 pub(super) fn create_file(data_dir: &Path, text: &str) -> anyhow::Result<()> {
     create_data_dir(data_dir)?;
@@ -111,8 +124,6 @@ pub(super) fn create_file(data_dir: &Path, text: &str) -> anyhow::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     #[test]

@@ -38,7 +38,11 @@ impl Pool {
 
     /// One more connection to the same database, which requests do not compete for.
     pub fn with_own_connection(&self) -> Self {
-        let options = self.connections.options().clone().max_connections(1);
+        let shared = self.connections.clone();
+        let options = (self.connections.options().clone().max_connections(1))
+            // Once the shared pool is closed, PostgreSQL may be gone. The connection is then dropped
+            // without the usual test, which would fail with a warning.
+            .after_release(move |_, _| std::future::ready(Ok(!shared.is_closed())).boxed());
         let address = (*self.connections.connect_options()).clone();
         Self {
             connections: options.connect_lazy_with(address),

@@ -3,6 +3,7 @@
 mod api;
 mod assets;
 mod caller;
+mod connection_limit;
 mod failure;
 mod forms;
 mod guard;

@@ -1,5 +1,6 @@
 //! Accepts connections. `axum::serve` would wait for a request's head without a time limit.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use axum::extract::ConnectInfo;
@@ -7,10 +8,10 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
+use super::connection_limit::ConnectionLimit;
 use super::routes::router;
 use super::site::Site;
 use crate::app::App;
@@ -30,10 +31,11 @@ pub async fn serve(
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(head_limit);
-    let (connections, mut stop) = (GracefulShutdown::new(), std::pin::pin!(stop));
+    let (limit, mut stop) = (ConnectionLimit::within_open_files(), pin!(stop));
     loop {
-        let (stream, peer) = tokio::select! {
-            accepted = Listener::accept(&mut listener) => accepted,
+        let admit = async { (Listener::accept(&mut listener).await, limit.permit().await) };
+        let ((stream, peer), permit) = tokio::select! {
+            admitted = admit => admitted,
             () = &mut stop => break,
         };
         let _ = stream.set_nodelay(true);
@@ -42,8 +44,19 @@ pub async fn serve(
             request.extensions_mut().insert(ConnectInfo(peer));
             routes.call(request)
         });
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
+        let connection = http.serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(async move {
+            let mut connection = pin!(connection);
+            tokio::select! {
+                biased;
+                _ = connection.as_mut() => return,
+                () = permit.recalled() => {}
+            }
+            // An idle connection closes at once, and a busy one after its answer.
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        });
     }
     drop(listener);
-    connections.shutdown().await;
+    limit.recall_all().await;
 }

@@ -16,6 +16,7 @@ mod embedded;
 mod evaluate;
 mod forms;
 mod harness;
+mod install;
 mod limits;
 mod lists;
 mod pages;

@@ -3,22 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, ensure};
 use tokio::process::Command;
 
 use super::account::Account;
-use super::download;
+use super::archive::{Archive, PINNED_MAJOR};
 use super::settings::OLDEST_POSTGRES;
+use super::{download, packages};
 
 /// Names the one folder to use, which turns off both the search and the download.
 const FOLDER_VARIABLE: &str = "PANICLE_POSTGRES_BIN";
 
 /// Where packages put the server: a folder, and the start of the names in it that have a `bin`.
-const PACKAGE_FOLDERS: [(&str, &str); 9] = [
+const PACKAGE_FOLDERS: [(&str, &str); 10] = [
     ("/usr/lib/postgresql", ""),                          // Debian, Ubuntu
     ("/usr", "pgsql-"),                                   // postgresql.org's RPMs
     ("/usr/lib64/pgsql", "postgresql-"),                  // Fedora's older majors
     ("/usr/lib", "postgresql"),                           // openSUSE
+    ("/opt", "pgsql-"),                                   // Arch's older major
     ("/usr/local", "pgsql"),                              // built from source
     ("/opt/homebrew/opt", "postgresql"),                  // Homebrew on Apple silicon
     ("/usr/local/opt", "postgresql"),                     // Homebrew on Intel
@@ -34,12 +36,16 @@ pub struct Binaries {
 impl Binaries {
     /// Finds the major version that existing data needs, or the newest for a new folder.
     pub async fn find(needed: Option<u32>, account: Account) -> anyhow::Result<Self> {
-        let found = match env::var_os(FOLDER_VARIABLE).filter(|dir| !dir.is_empty()) {
-            Some(dir) => Self::chosen(std::path::absolute(dir)?, needed, account).await,
-            None => Self::installed_or_downloaded(needed, account).await,
+        let found = if let Some(dir) = env::var_os(FOLDER_VARIABLE).filter(|dir| !dir.is_empty()) {
+            let chosen = Self::probe(std::path::absolute(dir)?, needed, account).await;
+            chosen.context(FOLDER_VARIABLE)
+        } else if let Some(archive) = Archive::from_environment()? {
+            Self::downloaded(&archive, needed, account).await
+        } else {
+            Self::installed_or_downloaded(needed, account).await
         };
         found.map_err(|cause| {
-            let command = install_command(needed);
+            let command = packages::install_postgres(needed);
             match needed {
                 Some(major) => anyhow!(
                     "the data folder was made by PostgreSQL {major} and needs that version: \
@@ -61,38 +67,37 @@ impl Binaries {
         self.dir.join("initdb")
     }
 
-    async fn chosen(dir: PathBuf, needed: Option<u32>, account: Account) -> anyhow::Result<Self> {
-        let shown = format!("{} ({FOLDER_VARIABLE})", dir.display());
-        match Self::probe(dir, account).await {
-            Some(binaries) if binaries.suits(needed) => Ok(binaries),
-            Some(binaries) => bail!("{shown} holds PostgreSQL {}", binaries.major),
-            None => bail!("{shown} has no `postgres` and `initdb` that the server's user can run"),
-        }
-    }
-
     async fn installed_or_downloaded(
         needed: Option<u32>,
         account: Account,
     ) -> anyhow::Result<Self> {
-        if let Some(installed) = Self::best(candidate_folders().await, needed, account).await {
+        if let Some(installed) = Self::best(installed_folders().await, needed, account).await {
             return Ok(installed);
         }
-        if let Some(cached) = Self::best(downloaded_folders(), needed, account).await {
+        let pinned = Archive::pinned().filter(|_| needed.is_none_or(|major| major == PINNED_MAJOR));
+        if let Some(cached) = Self::best(cached_folders(pinned.as_ref()), needed, account).await {
             return Ok(cached);
         }
-        download::fetch(needed)
-            .await
-            .context("it is not installed, and the download failed")?;
-        Self::best(downloaded_folders(), needed, account)
-            .await
-            .context("it is not installed, and the downloaded copy does not run on this system")
+        let pinned = pinned.context("it is not installed, and panicle has no download of it")?;
+        let downloaded = Self::downloaded(&pinned, needed, account).await;
+        downloaded.context("it is not installed")
     }
 
+    async fn downloaded(
+        archive: &Archive,
+        needed: Option<u32>,
+        account: Account,
+    ) -> anyhow::Result<Self> {
+        let folder = download::fetch(archive).await?;
+        let probed = Self::probe(folder.join("bin"), needed, account).await;
+        probed.context("the downloaded copy cannot be used")
+    }
+
+    /// The newest major version that suits. Of equal ones, the first.
     async fn best(folders: Vec<PathBuf>, needed: Option<u32>, account: Account) -> Option<Self> {
         let mut best: Option<Self> = None;
         for dir in folders {
-            if let Some(found) = Self::probe(dir, account).await
-                && found.suits(needed)
+            if let Ok(found) = Self::probe(dir, needed, account).await
                 && best.as_ref().is_none_or(|best| found.major > best.major)
             {
                 best = Some(found);
@@ -101,21 +106,39 @@ impl Binaries {
         best
     }
 
-    /// Runs the server as its future user, which also rules out copies that user cannot reach.
-    async fn probe(dir: PathBuf, account: Account) -> Option<Self> {
-        let mut binaries = Self { dir, major: 0 };
-        if !binaries.postgres().is_file() || !binaries.initdb().is_file() {
-            return None;
-        }
-        let mut command = account.command(&binaries.postgres());
-        let output = command.arg("--version").output().await.ok()?;
-        binaries.major = major_in(&String::from_utf8_lossy(&output.stdout))?;
-        Some(binaries)
+    /// Runs both programs as their future user, which also rules out copies that user cannot reach.
+    async fn probe(dir: PathBuf, needed: Option<u32>, account: Account) -> anyhow::Result<Self> {
+        let (postgres, initdb) = (dir.join("postgres"), dir.join("initdb"));
+        ensure!(
+            postgres.is_file() && initdb.is_file(),
+            "{} has no `postgres` and `initdb`",
+            dir.display()
+        );
+        let major = major_of(&postgres, account).await?;
+        ensure!(
+            needed.map_or(major >= OLDEST_POSTGRES, |needed| needed == major),
+            "{} holds PostgreSQL {major}",
+            dir.display()
+        );
+        major_of(&initdb, account).await?;
+        Ok(Self { dir, major })
     }
+}
 
-    fn suits(&self, needed: Option<u32>) -> bool {
-        needed.map_or(self.major >= OLDEST_POSTGRES, |major| major == self.major)
-    }
+/// Fails with the program's own words, or its loader's, which name a missing library.
+async fn major_of(program: &Path, account: Account) -> anyhow::Result<u32> {
+    let output = account.command(program).arg("--version").output().await;
+    let output = output.with_context(|| format!("cannot run {}", program.display()))?;
+    major_in(&String::from_utf8_lossy(&output.stdout)).with_context(|| {
+        format!(
+            "{} does not run on this system ({}):\n  {}",
+            program.display(),
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+                .trim()
+                .replace('\n', "\n  ")
+        )
+    })
 }
 
 fn major_in(version_line: &str) -> Option<u32> {
@@ -124,7 +147,7 @@ fn major_in(version_line: &str) -> Option<u32> {
     digits.parse().ok()
 }
 
-async fn candidate_folders() -> Vec<PathBuf> {
+async fn installed_folders() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut folders: Vec<PathBuf> = env::split_paths(&path).collect();
     if let Ok(output) = Command::new("pg_config").arg("--bindir").output().await {
@@ -137,8 +160,11 @@ async fn candidate_folders() -> Vec<PathBuf> {
     folders
 }
 
-fn downloaded_folders() -> Vec<PathBuf> {
-    download::folder().map_or(Vec::new(), |folder| bin_folders(&folder, ""))
+/// The pinned download comes first, so that it wins over one that an earlier panicle made.
+fn cached_folders(pinned: Option<&Archive>) -> Vec<PathBuf> {
+    let pinned = pinned.and_then(|archive| download::folder_of(archive).ok());
+    let all = download::cache().map_or(Vec::new(), |cache| bin_folders(&cache, ""));
+    (pinned.iter().map(|folder| folder.join("bin")).chain(all)).collect()
 }
 
 fn bin_folders(parent: &Path, prefix: &str) -> Vec<PathBuf> {
@@ -147,25 +173,6 @@ fn bin_folders(parent: &Path, prefix: &str) -> Vec<PathBuf> {
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(|entry| entry.path().join("bin"))
         .collect()
-}
-
-fn install_command(major: Option<u32>) -> String {
-    let has = |program: &str| Path::new(program).exists();
-    let suffix = |separator: &str| major.map_or(String::new(), |n| format!("{separator}{n}"));
-    if cfg!(target_os = "macos") {
-        let major = major.unwrap_or(download::DEFAULT_MAJOR);
-        format!("brew install postgresql@{major}")
-    } else if has("/usr/bin/dnf") {
-        format!("sudo dnf install postgresql{}-server", suffix(""))
-    } else if has("/usr/bin/zypper") {
-        format!("sudo zypper install postgresql{}-server", suffix(""))
-    } else if has("/sbin/apk") {
-        format!("sudo apk add postgresql{}", suffix(""))
-    } else if has("/usr/bin/pacman") && major.is_none() {
-        "sudo pacman -S postgresql".to_owned()
-    } else {
-        format!("sudo apt-get install postgresql{}", suffix("-"))
-    }
 }
 
 #[cfg(test)]

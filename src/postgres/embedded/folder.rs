@@ -1,11 +1,12 @@
 //! The layout of the data folder, and the lock that gives it to one panicle.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use nix::fcntl::OFlag;
 use nix::unistd::{Pid, geteuid};
 
 use super::settings::PORT;
@@ -66,7 +67,7 @@ impl Folder {
     /// The lock lasts as long as the file stays open, so it cannot outlive a killed process.
     pub fn try_lock(&self) -> anyhow::Result<Option<File>> {
         let path = self.lock_path();
-        let mut file = open_private(&path)?;
+        let mut file = open_private(&path).map_err(|error| self.with_owner_remedy(error))?;
         match file.try_lock() {
             Ok(()) => {
                 // The process id only improves the message that others get.
@@ -80,6 +81,42 @@ impl Folder {
                 Err(error).with_context(|| format!("cannot lock {}", path.display()))
             }
         }
+    }
+
+    /// One run under `sudo` is enough to leave files that the folder's own user cannot open.
+    pub fn with_owner_remedy(&self, error: anyhow::Error) -> anyhow::Error {
+        let kind = error.downcast_ref().map(io::Error::kind);
+        if kind != Some(ErrorKind::PermissionDenied) || geteuid().is_root() {
+            return error;
+        }
+        anyhow!(
+            "{error:#}\nIf another user made this data folder, run panicle as that user, or stop it \
+             and take the folder over:\n  sudo chown -R {} {:?}",
+            geteuid(),
+            self.root
+        )
+    }
+
+    /// PostgreSQL refuses a data directory that others can read or its group can write, as after
+    /// a copy or a `chmod -R`. A link is not followed, since root may be the one who does this.
+    pub fn close_pgdata(&self) -> anyhow::Result<()> {
+        let path = self.pgdata();
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_DIRECTORY;
+        let opened = OpenOptions::new()
+            .read(true)
+            .custom_flags(flags.bits())
+            .open(&path);
+        if let Ok(dir) = opened
+            && dir.metadata()?.permissions().mode() & 0o027 != 0
+        {
+            dir.set_permissions(Permissions::from_mode(0o700))
+                .with_context(|| format!("cannot make {} private", path.display()))?;
+            tracing::warn!(
+                "{} was open to other users; its mode is 0700 again",
+                path.display()
+            );
+        }
+        Ok(())
     }
 
     pub fn lock_holder(&self) -> Option<u32> {

@@ -1,11 +1,13 @@
 //! The PostgreSQL that panicle runs itself, in its data folder, behind a private socket.
 
 mod account;
+mod archive;
 mod binaries;
 mod download;
 mod folder;
 mod initdb;
 mod leftovers;
+mod packages;
 mod postmaster;
 mod settings;
 mod shortcut;
@@ -85,7 +87,8 @@ impl Embedded {
     }
 
     async fn run(folder: Folder, lock: File) -> anyhow::Result<Self> {
-        let launcher = Launcher::prepare(folder.clone()).await?;
+        let prepared = Launcher::prepare(folder.clone()).await;
+        let launcher = prepared.map_err(|error| folder.with_owner_remedy(error))?;
         let socket_dir = Shortcut::for_socket(&folder.home())?;
         let postmaster = launcher.launch().await?;
         let (stop, stopped) = oneshot::channel();
@@ -100,7 +103,7 @@ impl Embedded {
     }
 
     pub fn connect_options(&self) -> PgConnectOptions {
-        PgConnectOptions::new_without_pgpass()
+        without_pgoptions(PgConnectOptions::new_without_pgpass())
             .socket(self.socket_dir.path())
             .port(PORT)
             .username(ROLE)
@@ -113,6 +116,15 @@ impl Embedded {
             drop(stop);
             let _ = task.await;
         }
+    }
+}
+
+/// `PGOPTIONS` is meant for other servers, but sqlx always sends it and cannot be told not to. Of
+/// two `options` in a startup message PostgreSQL uses the last, so this adds an empty one.
+fn without_pgoptions(options: PgConnectOptions) -> PgConnectOptions {
+    match options.get_options() {
+        Some(_) => options.options([("unused", "\0options\0")]),
+        None => options,
     }
 }
 

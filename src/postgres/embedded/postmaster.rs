@@ -13,11 +13,13 @@ use super::binaries::Binaries;
 use super::folder::{Folder, PGDATA};
 use super::settings::{POLL_INTERVAL, PORT};
 use super::shortcut::Shortcut;
-use super::{initdb, leftovers};
+use super::{initdb, leftovers, packages};
 
 /// How long the workers of a killed server may take to notice and let go of its memory.
 const LEFTOVER_TIMEOUT: Duration = Duration::from_secs(30);
 const LEFTOVER_PAUSE: Duration = Duration::from_millis(200);
+/// How long a stopping server waits for its last connections to close by themselves.
+const CLIENTS_TIMEOUT: Duration = Duration::from_secs(1);
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Given on the command line, where no configuration file can override them.
@@ -49,6 +51,7 @@ impl Launcher {
     pub async fn prepare(folder: Folder) -> anyhow::Result<Self> {
         let existing = folder.major_version()?;
         let account = Account::settle_in(&folder.home())?;
+        folder.close_pgdata()?;
         let binaries = Binaries::find(existing, account).await?;
         let home = reachable_home(&folder, &binaries, account).await?;
         if existing.is_none() {
@@ -82,12 +85,24 @@ impl Launcher {
                 complaint.contains("still in use") || complaint.contains("already exists");
             if !is_held_by_leftovers || Instant::now() > deadline {
                 bail!(
-                    "PostgreSQL did not start; {} says:\n{complaint}",
-                    self.folder.log().display()
+                    "PostgreSQL did not start; {} says:\n{complaint}{}",
+                    self.folder.log().display(),
+                    self.remedy(&complaint).unwrap_or_default()
                 );
             }
             tokio::time::sleep(LEFTOVER_PAUSE).await;
         }
+    }
+
+    fn remedy(&self, complaint: &str) -> Option<String> {
+        let command = if complaint.contains(r#"invalid value for parameter "TimeZone": "UTC""#) {
+            packages::install_time_zones()
+        } else if complaint.contains("has invalid permissions") {
+            format!("chmod 700 {:?}", self.folder.pgdata())
+        } else {
+            return None;
+        };
+        Some(format!("\nTo mend it, run:\n  {command}"))
     }
 
     fn spawn(&self, log: fs::File) -> anyhow::Result<Postmaster> {
@@ -152,6 +167,14 @@ impl Postmaster {
     }
 
     pub async fn shut_down(mut self) {
+        // SIGTERM waits for the clients to leave. SIGINT cuts them off, and both sides log that.
+        self.signal(Signal::SIGTERM);
+        if tokio::time::timeout(CLIENTS_TIMEOUT, self.exited())
+            .await
+            .is_ok()
+        {
+            return;
+        }
         self.signal(Signal::SIGINT);
         let stopped = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.exited()).await;
         if stopped.is_err() {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::Utc;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use ring::rand::SystemRandom;
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -47,8 +49,36 @@ impl GithubApp {
         // Dated back, in case our clock is ahead.
         let issued_at = Utc::now().timestamp() - 60;
         let claims = json!({"iss": self.app_id, "iat": issued_at, "exp": issued_at + 540});
-        EncodingKey::from_rsa_pem(self.private_key.as_bytes())
-            .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key))
-            .map_err(|_| Failure::Refused("The private key is not an RSA key in PEM form.".into()))
+        let signed = [json!({"typ": "JWT", "alg": "RS256"}), claims]
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
+        let signature = self.sign(signed.as_bytes()).ok_or_else(|| {
+            Failure::Refused("The private key is not an RSA key in PEM form.".into())
+        })?;
+        Ok(format!(
+            "{signed}.{}",
+            BASE64_URL_SAFE_NO_PAD.encode(signature)
+        ))
+    }
+
+    fn sign(&self, message: &[u8]) -> Option<Vec<u8>> {
+        // Not read by lines, since a paste may have indented or joined them.
+        let body: String = self
+            .private_key
+            .split("-----")
+            .nth(2)?
+            .split_whitespace()
+            .collect();
+        let der = BASE64_STANDARD.decode(body).ok()?;
+        let key = (RsaKeyPair::from_der(&der).or_else(|_| RsaKeyPair::from_pkcs8(&der))).ok()?;
+        let mut signature = vec![0; key.public().modulus_len()];
+        key.sign(
+            &RSA_PKCS1_SHA256,
+            &SystemRandom::new(),
+            message,
+            &mut signature,
+        )
+        .ok()?;
+        Some(signature)
     }
 }
