@@ -74,22 +74,38 @@ function enhanceSelection(master) {
 }
 
 /**
- * Without a clipboard, as on plain HTTP, the link opens the text.
- * @param {HTMLAnchorElement} link
+ * Without a clipboard, as on plain HTTP, a link opens the text, and a button stays hidden.
+ * @param {HTMLElement} control
  */
-function enhanceCopy(link) {
-  const label = link.textContent;
-  link.ariaLive = "polite";
-  link.addEventListener("click", async (event) => {
+function enhanceCopy(control) {
+  const label = control.textContent;
+  control.hidden &&= !navigator.clipboard;
+  control.ariaLive = "polite";
+  control.addEventListener("click", async (event) => {
     event.preventDefault();
     try {
-      await navigator.clipboard.writeText(link.dataset.copy ?? "");
-      link.textContent = "Copied";
-      setTimeout(() => (link.textContent = label), 2000);
+      await navigator.clipboard.writeText(control.dataset.copy ?? "");
+      control.textContent = "Copied";
+      setTimeout(() => (control.textContent = label), 2000);
     } catch {
-      location.assign(link.href);
+      if (control instanceof HTMLAnchorElement) location.assign(control.href);
     }
   });
+}
+
+/**
+ * Asks for a project's reports until there is one, and then swaps the hidden paragraph in.
+ * @param {HTMLElement} status
+ */
+function awaitFirstReport(status) {
+  const timer = setInterval(async () => {
+    if (document.hidden) return;
+    const answer = await fetch(status.dataset.await ?? "").then((it) => it.json(), () => ({}));
+    if (answer.reports?.length) {
+      clearInterval(timer);
+      status.querySelectorAll("p").forEach((it) => (it.hidden = !it.classList.contains("notice")));
+    }
+  }, 3000);
 }
 
 /**
@@ -105,7 +121,8 @@ function submitOnChoice(control) {
 
 all("form.paste", HTMLFormElement).forEach(enhancePasteForm);
 all("[data-select-all]", HTMLInputElement).forEach(enhanceSelection);
-all("[data-copy]", HTMLAnchorElement).forEach(enhanceCopy);
+all("[data-copy]", HTMLElement).forEach(enhanceCopy);
+all("[data-await]", HTMLElement).forEach(awaitFirstReport);
 all("[data-submit]", HTMLElement).forEach(submitOnChoice);
 
 document.addEventListener("keydown", (event) => {

@@ -9,7 +9,7 @@ use crate::harness::chromium::Chromium;
 use crate::harness::counts::count;
 use crate::harness::sql::Sql;
 use crate::harness::traces::{index_fault, library_fault, nil_dereference};
-use crate::harness::{Server, text};
+use crate::harness::{Server, eventually, text};
 
 const AUDIT: &str = "
     return axe.run({ resultTypes: ['violations'], preload: false }).then(({ violations }) => [
@@ -31,6 +31,13 @@ struct Visit {
 }
 
 impl Visit {
+async fn as_administrator(server: &Server) -> Self {
+    let axe = std::env::var("AXE_CORE").expect("AXE_CORE names axe-core's axe.min.js");
+    let (browser, output) = (Chromium::start().await, server.stdout());
+    browser.open(output.split_whitespace().last().unwrap()).await;
+    Self { browser, axe: std::fs::read_to_string(axe).unwrap(), findings: Vec::new() }
+}
+
     /// The page must say `words`. It is audited narrow and dark, and then wide and light.
     async fn expect(&mut self, words: &str) {
         let page = self.browser.run("return document.body.innerText", "").await;
@@ -56,15 +63,7 @@ impl Visit {
 #[ignore = "needs Chromium, chromedriver and axe-core"]
 async fn paste_check_save_search_merge_resolve_and_regress() {
     let server = Server::start().await;
-    let axe = std::env::var("AXE_CORE").expect("AXE_CORE names axe-core's axe.min.js");
-    let mut visit = Visit {
-        browser: Chromium::start().await,
-        axe: std::fs::read_to_string(axe).unwrap(),
-        findings: Vec::new(),
-    };
-    let output = server.stdout();
-    let link = output.split_whitespace().last().unwrap();
-    visit.browser.open(link).await;
+    let mut visit = Visit::as_administrator(&server).await;
     visit.browser.press("Clusters").await;
     visit.expect("No crashes yet").await;
 
@@ -282,4 +281,27 @@ async fn long_names_fit_the_narrowest_screen() {
         browser.open(&format!("{}{path}", server.url)).await;
         assert_eq!(browser.run(OVERFLOWS, "").await, false, "{path}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, chromedriver and axe-core"]
+async fn a_new_project_notices_its_first_crash_and_gets_an_alert_rule() {
+    let server = Server::start().await;
+    let mut visit = Visit::as_administrator(&server).await;
+    visit.browser.press("Projects").await;
+    visit.browser.fill("name", "shop").await;
+    visit.browser.press("Create private project").await;
+    visit.browser.press("Make a token for these commands").await;
+    visit.expect("Nothing has arrived yet").await;
+    server.submit("shop", &nil_dereference("total")).await;
+    eventually("the page notices", async || visit.browser.text("[data-await]").await.contains("The first report has arrived")).await;
+
+    visit.browser.press("choose who is told").await;
+    visit.browser.fill("name", "On call").await;
+    visit.browser.fill("address", &format!("{}/absent", server.url)).await;
+    visit.browser.press("Add channel").await;
+    visit.browser.press("Add rule").await;
+    visit.browser.press("Send a test").await;
+    visit.expect("The test failed").await;
+    assert_eq!(visit.findings, [""; 0]);
 }

@@ -18,7 +18,7 @@ use crate::app::ingest::submit::Submission;
 use crate::app::projects::settings::ProjectChange;
 use crate::app::triage::status::{NewDependencyFix, StateChange};
 use crate::app::{App, Caller, Result, browse, ingest, projects, triage};
-use crate::model::Status;
+use crate::model::{Labels, Status};
 
 const CRASHES_PER_BUG: usize = 40;
 const FEWEST_BUGS: usize = 16;
@@ -80,10 +80,16 @@ impl Demo<'_> {
     /// Gives the crash's bug and its cluster.
     async fn submit(&self, crash: GeneratedCrash) -> Result<(usize, Option<String>)> {
         let age = TimeDelta::seconds((crash.age_in_days * 86_400.0) as i64);
-        let submission = Submission {
+        let spread = age.num_seconds();
+let labels = Labels {
+    environment: Some(if spread % 5 == 0 { "staging" } else { "production" }.into()),
+    host: Some(format!("web-{}", 1 + spread % 3)),
+    ..Labels::default()
+};
+let submission = Submission {
             project: crash.project,
             details: Details {
-                release: Some(crash.release),
+                release: Some(crash.release), labels,
                 occurred_at: Some(Utc::now() - age),
                 ..Details::default()
             },

@@ -156,7 +156,7 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
     let (mut values, mut faults) = (Values::new(), Vec::new());
     for route in routes() {
         for (who, actor, needs_met) in &cast {
-            let meets = |need| needs_met.split(' ').any(|met| met == need);
+            let meets = |need: &str| need.split('+').all(|part| needs_met.split(' ').any(|met| met == part));
             let is_allowed = route.need == "nothing" || meets(route.need);
             let (status, is_page, body) = route.ask(&fixture, actor, &mut values).await;
             let mut fault = |what: &str| {
@@ -171,10 +171,9 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
                 fault("not refused");
             }
             // The paste form repeats what was typed, and the link to sign in repeats the address.
-            let repeats_request = route.body == "<paste>" || is_page && *who == "visitor" && route.path.contains("<project_name>");
-            if !meets("read") && !meets("submit") && !repeats_request
-                && body.contains(SECRET)
-            {
+            let repeats_request = route.body == "<paste>"
+                || is_page && *who == "visitor" && route.path.contains("<project_name>");
+            if !meets("read") && !meets("submit") && !repeats_request && body.contains(SECRET) {
                 fault("names the private project");
             }
             if is_page && body.contains(MARKUP) {

@@ -17,7 +17,7 @@ use crate::app::{Caller, Error, InField, Result, access, issues, projects};
 use crate::model::{Role, SourceState};
 use crate::web::forms::{Draft, Fields, Outcome, Reason};
 use crate::web::pages::layout::Layout;
-use crate::web::pages::respond::render;
+use crate::web::pages::respond::{link, render};
 use crate::web::pages::words::{CountWords, TextWords, TimeWords};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
@@ -55,10 +55,7 @@ async fn create(
     Form(new): Form<NewProject>,
 ) -> Result<Redirect> {
     let project = projects::create_project(&app, &caller, &new.name).await;
-    Ok(Redirect::to(&format!(
-        "/projects/{}",
-        project.in_field("name")?.id
-    )))
+    Ok(Redirect::to(&link("/connect", &[("project", project.in_field("name")?.name)])))
 }
 
 #[derive(Template)]
