@@ -1,11 +1,15 @@
-//! `cargo bench [-- parse submit pastes source scale]`. docs/performance.md explains each figure.
+//! `cargo bench [-- parse submit logs run pastes source scale]`. docs/performance.md explains each figure.
 
+mod bystander;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../../tests/product/harness/mod.rs"]
 mod harness;
 mod load;
+mod logs;
 mod parse;
 mod pastes;
+mod pgbench;
+mod run;
 mod scale;
 mod source;
 mod submit;
@@ -13,6 +17,9 @@ mod world;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    if std::env::args().any(|arg| arg == run::CHATTER) {
+        return run::chatter();
+    }
     let names: Vec<_> = std::env::args()
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
@@ -23,6 +30,12 @@ async fn main() {
     }
     if is_wanted("submit") {
         submit::run().await;
+    }
+    if is_wanted("logs") {
+        logs::run().await;
+    }
+    if is_wanted("run") {
+        run::run();
     }
     if is_wanted("pastes") {
         pastes::run().await;

@@ -1,7 +1,7 @@
 //! A million crashes in 100,000 groups, against a tenth of that. All go in through the API.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 use rand::rngs::StdRng;
@@ -9,9 +9,10 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::harness::counts::count;
+use crate::harness::sql::Sql;
 use crate::harness::{Actor, PASSWORD, Server, session_cookie, text};
 use crate::world::{Bug, PROJECTS, project_name, skewed};
-use crate::{load, percentile, report, report_memory};
+use crate::{bystander, load, percentile, report, report_memory};
 
 const CRASHES: u64 = 1_000_000;
 const CRASHES_PER_GROUP: u64 = 10;
@@ -58,13 +59,44 @@ pub async fn run() {
         200.0,
     );
     let started = Instant::now();
-    let regrouped = sites[0].server.command().arg("regroup").output().unwrap();
+    let small = &sites[0].server;
+    let mut regroup = small.command();
+    let regroup = tokio::task::spawn_blocking(move || regroup.arg("regroup").output().unwrap());
+    let regrouped = bystander::during("a regrouping", small, regroup)
+        .await
+        .unwrap();
     let seconds = started.elapsed().as_secs_f64();
     let summary = String::from_utf8_lossy(&regrouped.stdout);
     println!(
         "Regrouping a tenth of that took {seconds:.0} s. {}",
         summary.lines().last().unwrap()
     );
+    if std::env::var_os("PANICLE_BENCH_DIR").is_none() {
+        bystander::during(
+            "the deletion of the largest project",
+            small,
+            delete_largest_project(small),
+        )
+        .await;
+    }
+}
+
+async fn delete_largest_project(server: &Server) {
+    assert_eq!(
+        server
+            .admin()
+            .delete(&server.project_path(&project_name(0)).await)
+            .await,
+        204
+    );
+    let mut sql = Sql::connect(&server.database_url).await;
+    while sql
+        .number("SELECT count(*) FROM projects WHERE is_being_deleted")
+        .await
+        > 0
+    {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
 }
 
 impl Site {
@@ -139,7 +171,11 @@ fn history(token: &str, crashes: u64) -> impl Iterator<Item = Vec<u8>> {
         };
         let age = TimeDelta::seconds(DAYS * 86_400 * (crashes - index) as i64 / crashes as i64);
         let release = format!("v1.{}.{}", (DAYS - age.num_days()) / 14, random.random_range(0..2));
-        let envelope = json!({"text": bug.trace(index), "project": project_name(bug.project), "release": release, "occurred_at": now - age});
+        let (environment, host) = (["staging", "production", "production"][index as usize % 3], format!("pod-{}", index % 20));
+        let envelope = json!({
+            "text": bug.trace(index), "project": project_name(bug.project), "release": release, "occurred_at": now - age,
+            "environment": environment, "host": host,
+        });
         load::request(token, "", load::ENVELOPE, &envelope.to_string())
     })
 }
@@ -220,16 +256,23 @@ async fn pages(sites: &[Site; 2]) {
         "q=class:nil_dereference+is:open",
         "q=module:example.org/lib0",
         "q=file:order.go",
+        "q=environment:staging",
+        "sort=occurrences",
     ];
     for (who, actors) in [
         ("all projects", sites.each_ref().map(|site| &site.admin)),
         ("three projects", sites.each_ref().map(|site| &site.member)),
     ] {
         let lists = searches.map(|search| format!("/clusters?{search}"));
-        let fixed = ["/overview", "/dependencies", "/reports?q=order"]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(lists);
+        let fixed = [
+            "/overview",
+            "/overview?by=project",
+            "/dependencies",
+            "/reports?q=order",
+        ]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(lists);
         let mut pages: Vec<_> = fixed
             .map(|path| (path.clone(), [path.clone(), path]))
             .collect();

@@ -91,7 +91,7 @@ fn write(repository: &Path) -> Vec<(String, String)> {
         if (commit + 1) % COMMITS_PER_TAG == 0 {
             let tag = (commit + 1) / COMMITS_PER_TAG;
             history.tag(&format!("v1.{tag}.0"));
-            if tag > 10 && tag % 6 == 0 {
+            if tag > 10 && tag.is_multiple_of(6) {
                 crashes.push(crash(&packages, rng));
             }
         }

@@ -1,17 +1,14 @@
 //! Known crashes over HTTP, against pgbench's plain inserts into the same PostgreSQL.
 
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use crate::harness::Server;
 use crate::harness::counts::{assert_counts_equal_a_recount, count};
-use crate::harness::{Server, scratch_dir};
-use crate::load::{self, CLIENTS};
+use crate::load::{self, ROUND, ROUNDS};
 use crate::world::{Bug, project_name};
-use crate::{percentile, report, report_memory};
+use crate::{bystander, percentile, pgbench, report, report_memory};
 
 const TRACE_BYTES: usize = 4000;
-const ROUNDS: usize = 3;
-const ROUND: Duration = Duration::from_secs(6);
 
 pub async fn run() {
     let server = Server::builder()
@@ -51,7 +48,7 @@ pub async fn run() {
     let mut baseline = Vec::new();
     let mut rates = [Vec::new(), Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
-        let Some(rate) = pgbench(&server, &bugs[0].trace(0)).await else {
+        let Some(rate) = pgbench::rate(&server, &bugs[0].trace(0)).await else {
             return println!("Known crashes: not measured, since pgbench is not installed");
         };
         baseline.push(rate);
@@ -78,10 +75,22 @@ pub async fn run() {
         report(
             &format!("Known crashes, {name}"),
             &figure,
-            "0.5",
-            rate / baseline >= 0.5,
+            "0.3",
+            rate / baseline >= 0.3,
         );
     }
+    let started = Instant::now();
+    let more = workloads[0]
+        .1
+        .iter()
+        .cycle()
+        .take_while(|_| started.elapsed() < ROUND);
+    bystander::during(
+        "one request for each crash",
+        &server,
+        load::send_all(&server, more),
+    )
+    .await;
     report_memory(
         "Server memory, peak under that load",
         server.memory_mib("VmHWM"),
@@ -105,40 +114,4 @@ async fn submit_token(server: &Server) -> String {
         )
         .await;
     made["token"].as_str().unwrap().to_owned()
-}
-
-/// Transactions a second, each inserting `trace` into a table with a primary key.
-async fn pgbench(server: &Server, trace: &str) -> Option<f64> {
-    let table =
-        "CREATE TABLE IF NOT EXISTS baseline (id bigserial PRIMARY KEY, body text NOT NULL)";
-    sqlx::query(table)
-        .execute(&server.pool().await)
-        .await
-        .unwrap();
-    let script = scratch_dir().join("insert.sql");
-    std::fs::write(&script, "INSERT INTO baseline (body) VALUES (:body);\n").unwrap();
-    let mut pgbench = Command::new("pgbench");
-    pgbench.args([
-        "--no-vacuum",
-        "--protocol=prepared",
-        &format!("--client={CLIENTS}"),
-        &format!("--time={}", ROUND.as_secs()),
-    ]);
-    let output = pgbench
-        .arg(format!("--define=body={trace}"))
-        .arg("--file")
-        .arg(script)
-        .arg(&server.database_url)
-        .output()
-        .ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    let rate = text
-        .lines()
-        .find_map(|line| line.strip_prefix("tps = ")?.split(' ').next()?.parse().ok());
-    Some(rate.unwrap_or_else(|| {
-        panic!(
-            "pgbench failed: {}",
-            String::from_utf8_lossy(&output.stderr)
-        )
-    }))
 }

@@ -222,6 +222,14 @@ impl Bug {
         self
     }
 
+    pub fn with_frames(mut self, count: usize) -> Self {
+        while self.fault.len() + self.callers.len() < count {
+            let bytes = self.trace(0).len();
+            self = self.deepened(bytes + 1);
+        }
+        self
+    }
+
     /// `run` changes what differs from one occurrence to the next.
     pub fn trace(&self, run: u64) -> String {
         format!(

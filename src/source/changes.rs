@@ -1,5 +1,7 @@
 //! What became of a trace's functions after the revision that crashed, through moves and renames.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 use super::checkout::Checkout;
@@ -112,12 +114,9 @@ impl Trail {
         let mut versions = HashMap::<ObjectId, Option<Function>>::default();
         let mut version = |file: Option<ObjectId>| -> Result<Option<Function>> {
             let Some(file) = file else { return Ok(None) };
-            if !versions.contains_key(&file) {
+            if let Entry::Vacant(slot) = versions.entry(file) {
                 let text = checkout.objects.text(file)?.unwrap_or_default();
-                versions.insert(
-                    file,
-                    counterpart(checkout, &text, &home.function, statement),
-                );
+                slot.insert(counterpart(checkout, &text, &home.function, statement));
             }
             Ok(versions[&file].clone())
         };

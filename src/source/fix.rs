@@ -1,6 +1,7 @@
 //! The commits that may have fixed a crash, best first.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use super::changes::{Change, Trail};
 use super::checkout::Checkout;
@@ -55,8 +56,8 @@ impl<'a> Search<'a> {
             self.add_edits(line, trail, &mut found)?;
         }
         for place in self.commits_elsewhere()? {
-            if !found.contains_key(&place) {
-                found.insert(place, self.candidate(place)?);
+            if let Entry::Vacant(slot) = found.entry(place) {
+                slot.insert(self.candidate(place)?);
             }
         }
         let undoings = self.undoings();

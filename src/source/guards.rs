@@ -212,13 +212,13 @@ impl<'a> Finder<'a> {
 
     fn locks(&self) -> Option<Guard> {
         let statement = self.statement;
-        let calls = (statement.preceding().into_iter())
+        let mut calls = (statement.preceding().into_iter())
             .filter(|it| it.kind() == "expression_statement")
             .filter_map(|it| it.named_child(0));
         let is_locking = |call: &Node<'_>| {
             ["Lock", "RLock", "Unlock", "RUnlock"].contains(&statement.callee_name(*call))
         };
-        let last = calls.filter(is_locking).next_back()?;
+        let last = calls.rfind(is_locking)?;
         (statement.callee_name(last).ends_with("Lock"))
             .then(|| self.guard(Kind::Lock, "", statement.source(last)))
     }

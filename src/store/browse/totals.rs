@@ -84,6 +84,7 @@ pub struct DependencyTotals {
     pub cluster_count: i64,
     pub project_count: i64,
     pub crash_count: i64,
+    pub occurrence_count: i64,
 }
 
 /// The dependencies of some clusters, by projects and then clusters. Each cluster counts whole.
@@ -95,13 +96,14 @@ pub async fn dependencies_among(
 ) -> sqlx::Result<Vec<DependencyTotals>> {
     // `OFFSET 0` makes this look up each cluster's shares. A join may read those of all clusters.
     sqlx::query_as!(DependencyTotals, r#"SELECT module AS "module!", count(DISTINCT cluster_id) AS "cluster_count!",
-             count(DISTINCT project_id) AS "project_count!", sum(crash_count)::bigint AS "crash_count!"
+             count(DISTINCT project_id) AS "project_count!", sum(crash_count)::bigint AS "crash_count!",
+             sum(occurrence_count)::bigint AS "occurrence_count!"
          FROM unnest($1::bigint[]) AS k (cluster_id), LATERAL (
              SELECT culprit_module AS module FROM (
                  SELECT * FROM groups WHERE cluster_id = k.cluster_id ORDER BY project_id, id
              ) AS g WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND passes(project_id, $2) LIMIT 1
          ) AS blamed, LATERAL (
-             SELECT project_id, crash_count FROM cluster_projects
+             SELECT project_id, crash_count, occurrence_count FROM cluster_projects
              WHERE cluster_id = k.cluster_id AND passes(project_id, $2) OFFSET 0
          ) AS share GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $3"#, clusters as _, projects.listed() as _, limit)
     .fetch_all(&mut pool.begin_planning_each_time().await?)
@@ -121,21 +123,39 @@ pub async fn dependencies(
     projects: &ProjectSet,
     limit: i64,
 ) -> sqlx::Result<Vec<Dependency>> {
-    sqlx::query!(r#"WITH blamed AS (
-             SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
-             WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND in_set(project_id, $1)
-         ), reach AS (
-             SELECT module, count(DISTINCT cluster_id) AS cluster_count, count(DISTINCT project_id) AS project_count
-             FROM blamed GROUP BY 1
-         ), by_version AS (
-             SELECT module, module_version, sum(crash_count) AS crash_count
-             FROM blamed JOIN group_versions ON group_id = id GROUP BY 1, 2
-         )
-         SELECT module AS "module!", cluster_count AS "cluster_count!", project_count AS "project_count!",
-             coalesce(sum(crash_count), 0)::bigint AS "crash_count!",
-             coalesce(array_agg(module_version) FILTER (WHERE module_version <> ''), '{}') AS "versions!"
-         FROM reach LEFT JOIN by_version USING (module)
-         GROUP BY 1, 2, 3 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $2"#, projects.listed() as _, limit).map(|row| Dependency { totals: DependencyTotals { module: row.module, cluster_count: row.cluster_count, project_count: row.project_count, crash_count: row.crash_count }, versions: row.versions })
+    // Those who see every project get stored totals.
+    sqlx::query!(
+        r#"WITH blamed AS (
+               SELECT id, culprit_module AS module, cluster_id, project_id FROM groups
+               WHERE culprit_in_dependency AND culprit_module IS NOT NULL AND project_id + 0 = ANY ($1)
+           ), reach AS (
+               SELECT module, count(DISTINCT cluster_id) AS cluster_count, count(DISTINCT project_id) AS project_count
+               FROM blamed GROUP BY 1
+               UNION ALL SELECT * FROM dependency_totals WHERE $1 IS NULL
+           ), by_version AS (
+               SELECT module, module_version, sum(crash_count) AS crash_count, sum(occurrence_count) AS occurrence_count
+               FROM blamed JOIN group_versions ON group_id = id GROUP BY 1, 2
+               UNION ALL SELECT * FROM dependency_versions WHERE $1 IS NULL
+           )
+           SELECT module AS "module!", cluster_count AS "cluster_count!", project_count AS "project_count!",
+               coalesce(sum(crash_count), 0)::bigint AS "crash_count!",
+               coalesce(sum(occurrence_count), 0)::bigint AS "occurrence_count!",
+               coalesce(array_agg(module_version) FILTER (WHERE module_version <> ''), '{}') AS "versions!"
+           FROM reach LEFT JOIN by_version USING (module)
+           GROUP BY 1, 2, 3 ORDER BY 3 DESC, 2 DESC, 4 DESC, 1 LIMIT $2"#,
+        projects.listed() as _,
+        limit
+    )
+    .map(|row| Dependency {
+        totals: DependencyTotals {
+            module: row.module,
+            cluster_count: row.cluster_count,
+            project_count: row.project_count,
+            crash_count: row.crash_count,
+            occurrence_count: row.occurrence_count,
+        },
+        versions: row.versions,
+    })
     .fetch_all(&mut pool.begin_planning_each_time().await?)
     .await
 }

@@ -43,7 +43,7 @@ async fn add(db: &mut Locked, changes: &Changes) -> sqlx::Result<Vec<Unsettled>>
     let facets = Vec::from_iter(changes.facets.iter().filter(|(_, count)| **count != 0));
     sqlx::query!(
         r#"WITH delta AS (
-               SELECT d.*, g.project_id, g.class, g.cluster_id
+               SELECT d.*, g.project_id, g.class, g.cluster_id, CASE WHEN culprit_in_dependency THEN culprit_module END AS module
                FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::date[], $5::timestamptz[],
                        $6::timestamptz[], $7::text[], $8::text[], $9::text[], $10::bigint[])
                    AS d (group_id, former_cluster_id, crashes, day, earliest, latest, release, module_version, go_version,
@@ -61,6 +61,11 @@ async fn add(db: &mut Locked, changes: &Changes) -> sqlx::Result<Vec<Unsettled>>
                FROM delta GROUP BY 1, 2, 3, 4 HAVING (sum(crashes), sum(occurrences)) <> (0, 0)
                ON CONFLICT (group_id, release, module_version, go_version)
                DO UPDATE SET crash_count = t.crash_count + excluded.crash_count,
+                   occurrence_count = t.occurrence_count + excluded.occurrence_count
+           ), dependencies AS (
+               INSERT INTO dependency_versions AS t SELECT module, coalesce(module_version, ''), sum(crashes), sum(occurrences)
+               FROM delta WHERE module IS NOT NULL GROUP BY 1, 2 HAVING (sum(crashes), sum(occurrences)) <> (0, 0)
+               ON CONFLICT (module, module_version) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count,
                    occurrence_count = t.occurrence_count + excluded.occurrence_count
            ), project_classes AS (
                INSERT INTO project_days AS t SELECT day, project_id, class, sum(crashes), sum(occurrences)
@@ -148,7 +153,7 @@ async fn delete_zeros(db: &mut Locked, changes: &Changes) -> sqlx::Result<()> {
     let (deltas, hours) = (&changes.deltas, Vec::from_iter(changes.hours.keys()));
     sqlx::query!(
         "WITH touched AS (
-             SELECT DISTINCT day, project_id, class
+             SELECT DISTINCT day, project_id, class, culprit_module
              FROM unnest($1::bigint[], $2::date[]) AS d (group_id, day) JOIN groups g ON g.id = group_id
          ), days AS (
              DELETE FROM group_days WHERE crash_count = 0 AND occurrence_count = 0
@@ -161,6 +166,9 @@ async fn delete_zeros(db: &mut Locked, changes: &Changes) -> sqlx::Result<()> {
          ), versions AS (
              DELETE FROM group_versions WHERE crash_count = 0 AND occurrence_count = 0
                AND group_id = ANY ($1)
+         ), dependencies AS (
+             DELETE FROM dependency_versions WHERE crash_count = 0 AND occurrence_count = 0
+               AND module IN (SELECT culprit_module FROM touched)
          ), classes AS (
              DELETE FROM class_days WHERE crash_count = 0 AND occurrence_count = 0
                AND (day, class) IN (SELECT day, class FROM touched)

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 
 use super::delta::{Changes, Delta};
+use super::dependencies;
 use super::{counts, messages, search_words};
 use crate::crash::{Crash, Role};
 use crate::model::{
@@ -250,6 +251,9 @@ pub async fn create(db: &mut Locked, group: &NewGroup<'_>) -> sqlx::Result<Group
     if group.origin.is_some() {
         db.unsettled.insert(*share);
     }
+    if heading.is_in_dependency {
+        dependencies::count_in(db, &[created.id]).await?;
+    }
     if created.joins_other_projects {
         counts::add_up(db, &[share.cluster_id]).await?;
     }
@@ -263,6 +267,11 @@ pub async fn set_sample(
     sample: &Sample<'_>,
 ) -> sqlx::Result<bool> {
     let heading = Heading::of(sample.seen);
+    let dependency = heading
+        .module
+        .as_deref()
+        .filter(|_| heading.is_in_dependency);
+    dependencies::count_out(db, &[group], dependency).await?;
     let before = sqlx::query!(
         "WITH shown AS (
              UPDATE groups SET sample = $2, message = $3, culprit_function = $4, culprit_file = $5,
@@ -291,6 +300,7 @@ pub async fn set_sample(
     if (&before.culprit_module, before.culprit_in_dependency)
         != (&heading.module, heading.is_in_dependency)
     {
+        dependencies::count_in(db, &[group]).await?;
         db.unsettled.insert(Share {
             cluster_id: before.cluster_id,
             project_id: before.project_id,
@@ -320,6 +330,7 @@ pub async fn move_to(
     )
     .fetch_all(&mut **db)
     .await?;
+    dependencies::count_out(db, &ids, None).await?;
     sqlx::query!(
         "UPDATE groups SET cluster_id = $2 WHERE id = ANY ($1)",
         &ids as _,
@@ -327,6 +338,7 @@ pub async fn move_to(
     )
     .execute(&mut **db)
     .await?;
+    dependencies::count_in(db, &ids).await?;
     let arriving = |left: &Delta| Delta {
         former_cluster_id: None,
         crashes: -left.crashes,
@@ -358,6 +370,7 @@ pub async fn move_to(
 
 /// Deletes groups that have no crashes left. Gives the shares that this emptied, and so deleted.
 pub async fn delete(db: &mut Locked, groups: &[GroupId]) -> sqlx::Result<Vec<Share>> {
+    dependencies::count_out(db, groups, None).await?;
     let shares = sqlx::query_as!(
         Share,
         "DELETE FROM groups WHERE id = ANY ($1) RETURNING cluster_id, project_id",

@@ -4,6 +4,7 @@ pub mod candidates;
 pub mod counts;
 pub mod crashes;
 mod delta;
+mod dependencies;
 pub mod facets;
 pub mod groups;
 pub mod lines;

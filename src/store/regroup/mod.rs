@@ -9,7 +9,9 @@ use super::{Db, Locked, Pool};
 use crate::model::{GroupId, ReportId};
 
 /// All that regrouping writes to, but for reports. A dry run can write to nothing else.
-const COPIED_TABLES: [&str; 24] = [
+const COPIED_TABLES: [&str; 26] = [
+    "dependency_totals",
+    "dependency_versions",
     "source_readings",
     "clusters",
     "groups",

@@ -124,6 +124,16 @@ pub async fn assert_counts_equal_a_recount(server: &Server) {
             spread(count(*), sum(crash_count)::bigint), min(first_seen), max(last_seen), sum(occurrence_count)
         FROM cluster_projects GROUP BY 1 HAVING count(*) > 1";
     assert_same_rows(sql, "TABLE shared_clusters", added_up).await;
+    let blamed = "WHERE culprit_in_dependency AND culprit_module IS NOT NULL";
+    let reach = format!(
+        "SELECT culprit_module, count(DISTINCT cluster_id), count(DISTINCT project_id) FROM groups {blamed} GROUP BY 1"
+    );
+    assert_same_rows(sql, "TABLE dependency_totals", &reach).await;
+    let versions = format!(
+        "SELECT culprit_module, module_version, sum(crash_count), sum(occurrence_count)
+         FROM groups JOIN group_versions ON group_id = id {blamed} GROUP BY 1, 2"
+    );
+    assert_same_rows(sql, "TABLE dependency_versions", &versions).await;
     let first_seen = "SELECT project_id, release, min(occurred_at) FROM crashes
         JOIN groups g ON g.id = group_id WHERE counted AND release IS NOT NULL GROUP BY 1, 2";
     assert_same_rows(sql, "TABLE project_releases", first_seen).await;
