@@ -47,6 +47,7 @@ SELECT replace(gen_random_uuid()::text, '-', ''), project_id, id, '{new,regresse
 DROP TABLE project_webhooks;
 
 ALTER TABLE jobs ADD COLUMN channel_id bigint REFERENCES alert_channels ON DELETE CASCADE;
+CREATE INDEX jobs_by_channel ON jobs (channel_id, leased_until) WHERE channel_id IS NOT NULL;
 UPDATE jobs j SET channel_id = c.id FROM alert_channels c WHERE j.kind = 'notify' AND c.project_id = j.project_id;
 
 -- Occurrences that have yet to be held against the rules. An unknown environment or release is empty.
@@ -76,7 +77,7 @@ CREATE TABLE alert_marks (
 -- With the status `ignored`: what ends it. Cleared once that has happened.
 ALTER TABLE decisions
     ADD COLUMN until_time timestamptz,
-    -- The share's `occurrence_count` to reach.
+    -- The occurrences that are still to come.
     ADD COLUMN until_count bigint,
     ADD COLUMN until_spike boolean NOT NULL DEFAULT false;
 CREATE INDEX decisions_with_end ON decisions (project_id, until_time)

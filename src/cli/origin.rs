@@ -2,11 +2,14 @@
 
 use anyhow::ensure;
 
-#[derive(clap::Args, Clone)]
+use crate::app::validate;
+use crate::model::Labels;
+
+#[derive(clap::Args)]
 pub struct OriginArgs {
     /// The release that crashed, such as v1.2.3
     #[arg(long, env = "PANICLE_RELEASE", value_name = "VERSION")]
-    pub release: Option<String>,
+    release: Option<String>,
 
     /// Where it runs, such as production or ci
     #[arg(long, env = "PANICLE_ENVIRONMENT", value_name = "NAME")]
@@ -22,24 +25,38 @@ pub struct OriginArgs {
 }
 
 impl OriginArgs {
+    /// Refuses now what the server would refuse at the first crash. An empty value is none.
+    pub fn checked(&self) -> anyhow::Result<Origin> {
+        Ok(Origin {
+            release: validate::optional_line("release", self.release.as_deref(), 100)?,
+            labels: validate::labels(Labels {
+                environment: self.environment.clone(),
+                host: self.host.clone(),
+                tags: self.tags.iter().cloned().collect(),
+            })?,
+        })
+    }
+}
+
+pub struct Origin {
+    pub release: Option<String>,
+    labels: Labels,
+}
+
+impl Origin {
     pub fn on_this_machine(mut self) -> Self {
-        let name = || nix::unistd::gethostname().ok()?.into_string().ok();
-        self.host = self.host.or_else(name);
+        let name = || Labels::value(nix::unistd::gethostname().ok()?.to_str()?);
+        self.labels.host = self.labels.host.or_else(name);
         self
     }
 
     /// The parameters of `POST /api/v1/reports`.
     pub fn query(&self, project: Option<&str>) -> Vec<(String, String)> {
-        let named = [
-            ("project", project),
-            ("release", self.release.as_deref()),
-            ("environment", self.environment.as_deref()),
-            ("host", self.host.as_deref()),
-        ];
-        let named = (named.into_iter())
-            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
-        let tags = (self.tags.iter()).map(|(key, value)| (format!("tag.{key}"), value.clone()));
-        named.chain(tags).collect()
+        let named = [("project", project), ("release", self.release.as_deref())].into_iter();
+        let named = named.filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        (named.chain(self.labels.facets()))
+            .map(|(name, value)| (name, value.to_owned()))
+            .collect()
     }
 }
 

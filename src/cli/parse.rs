@@ -95,6 +95,10 @@ fn parse_all(args: &ParseArgs, reader: Option<&Reader<'_>>) -> anyhow::Result<Ex
                             "panicle: cannot read the source for {name}: {}",
                             printable(&why)
                         );
+                    } else if found.reading == SourceReading::default() && !args.json {
+                        eprintln!(
+                            "panicle: no tag, and no commit on the default branch, fits a crash in {name}"
+                        );
                     }
                     sources.push(found.reading);
                 }

@@ -13,7 +13,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::fstat;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getpgrp};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
@@ -21,9 +21,10 @@ use signal_hook::low_level::emulate_default_handler;
 use signal_hook::low_level::siginfo::Cause;
 
 use super::client::{Client, ServerArgs};
-use super::origin::OriginArgs;
-use super::watch::courier::{Courier, Query};
+use super::origin::{Origin, OriginArgs};
+use super::watch::courier::{Courier, Output, Query};
 use super::watch::{SpoolArgs, pipe, warn};
+use crate::app::validate;
 use crate::go::build_info;
 
 /// How long a server that does not answer can delay a restart.
@@ -59,10 +60,21 @@ pub struct RunArgs {
 pub fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     let program = Path::new(&args.command[0]);
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    let project = args.project.unwrap_or_else(|| name.into_owned());
+    let project = validate::project_name(
+        args.project
+            .as_deref()
+            .filter(|it| !it.is_empty())
+            .unwrap_or(&name),
+    )?;
     let folder = args.spool.folder(&project);
-    let query = query(args.origin, project, program);
-    let courier = Courier::start(Client::new(&args.server)?, folder, query, |_| {})?;
+    let query = query(args.origin.checked()?, project, program);
+    let courier = Courier::start(
+        Client::new(&args.server)?,
+        folder,
+        query,
+        Output::Live,
+        |_| {},
+    )?;
 
     let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON.iter().chain(&[SIGCHLD]))?;
     let (stdout, stderr) = (io::stdout(), io::stderr());
@@ -112,7 +124,7 @@ pub fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
 }
 
 /// The release is the program's own, unless one was given.
-fn query(origin: OriginArgs, project: String, program: &Path) -> Query {
+fn query(origin: Origin, project: String, program: &Path) -> Query {
     // Opened now, since a deployment may replace the file before the crash.
     let binary = open_program(program.as_os_str());
     let query = LazyLock::new(move || {
@@ -144,7 +156,8 @@ fn supervise(child: Pid, signals: &mut SignalsInfo<WithOrigin>) -> nix::Result<W
         for origin in signals.wait() {
             // The terminal has sent these to the child too, and a second Ctrl-C often means "hurry".
             let is_from_terminal = origin.cause == Cause::Kernel
-                && matches!(origin.signal, SIGINT | SIGQUIT | SIGWINCH);
+                && matches!(origin.signal, SIGINT | SIGQUIT | SIGWINCH)
+                && getpgid(Some(child)) == Ok(getpgrp());
             if origin.signal != SIGCHLD && !is_from_terminal {
                 let _ = kill(child, Signal::try_from(origin.signal)?);
             }

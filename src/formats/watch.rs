@@ -118,9 +118,9 @@ impl Watcher {
         self.end_crash();
     }
 
-    /// Whether all crashes so far were given out.
-    pub fn is_between_crashes(&self) -> bool {
-        self.quiet_lines.is_none() && self.searched == self.held.len()
+    /// What comes before these last bytes is done with.
+    pub fn held_bytes(&self) -> usize {
+        self.held.len()
     }
 
     pub fn take_excerpts(&mut self) -> Vec<String> {

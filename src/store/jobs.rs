@@ -57,13 +57,15 @@ pub struct Job {
 }
 
 /// Takes the job that has been due longest, or just the one with `key`. A tracker's events go in
-/// their order of arrival, but do not wait for one that is failing.
+/// their order of arrival, but do not wait for one that is failing. A channel gets one alert at a time,
+/// so that one that hangs leaves room for other work.
 pub async fn claim(db: &mut Db, lease: Duration, key: Option<&str>) -> sqlx::Result<Option<Job>> {
     sqlx::query_as!(Job, "UPDATE jobs SET claims = claims + 1, rerun = false, leased_until = now() + make_interval(secs => $1)
          WHERE id = (
              SELECT id FROM jobs j
              WHERE failed_at IS NULL AND run_at <= now() AND (leased_until IS NULL OR leased_until < now())
                AND ($2::text IS NULL OR key = $2)
+               AND (channel_id IS NULL OR NOT EXISTS (SELECT FROM jobs WHERE channel_id = j.channel_id AND leased_until >= now()))
                AND (kind <> 'event' OR NOT EXISTS (
                    SELECT FROM jobs WHERE tracker_id = j.tracker_id AND kind = 'event' AND id < j.id AND error IS NULL))
              ORDER BY run_at LIMIT 1 FOR UPDATE SKIP LOCKED

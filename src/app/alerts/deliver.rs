@@ -1,5 +1,7 @@
 //! Sends one message to one channel.
 
+use std::time::Duration;
+
 use reqwest::Method;
 use ring::hmac;
 use serde_json::{Value, json};
@@ -14,6 +16,7 @@ use crate::remote::http;
 use crate::render::{plain, slack};
 use crate::store::alerts::channels;
 
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(15);
 pub const NO_MAIL_SERVER: &str =
     "This server cannot send e-mail. Start it with PANICLE_SMTP_URL and PANICLE_MAIL_FROM.";
 
@@ -74,6 +77,7 @@ async fn post(app: &App, channel: &Channel, message: &Message, body: &Value) -> 
             "x-panicle-signature-256",
             format!("sha256={}", hex::encode(signature)),
         )
+        .timeout(WEBHOOK_TIMEOUT)
         .body(body);
     let mut reply = http::send(request).await?;
     // An error page may quote the address, which is a secret.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use super::dispatch::dispatch;
 use super::ignores;
@@ -19,8 +19,6 @@ use crate::store::{Locked, projects};
 
 /// Few enough that arriving reports do not wait long for the lock.
 const CLUSTERS_AT_A_TIME: usize = 20;
-/// An older hour's spike is history.
-const SPIKE_IS_NEWS: TimeDelta = TimeDelta::hours(2);
 
 /// Says whether more is left.
 pub async fn check_backlog(app: &App, project: ProjectId) -> Result<bool> {
@@ -76,7 +74,8 @@ async fn check_share(db: &mut Locked, state: &State, activity: &[Activity]) -> s
         dispatch(db, state, notice, is_first_anywhere).await?;
     }
     if state.status == Status::Ignored {
-        ignores::reopen_if_over(db, state, has_spike).await?;
+        let added = activity.iter().map(|it| it.occurrence_count).sum();
+        ignores::reopen_if_over(db, state, added, has_spike).await?;
     }
     Ok(())
 }
@@ -111,21 +110,44 @@ async fn event_in<'a>(
         return Ok(Some((activity[0], AlertEvent::New, None)));
     }
 
-    let (now, hour) = (Utc::now(), Tally::hour_of(latest.occurred_at));
-    // Whoever ignores a cluster until a spike wants to hear of the next one, however soon.
-    let is_ignored_since = |&at: &_| {
-        state.status == Status::Ignored && Some(at) < state.status_changed_at && hour > at
+    let last_told = last(AlertEvent::Spike).max(last(AlertEvent::Regressed));
+    let detail = |Pace {
+                      this_hour,
+                      busiest_hour,
+                  }| {
+        format!(
+            "It happened {this_hour} times in an hour. The busiest hour of the week before had {busiest_hour}."
+        )
     };
-    let last_told = (last(AlertEvent::Spike).max(last(AlertEvent::Regressed)))
-        .filter(|at| !is_ignored_since(at));
-    if now - hour > SPIKE_IS_NEWS || last_told > Some(now - Pace::SETTLING) {
-        return Ok(None);
+    let spike = spike(db, state, environment, last_told).await?;
+    Ok(spike.map(|pace| (latest, AlertEvent::Spike, Some(detail(pace)))))
+}
+
+/// In this hour or the one before, since crashes can arrive late.
+async fn spike(
+    db: &mut Locked,
+    state: &State,
+    environment: &str,
+    last_told: Option<DateTime<Utc>>,
+) -> sqlx::Result<Option<Pace>> {
+    let now = Utc::now();
+    for hour in [now, now - TimeDelta::hours(1)].map(Tally::hour_of) {
+        let is_told = last_told.is_some_and(|at| {
+            // Whoever ignores a cluster until a spike wants to hear of the next one, however soon.
+            let is_ignored_since =
+                state.status == Status::Ignored && Some(at) < state.status_changed_at;
+            at > if is_ignored_since {
+                hour
+            } else {
+                now - Pace::SETTLING
+            }
+        });
+        if !is_told
+            && let Some(pace) = history::pace(db, state.share(), environment, hour).await?
+            && pace.is_spike()
+        {
+            return Ok(Some(pace));
+        }
     }
-    let spike = history::pace(db, share, environment, hour)
-        .await?
-        .filter(|it| it.is_spike());
-    Ok(spike.map(|Pace { this_hour, busiest_hour }| {
-        let detail = format!("It happened {this_hour} times this hour. The busiest hour of the week before had {busiest_hour}.");
-        (latest, AlertEvent::Spike, Some(detail))
-    }))
+    Ok(None)
 }

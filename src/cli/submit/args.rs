@@ -36,7 +36,7 @@ pub struct SubmitArgs {
     #[arg(long, short, conflicts_with = "check")]
     pub follow: bool,
 
-    /// Copy the input to standard output as it comes; panicle's own output goes to standard error
+    /// Copy the input to standard output as it comes, and send only its crashes; panicle's own output goes to standard error
     #[arg(long)]
     pub tee: bool,
 

@@ -12,8 +12,9 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::args::{SubmitArgs, name_of};
 use super::outcome::Outcome;
+use crate::app::validate;
 use crate::cli::client::Client;
-use crate::cli::watch::courier::Courier;
+use crate::cli::watch::courier::{Courier, Output};
 use crate::cli::watch::{pipe, rotating, warn};
 
 /// How long the last crashes get to reach the server.
@@ -34,13 +35,18 @@ pub fn follow(args: &SubmitArgs) -> anyhow::Result<ExitCode> {
             outcome.has_error |= outcome.show("Sent", answer).is_err();
         }
     };
-    let project = args.project.as_deref();
-    let folder = args.spool.folder(project.unwrap_or_default());
-    let query = args.origin.clone().on_this_machine().query(project);
+    let project = validate::project_name(args.project.as_deref().unwrap_or_default())?;
+    let folder = args.spool.folder(&project);
+    let query = args
+        .origin
+        .checked()?
+        .on_this_machine()
+        .query(Some(&project));
     let courier = Courier::start(
         client,
         folder.clone(),
         Box::new(move || query.clone()),
+        Output::Logged,
         on_answer,
     )?;
 

@@ -13,7 +13,10 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 
 use super::client::{self, Client};
+use super::watch::pipe::PIECE_BYTES;
 use super::watch::warn;
+use crate::formats::watch::Watcher;
+use crate::formats::{self, DecodeError};
 pub use args::SubmitArgs;
 use args::name_of;
 pub use follow::follow;
@@ -43,10 +46,12 @@ async fn submit(
     input: Option<&Path>,
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
-    let text = read(input, args.tee).context("cannot read it")?;
-    // A command in a pipeline may well have nothing to say.
-    if text.is_empty() && args.tee {
-        return Ok(());
+    let mut text = read(input, args.tee).context("cannot read it")?;
+    if args.tee {
+        text = crashes_in(text)?.into_bytes();
+        if text.is_empty() {
+            return Ok(());
+        }
     }
     ensure!(!text.is_empty(), "it is empty");
     let route = if args.check {
@@ -54,7 +59,7 @@ async fn submit(
     } else {
         "api/v1/reports"
     };
-    let query = args.origin.query(args.project.as_deref());
+    let query = args.origin.checked()?.query(args.project.as_deref());
     outcome.show(
         &name_of(input),
         &client.post(route, &query, text.into()).await?,
@@ -66,7 +71,7 @@ fn read(input: Option<&Path>, tee: bool) -> io::Result<Vec<u8>> {
         Some(file) => Box::new(File::open(file)?),
         None => Box::new(io::stdin()),
     };
-    let (mut text, mut piece) = (Vec::new(), vec![0; 64 * 1024]);
+    let (mut text, mut piece) = (Vec::new(), vec![0; PIECE_BYTES]);
     while let length @ 1.. = input.read(&mut piece)? {
         text.extend_from_slice(&piece[..length]);
         if tee {
@@ -74,4 +79,18 @@ fn read(input: Option<&Path>, tee: bool) -> io::Result<Vec<u8>> {
         }
     }
     Ok(text)
+}
+
+/// The traces in a build's output, each with a few lines before it.
+fn crashes_in(output: Vec<u8>) -> anyhow::Result<String> {
+    let text = match formats::decode(output, usize::MAX) {
+        Err(DecodeError::Empty) => String::new(),
+        decoded => decoded?,
+    };
+    let mut watcher = Watcher::default();
+    for piece in text.as_bytes().chunks(PIECE_BYTES) {
+        watcher.push(piece);
+    }
+    watcher.finish();
+    Ok(watcher.take_excerpts().concat())
 }

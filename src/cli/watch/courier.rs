@@ -19,6 +19,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Gives the project, release and so on. It is first called at the first crash.
 pub type Query = Box<dyn Fn() -> Vec<(String, String)> + Send + Sync>;
 
+/// What is being watched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    /// A program's own. Each crash in it has just happened, and has not been sent before.
+    Live,
+    /// A log, which may go back in time or be read twice. Its own times count where it has them.
+    Logged,
+}
+
 enum Call {
     NewReport,
     /// Asks for one last round, and is told when that is over.
@@ -28,6 +37,7 @@ enum Call {
 pub struct Courier {
     spool: Arc<Spool>,
     query: Query,
+    output: Output,
     calls: mpsc::Sender<Call>,
     /// Reports that did not fit in the spool, or that the server will never take.
     lost: Arc<AtomicUsize>,
@@ -39,6 +49,7 @@ impl Courier {
         client: Client,
         folder: PathBuf,
         query: Query,
+        output: Output,
         on_answer: impl FnMut(&[u8]) + Send + 'static,
     ) -> anyhow::Result<Self> {
         let (spool, (calls, called)) = (Arc::new(Spool::new(folder)), mpsc::channel());
@@ -56,17 +67,20 @@ impl Courier {
         Ok(Self {
             spool,
             query,
+            output,
             calls,
             lost,
         })
     }
 
     /// Returns once the crash is on disk.
-    pub fn send(&self, text: String, occurred_at: Option<DateTime<Utc>>) {
+    pub fn send(&self, text: String, read_at: DateTime<Utc>) {
+        let if_output = |kind| (self.output == kind).then_some(read_at);
         let report = Report {
             query: (self.query)(),
             text,
-            occurred_at,
+            occurred_at: if_output(Output::Live),
+            read_at: if_output(Output::Logged),
         };
         if let Err(error) = self.spool.add(report)
             && self.lost.fetch_add(1, Ordering::Relaxed) == 0
@@ -139,7 +153,7 @@ impl Rounds {
     }
 
     fn send(&mut self, key: &str, report: &Report) -> anyhow::Result<()> {
-        let envelope = json!({"text": report.text, "occurred_at": report.occurred_at});
+        let envelope = json!({"text": report.text, "occurred_at": report.occurred_at, "read_at": report.read_at});
         let request = self
             .client
             .post_envelope(&report.query, key, envelope.to_string().into());

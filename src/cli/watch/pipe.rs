@@ -10,7 +10,7 @@ use nix::unistd::{read, write};
 use super::courier::Courier;
 use super::tap::Tap;
 
-pub(super) const PIECE_BYTES: usize = 64 * 1024;
+pub const PIECE_BYTES: usize = 64 * 1024;
 /// What a pipe can hold. After the stop no more is read, since a leftover child may write for ever.
 const MOST_AFTER_STOP: usize = 1024 * 1024;
 

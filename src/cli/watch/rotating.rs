@@ -56,7 +56,6 @@ pub fn watch(
     let mut bookmark = Bookmark::open(path, spool_folder)?;
     let (mut file, mut position) = (None::<File>, bookmark.saved.clone());
     let (mut tap, mut piece) = (Tap::new(courier), vec![0; PIECE_BYTES]);
-    tap.is_live = false;
     if !path.try_exists()? {
         warn(&format!("waiting for {} to appear", path.display()));
     }
@@ -64,7 +63,6 @@ pub fn watch(
     loop {
         // Asked first: once the writer has turned to the new file, the old one is complete.
         let successor = successor(path, file.as_ref())?;
-        let mut had_crash = false;
         if let Some(file) = &file {
             if position.offset > 0
                 && Position::at(file, position.offset).as_ref() != Some(&position)
@@ -77,9 +75,11 @@ pub fn watch(
                 copy.map_or(Ok(()), |copy| write_all(copy, &piece[..length]))?;
                 tap.push(&piece[..length]);
                 offset += length as u64;
+                if tap.take_has_sent() {
+                    bookmark.save(file, offset.saturating_sub(tap.held_bytes()));
+                }
             }
             position = Position::at(file, offset).unwrap_or_default();
-            had_crash = !tap.is_between_crashes();
         }
         if let Some(successor) = successor {
             if file.replace(successor).is_some() {
@@ -90,15 +90,16 @@ pub fn watch(
         }
         if is_last_round {
             tap.finish();
-            bookmark.save(&position);
+            if let Some(file) = &file {
+                bookmark.save(file, position.offset);
+            }
             return Ok(());
         }
         tap.tick();
-        if tap.is_between_crashes() {
-            if had_crash || !tap.is_live || polls % POLLS_BETWEEN_SAVES == 0 {
-                bookmark.save(&position);
-            }
-            tap.is_live = true;
+        if let Some(file) = &file
+            && (tap.take_has_sent() || polls % POLLS_BETWEEN_SAVES == 0)
+        {
+            bookmark.save(file, position.offset.saturating_sub(tap.held_bytes()));
         }
         polls = polls.wrapping_add(1);
         is_last_round = is_stopped(POLL_MILLISECONDS);
@@ -142,14 +143,14 @@ impl Bookmark {
         })
     }
 
-    fn save(&mut self, position: &Position) {
-        if *position == self.saved {
+    fn save(&mut self, file: &File, offset: u64) {
+        let Some(position) = Position::at(file, offset).filter(|it| *it != self.saved) else {
             return;
-        }
-        self.saved = position.clone();
+        };
+        self.saved = position;
         if let Err(error) = write_whole(
             &self.path,
-            &serde_json::to_vec(position).unwrap_or_default(),
+            &serde_json::to_vec(&self.saved).unwrap_or_default(),
         ) && !std::mem::replace(&mut self.has_failed, true)
         {
             warn(&format!(

@@ -1,6 +1,7 @@
 //! Crashes that wait for the server: on disk, or in memory where the disk cannot be written.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -22,7 +23,7 @@ const SUFFIX: &str = ".report";
 pub struct SpoolArgs {
     /// Where crashes wait while the server is out of reach [default: panicle/spool in the user's cache folder]
     #[arg(long, env = "PANICLE_SPOOL_DIR", value_name = "DIR")]
-    spool_dir: Option<PathBuf>,
+    spool_dir: Option<OsString>,
 }
 
 impl SpoolArgs {
@@ -30,7 +31,8 @@ impl SpoolArgs {
     pub fn folder(&self, project: &str) -> PathBuf {
         let default =
             || (dirs::cache_dir().unwrap_or_else(std::env::temp_dir)).join("panicle/spool");
-        let root = self.spool_dir.clone().unwrap_or_else(default);
+        let root = (self.spool_dir.as_ref().filter(|it| !it.is_empty()))
+            .map_or_else(default, PathBuf::from);
         root.join(utf8_percent_encode(project, NON_ALPHANUMERIC).to_string())
     }
 }
@@ -40,7 +42,9 @@ impl SpoolArgs {
 pub struct Report {
     pub query: Vec<(String, String)>,
     pub text: String,
+    /// At most one of these is set. The first overrides the times in the text.
     pub occurred_at: Option<DateTime<Utc>>,
+    pub read_at: Option<DateTime<Utc>>,
 }
 
 /// Each report has a key, which orders it by age and is its `Idempotency-Key`.

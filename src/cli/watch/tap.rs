@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 
 use super::courier::Courier;
+use super::warn;
 use crate::formats::watch::Watcher;
 
 /// A crash is sent this long after its last line, and a flood of them this often.
@@ -15,8 +16,8 @@ pub struct Tap<'a> {
     watcher: Watcher,
     /// When the first and the latest signs of the crashes in hand came.
     signs: Option<(Instant, Instant)>,
-    /// False while old lines are read, whose time only they can tell.
-    pub is_live: bool,
+    is_at_start: bool,
+    has_sent: bool,
 }
 
 impl<'a> Tap<'a> {
@@ -25,11 +26,20 @@ impl<'a> Tap<'a> {
             courier,
             watcher: Watcher::default(),
             signs: None,
-            is_live: true,
+            is_at_start: true,
+            has_sent: false,
         }
     }
 
     pub fn push(&mut self, piece: &[u8]) {
+        let encoding = || encoding_rs::Encoding::for_bom(piece).map(|it| it.0);
+        if std::mem::take(&mut self.is_at_start)
+            && encoding().is_some_and(|it| it != encoding_rs::UTF_8)
+        {
+            warn(
+                "this output is in UTF-16, and only UTF-8 can be watched; send it whole with `panicle submit`",
+            );
+        }
         if self.watcher.push(piece) {
             let now = Instant::now();
             self.signs = Some((self.signs.map_or(now, |(first, _)| first), now));
@@ -67,15 +77,20 @@ impl<'a> Tap<'a> {
         self.send(last);
     }
 
-    pub fn is_between_crashes(&self) -> bool {
-        self.watcher.is_between_crashes()
+    /// Whether it has sent a crash since this was last asked.
+    pub fn take_has_sent(&mut self) -> bool {
+        std::mem::take(&mut self.has_sent)
+    }
+
+    /// How many of the last bytes may belong to a crash that is not sent yet.
+    pub fn held_bytes(&self) -> u64 {
+        self.watcher.held_bytes() as u64
     }
 
     fn send(&mut self, at: Instant) {
         for excerpt in self.watcher.take_excerpts() {
-            let occurred_at: DateTime<Utc> = Utc::now() - at.elapsed();
-            self.courier
-                .send(excerpt, self.is_live.then_some(occurred_at));
+            self.courier.send(excerpt, Utc::now() - at.elapsed());
+            self.has_sent = true;
         }
     }
 }

@@ -13,6 +13,12 @@ use crate::source::repository::{
 
 /// A larger file is treated as absent.
 const LARGEST_OBJECT: u64 = 4 << 20;
+const USUAL_DEFAULTS: [&str; 4] = [
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+];
 /// For opening the repository, and again for each crash.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -66,10 +72,21 @@ impl GitReader {
         ObjectId::from_hex(printed.ok()?.trim())
     }
 
-    /// `HEAD`, unless this is a clone whose `HEAD` lacks some of its origin's default branch.
+    /// `HEAD`, unless that lacks some of the default branch: the origin's or, on a checkout of a tag,
+    /// the one with a usual name.
     fn default_branch(&self) -> Option<ObjectId> {
         let local = self.commit_named("HEAD^{commit}");
-        let Some(remote) = self.commit_named("refs/remotes/origin/HEAD^{commit}") else {
+        let is_detached = || {
+            self.run(&["symbolic-ref", "--quiet", "HEAD"], String::new())
+                .is_err()
+        };
+        let usual = || {
+            USUAL_DEFAULTS
+                .into_iter()
+                .find_map(|name| self.commit_named(name))
+        };
+        let remote = self.commit_named("refs/remotes/origin/HEAD^{commit}");
+        let Some(remote) = remote.or_else(|| is_detached().then(usual)?) else {
             return local;
         };
         let arguments = ["merge-base", "--is-ancestor", &remote.to_string(), "HEAD"];

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::Rig;
 use crate::harness::sql::Sql;
-use crate::harness::{eventually, shop};
+use crate::harness::traces::{index_fault, nil_dereference};
+use crate::harness::{eventually, shop, text};
 
 fn every_event() -> serde_json::Value {
     json!({"events": ["new", "regressed", "spike", "assigned", "reopened"]})
@@ -192,5 +193,82 @@ async fn a_message_has_the_statement_its_place_and_its_owners() {
             1,
             ["@acme/cart"]
         ])
+    );
+}
+
+#[tokio::test]
+async fn a_spike_that_arrives_late_is_told() {
+    let rig = Rig::start().await;
+    let hours_ago = |hours| Utc::now() - TimeDelta::hours(hours);
+    rig.crash_at("production", "v1.0.0", hours_ago(9)).await;
+    let an_hour_ago = hours_ago(1);
+    for _ in 0..12 {
+        rig.crash_at("production", "v1.0.0", an_hour_ago).await;
+    }
+    rig.add_rule(every_event()).await;
+    rig.crash("production", "v1.0.0").await;
+    rig.assert_told(&["spike in production"]).await;
+}
+
+#[tokio::test]
+async fn a_merge_does_not_use_up_the_occurrences_to_ignore() {
+    let rig = Rig::with_rule(json!({"events": ["reopened"]})).await;
+    let mut large = String::new();
+    for _ in 0..6 {
+        large = rig.crash("production", "v1.0.0").await;
+    }
+    let small =
+        rig.server.submit("shop", &index_fault("total")).await["crashes"][0]["cluster_id"].take();
+    for cluster in [&large, &format!("/api/v1/clusters/{}", text(&small))] {
+        rig.change(
+            cluster,
+            json!({"status": "ignored", "ignore_until": {"occurrences": 2}}),
+        )
+        .await;
+    }
+    rig.server
+        .admin()
+        .post(&format!("{large}/merge"), json!({"into": small}), 200)
+        .await;
+    for expected in [&[][..], &["reopened"]] {
+        rig.crash("production", "v1.0.0").await;
+        rig.assert_told(expected).await;
+    }
+}
+
+#[tokio::test]
+async fn a_channel_that_hangs_holds_up_no_other() {
+    let rig = Rig::with_rule(json!({"project": "shop", "events": ["new"]})).await;
+    let (admin, silent) = (
+        rig.server.admin(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    admin
+        .post("/api/v1/projects", json!({"name": "till"}), 201)
+        .await;
+    let webhook = json!({"url": format!("http://{}", silent.local_addr().unwrap())});
+    admin
+        .send(
+            Method::PUT,
+            &(rig.server.project_path("till").await + "/webhook"),
+            webhook,
+            200,
+        )
+        .await;
+    for function in ["add", "remove", "tax", "ship", "refund", "cancel"] {
+        rig.server.submit("till", &nil_dereference(function)).await;
+    }
+    rig.crash("production", "v1.0.0").await;
+    eventually("the other alert arrives", async || {
+        !rig.receiver.world().requests.is_empty()
+    })
+    .await;
+    let untried = "SELECT count(*) FROM jobs WHERE kind = 'notify' AND claims = 0";
+    assert!(
+        Sql::connect(&rig.server.database_url)
+            .await
+            .number(untried)
+            .await
+            >= 3
     );
 }

@@ -294,3 +294,13 @@ async fn source_is_shown_without_its_secrets() {
         "{code}"
     );
 }
+
+#[tokio::test]
+async fn a_checkout_of_an_old_tag_still_finds_the_fix_on_main() {
+    let repository = repository(&fixed_history());
+    std::fs::write(repository.join("HEAD"), hash(&repository, "v1.0.0")).unwrap();
+    assert_eq!(
+        code(&repository, &crash(CART)).await["fix"]["state"],
+        "likely_fixed"
+    );
+}

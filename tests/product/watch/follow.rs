@@ -6,8 +6,8 @@ use std::path::Path;
 
 use nix::sys::signal::Signal;
 
-use super::{command, crash_counts, wait_for_counts};
-use crate::harness::traces::nil_dereference;
+use super::{clusters, command, crash_counts, wait_for_counts};
+use crate::harness::traces::{nil_dereference, recovered};
 use crate::harness::{Process, Server, run, scratch_dir};
 
 fn append_crash(log: &Path, function: &str) {
@@ -76,4 +76,22 @@ async fn a_build_keeps_its_output_and_fails_on_the_chosen_crashes() {
     assert_eq!(status(&crashing, "new").await, 0);
     assert_eq!(status(&crashing, "any").await, 1);
     assert_eq!(crash_counts(&server).await, [3]);
+}
+
+#[tokio::test]
+async fn a_log_that_is_followed_twice_counts_once_and_at_its_own_times() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let log = scratch_dir().join("shop.log");
+    let panic = |n| recovered("total", &format!("2025/03/14 09:0{n}:00 "), n + 2);
+    fs::write(&log, (0..3).map(panic).collect::<String>()).unwrap();
+    for _ in 0..2 {
+        let mut command = command(&server, &spool, &["submit", "--follow"]);
+        assert_eq!(
+            run(command.stdin(File::open(&log).unwrap())).await.code,
+            Some(0)
+        );
+    }
+    let cluster = &clusters(&server).await[0];
+    assert_eq!(cluster["occurrence_count"], 3);
+    assert_eq!(cluster["last_seen"], "2025-03-14T09:02:00Z");
 }

@@ -141,3 +141,24 @@ async fn says_when_the_spool_is_full_or_cannot_be_written() {
     wait_for_counts(&server, &[1]).await;
     assert!(in_memory.stderr().contains("crashes wait in memory only"));
 }
+
+#[tokio::test]
+async fn empty_settings_are_none_and_a_wrong_one_is_refused_at_the_start() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let refused =
+        run(script(&server, &spool, "echo started").env("PANICLE_ENVIRONMENT", "long".repeat(99)))
+            .await;
+    assert_eq!((refused.code, refused.stdout.as_str()), (Some(2), ""));
+    assert!(
+        refused.stderr.contains("The environment is longer"),
+        "{refused:?}"
+    );
+
+    let empty = ["PANICLE_PROJECT", "PANICLE_RELEASE", "PANICLE_HOST"].map(|name| (name, ""));
+    run(script(&server, &spool, CRASHES).envs(empty)).await;
+    wait_for_counts(&server, &[1]).await;
+    assert_eq!(
+        super::clusters(&server).await[0]["projects"][0]["name"],
+        "sh"
+    );
+}
