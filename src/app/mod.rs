@@ -15,7 +15,7 @@ pub mod receipts;
 pub mod regroup;
 pub mod source;
 pub mod triage;
-mod validate;
+pub mod validate;
 
 pub use access::authenticate::Credential;
 pub use access::caller::Caller;
