@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::PgPool;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::access::allowances::Allowances;
@@ -42,6 +42,8 @@ pub struct Services {
     pub(super) pool: Pool,
     pub(super) lock: Lock,
     pub(super) writer: Writer,
+    /// Batches of shipped logs take turns, so that they leave connections for other requests.
+    pub(super) joining: Semaphore,
     pub(super) allowances: Allowances,
     pub(super) admin_token_hash: Option<SecretHash>,
     pub(super) recent_submitters: Recent<SecretHash, Caller>,
@@ -65,6 +67,7 @@ impl App {
         Self(Arc::new(Services {
             intake: Intake::new(&limits),
             writer: Writer::start(&pool, &lock),
+            joining: Semaphore::new(4),
             allowances: Allowances::default(),
             admin_token_hash: settings.admin_token.as_deref().map(hash_secret),
             recent_submitters: Recent::default(),

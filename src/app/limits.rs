@@ -15,6 +15,15 @@ pub struct Limits {
     #[arg(long, env = "PANICLE_MAX_CRASHES", value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..))]
     pub max_crashes: u32,
 
+    /// The most projects that shipped logs may make from the names of their services
+    #[arg(
+        long,
+        env = "PANICLE_MAX_SERVICE_PROJECTS",
+        value_name = "N",
+        default_value_t = 100
+    )]
+    pub max_service_projects: u32,
+
     /// The most report text held in memory at once; never less than one largest report
     #[arg(long, env = "PANICLE_MAX_IN_FLIGHT_MIB", value_name = "MIB", default_value_t = 128, value_parser = value_parser!(u32).range(1..=65536))]
     pub max_in_flight_mib: u32,

@@ -13,6 +13,7 @@ mod limits;
 pub mod projects;
 pub mod receipts;
 pub mod regroup;
+pub mod services;
 pub mod source;
 pub mod triage;
 mod validate;

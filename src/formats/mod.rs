@@ -3,10 +3,12 @@
 mod decode;
 pub mod line_index;
 pub mod line_labels;
+pub mod logs;
 mod payload;
 pub mod payload_marker;
 mod reader;
 pub mod redact;
+pub mod sentry;
 #[cfg(test)]
 mod tests;
 pub mod text;

@@ -75,7 +75,8 @@ pub struct Version {
 
 impl Version {
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim();
+        // Sentry's releases are written `shop@1.4.2`.
+        let text = text.trim().rsplit('@').next()?;
         let unprefixed = text.strip_prefix(['v', 'V']);
         // Build metadata, such as `+incompatible`, has no bearing on order.
         let version = unprefixed.unwrap_or(text).split('+').next()?;

@@ -4,6 +4,7 @@ mod access;
 mod address;
 pub mod code;
 mod decision;
+mod drop_reason;
 mod fix;
 mod group;
 mod headline;
@@ -21,6 +22,7 @@ mod work_out;
 pub use access::{Action, LinkKind, Role, User};
 pub use address::web_address;
 pub use decision::{Decided, DecisionKind, LoggedDecision};
+pub use drop_reason::DropReason;
 pub use fix::{DependencyFix, Fix, Revisions, Sighting, Sightings, sort_versions};
 pub use group::{
     Arrival, Cluster, CulpritLine, CulpritLocation, Decisions, GROUPING_VERSION, Group, Share, Site,

@@ -5,9 +5,10 @@
 //!
 //! Locks are taken in one order, so that none can deadlock:
 //!
-//! 1. this lock, or the one on accounts, but never both;
-//! 2. a project's row, before any row of its trackers, issues or jobs;
-//! 3. all other rows.
+//! 1. the locks on streams of shipped logs, in the order of their keys;
+//! 2. this lock, or the one on accounts, but never both;
+//! 3. a project's row, before any row of its trackers, issues or jobs;
+//! 4. all other rows.
 
 use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};

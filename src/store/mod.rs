@@ -20,6 +20,7 @@ mod plans;
 pub mod project_names;
 pub mod projects;
 pub mod regroup;
+pub mod services;
 pub mod source;
 pub mod triage;
 

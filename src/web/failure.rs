@@ -15,7 +15,7 @@ use super::problem::Problem;
 use super::site::Client;
 use super::state::WebApp;
 
-const PAGELESS_PATHS: [&str; 4] = ["/api/", "/hooks/", "/readyz", "/metrics"];
+const PAGELESS_PATHS: [&str; 5] = ["/api/", "/v1/", "/hooks/", "/readyz", "/metrics"];
 
 /// For our own errors, and for axum's plain-text refusals.
 pub async fn add_body(

@@ -34,8 +34,7 @@ pub async fn guard_request(
             "This request came from another site, so it was refused.".into(),
         ));
     }
-    let may_change_rights =
-        !request.method().is_safe() && request.uri().path() != "/api/v1/reports";
+    let may_change_rights = !request.method().is_safe() && !only_submits(request.uri().path());
     let seconds = app.limits.request_timeout;
     let response = tokio::time::timeout(Duration::from_secs(seconds), next.run(request)).await;
     if may_change_rights {
@@ -46,6 +45,12 @@ pub async fn guard_request(
             "The request took longer than the limit of {seconds} seconds (PANICLE_REQUEST_TIMEOUT)."
         ))
     })
+}
+
+fn only_submits(path: &str) -> bool {
+    ["/api/v1/reports", "/api/v1/logs", "/v1/logs"].contains(&path)
+        || path.ends_with("/envelope/")
+        || path.ends_with("/store/")
 }
 
 /// Browsers send at least one of these headers with every POST, and no page can forge them.

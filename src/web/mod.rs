@@ -12,6 +12,7 @@ mod observe;
 mod pages;
 mod problem;
 mod routes;
+mod sentry;
 mod server;
 mod site;
 mod state;

@@ -18,7 +18,7 @@ use super::forms::layer::{self as forms, Pages};
 use super::metrics::Metrics;
 use super::site::Site;
 use super::state::{WebApp, WebState};
-use super::{api, assets, failure, guard, hooks, observe, pages};
+use super::{api, assets, failure, guard, hooks, observe, pages, sentry};
 use crate::app::{App, Error, Result};
 
 /// Serve it with `ConnectInfo<SocketAddr>`. A body may send nothing for `idle_limit`.
@@ -51,6 +51,7 @@ pub fn router(app: App, site: Site, idle_limit: Duration) -> Router {
         .route("/metrics", get(observe::metrics))
         .merge(api::router())
         .merge(hooks::router())
+        .merge(sentry::router())
         .merge(
             for_browsers.layer(
                 CompressionLayer::new()

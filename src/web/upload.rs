@@ -10,7 +10,7 @@ use futures_util::{Stream, StreamExt};
 
 use crate::app::ingest::intake::{Intake, SMALL_BYTES, Upload};
 use crate::app::ingest::memory::Reservation;
-use crate::app::{Error, Result};
+use crate::app::{App, Error, Result, services};
 
 const PIECE_BYTES: usize = 128 * 1024;
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(120);
@@ -57,6 +57,16 @@ pub async fn collect<E>(
         intake.memory.reserve(&mut reservation, length).await?;
         bytes.extend_from_slice(&chunk);
     }
+}
+
+/// A service's body, of at most a report's size once its `Content-Encoding` is undone.
+pub async fn inflated(app: &App, headers: &HeaderMap, body: Body) -> Result<Upload> {
+    let (length, limit) = (declared_length(headers), app.limits.max_report_bytes());
+    let upload = collect(&app.intake, body.into_data_stream(), length, limit).await?;
+    let encoding = headers
+        .get(header::CONTENT_ENCODING)
+        .map(|it| it.to_str().unwrap_or("?"));
+    services::inflate(app, upload, encoding.unwrap_or_default()).await
 }
 
 /// A body that keeps its share of memory until the client has taken it, or has taken too long.

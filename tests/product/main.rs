@@ -28,6 +28,7 @@ mod repeats;
 mod reports;
 mod search;
 mod secrets;
+mod services;
 mod snapshots;
 mod source;
 mod stalls;

@@ -230,7 +230,8 @@ impl Caller {
         })
     }
 
-    fn only_project(&self) -> Option<ProjectId> {
+    /// The project that the caller's token is limited to.
+    pub(in crate::app) fn only_project(&self) -> Option<ProjectId> {
         self.token.as_ref()?.project
     }
 

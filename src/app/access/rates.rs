@@ -62,6 +62,16 @@ pub(in crate::app) async fn count_report(app: &App, caller: &Caller) -> Result<(
     spend(app, format!("reports {}", network_of(address)), &rate).await
 }
 
+/// A Sentry DSN has the limit of a token.
+pub(in crate::app) async fn count_event(app: &App, dsn: i64) -> Result<()> {
+    let rate = Rate {
+        counted: "requests",
+        limit: app.limits.rate_limit,
+        minutes: 1,
+    };
+    spend(app, format!("dsn {dsn}"), &rate).await
+}
+
 pub(super) async fn spend(app: &App, key: String, rate: &Rate) -> Result<()> {
     if rate.limit == 0 {
         return Ok(());

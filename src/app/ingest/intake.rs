@@ -16,6 +16,7 @@ use crate::model::Project;
 pub const SMALL_BYTES: usize = 16 * 1024;
 
 /// A submitted text and its share of memory.
+#[derive(Default)]
 pub struct Upload {
     pub bytes: Vec<u8>,
     pub reservation: Reservation,

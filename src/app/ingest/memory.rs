@@ -22,7 +22,7 @@ impl Reservation {
         self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits)
     }
 
-    pub(super) fn shrink_to(&mut self, bytes: usize) {
+    pub(in crate::app) fn shrink_to(&mut self, bytes: usize) {
         let surplus = self.kib().saturating_sub(bytes.div_ceil(1024));
         drop(self.0.as_mut().and_then(|permit| permit.split(surplus)));
     }

@@ -95,8 +95,8 @@ pub enum Keeping {
     Always,
     /// Only while its crash has too few samples. After that it is only counted.
     AsSample,
-    /// The same for a text that stands for several traces of a shipped log, each of which is a crash.
-    AsSampleOfLog,
+    /// The same for shipped traces and events, each of which is a crash. It is dropped if none is new.
+    AsSampleOfStream,
 }
 
 pub struct NewReport {

@@ -61,7 +61,7 @@ fn addition(report: &NewReport, known: &mut HashSet<i64>) -> Addition {
     };
     let mut tallies = Vec::from_iter(report.crashes.iter().map(tally_of));
     let mut fate = Fate::Stored;
-    if report.keeping == Keeping::AsSampleOfLog {
+    if report.keeping == Keeping::AsSampleOfStream {
         tallies
             .iter_mut()
             .for_each(|it| it.crashes = it.occurrences());

@@ -46,7 +46,7 @@ pub async fn submit(
 }
 
 /// `None` for a project that does not exist and that the caller may create.
-async fn project_to_submit_to(
+pub(in crate::app) async fn project_to_submit_to(
     app: &App,
     caller: &Caller,
     name: &str,

@@ -6,10 +6,12 @@ use chrono::{Timelike, Utc};
 
 use crate::app::ingest::deleting::drop_old_texts;
 use crate::app::ingest::indexing::index_backlog;
+use crate::app::services::end_quiet_streams;
 use crate::app::{App, Result, source};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
 use crate::store::ingest::{counts, marks};
+use crate::store::services::{drops, streams};
 use crate::store::{form_receipts, jobs};
 
 const INTERVAL_SECONDS: u32 = 600;
@@ -19,7 +21,11 @@ const TRENDS_AT_A_TIME: i64 = 200;
 /// Runs until it is dropped, starting at once.
 pub async fn run_upkeep(app: &App) {
     // After an upgrade, indexing can outlast many rounds of the other chores.
-    tokio::join!(repeat(|| do_chores(app)), repeat(|| index_backlog(app)));
+    tokio::join!(
+        repeat(|| do_chores(app)),
+        repeat(|| index_backlog(app)),
+        end_quiet_streams(app)
+    );
 }
 
 async fn repeat<Round: Future<Output = Result<()>>>(round: impl Fn() -> Round) {
@@ -39,6 +45,8 @@ async fn do_chores(app: &App) -> Result<()> {
     credentials::remove_expired(&mut app.db().await?).await?;
     form_receipts::remove_expired(&mut app.db().await?).await?;
     marks::remove_expired(&mut app.db().await?).await?;
+    streams::remove_expired(&mut app.db().await?).await?;
+    drops::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
     source::tidy(app).await?;
     advance_trends(app).await?;

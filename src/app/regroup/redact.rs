@@ -6,6 +6,7 @@ use crate::app::access::secrets::hash_secret;
 use crate::app::ingest::occurrences::redacted_label;
 use crate::app::{App, Result};
 use crate::formats::redact::{Patterns, Removal, redact_in_place_with};
+use crate::formats::sentry;
 use crate::model::labels::PROCESS;
 use crate::model::{ProjectSet, Tally};
 use crate::store::ingest::reports::Report;
@@ -30,7 +31,8 @@ pub fn redact_report(
     let Some(text) = text else {
         return Ok(has_changed);
     };
-    let removed = redact_in_place_with(text, patterns);
+    let removed = sentry::redact_stored(text, patterns)
+        .unwrap_or_else(|| redact_in_place_with(text, patterns));
     if removed.is_empty() {
         return Ok(has_changed);
     }

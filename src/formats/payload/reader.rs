@@ -11,6 +11,7 @@ use crate::formats::decode::DecodeError;
 use crate::formats::payload_marker::{self, Marker, MarkerKind};
 use crate::formats::reader::Reader;
 use crate::formats::redact::{Patterns, redact_in_place_with};
+use crate::formats::sentry;
 
 /// Reads a text that is redacted already. Undoing its wrappers can join up a secret that was in
 /// pieces, so what is found is redacted again.
@@ -20,9 +21,11 @@ pub fn read_redacted(text: &str) -> Reading {
 
 /// As [`read_redacted`], with a project's own patterns besides the built-in rules.
 pub fn read_redacted_with(text: &str, patterns: &Patterns) -> Reading {
-    let mut reader = PayloadReader::default();
-    reader.push(text);
-    let mut reading = reader.finish();
+    let mut reading = sentry::read_stored(text).unwrap_or_else(|| {
+        let mut reader = PayloadReader::default();
+        reader.push(text);
+        reader.finish()
+    });
     for crash in &mut reading.crashes {
         redact_crash(crash, patterns);
     }

@@ -8,6 +8,7 @@ mod neighbours;
 mod occurrences;
 mod properties;
 mod reread;
+mod shipped;
 mod wrappers;
 
 use super::read;

@@ -26,6 +26,6 @@ pub mod stamp;
 mod unwrap;
 
 pub use not_crashes::{notes, speaks_of_other_runtime};
-pub use quoted::quoted_at;
+pub use quoted::{quoted_at, unescape};
 pub use scan::{Scanner, landmarks};
 pub use search::clip;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 
 use crate::model::ReportId;
 use crate::store::{Db, Locked, column};
@@ -15,6 +15,17 @@ pub struct Mark {
     /// The time that its sender gave.
     pub at: DateTime<Utc>,
     pub hash: i64,
+}
+
+impl Mark {
+    pub fn new(source: i64, at: DateTime<Utc>, hash: i64) -> Self {
+        // PostgreSQL keeps microseconds.
+        Self {
+            source,
+            at: at.trunc_subsecs(6),
+            hash,
+        }
+    }
 }
 
 /// Marks that go in one row.

@@ -4,9 +4,11 @@ mod accounts;
 mod clusters;
 mod dashboard;
 mod decisions;
+mod dsns;
 mod exports;
 mod issues;
 mod labels;
+mod logs;
 mod projects;
 mod reports;
 mod trackers;
@@ -30,6 +32,8 @@ struct Description;
 pub fn router() -> Router<WebApp> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .merge(reports::routes())
+        .merge(logs::routes())
+        .merge(dsns::routes())
         .merge(clusters::routes())
         .merge(dashboard::routes())
         .merge(exports::routes())

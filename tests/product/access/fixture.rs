@@ -182,6 +182,13 @@ impl Fixture {
             "link" => last_part(text(
                 &admin.post("/api/v1/invitations", json!({}), 201).await["path"],
             )),
+            "dsn" | "dsn_number" => {
+                let path = format!("{}/dsns", server.project_path(PRIVATE).await);
+                let made = admin.post(&path, json!({}), 201).await;
+                values.insert("dsn_number".into(), made["number"].to_string());
+                values.insert("dsn".into(), owned(&made["id"]));
+                return;
+            }
             "invitation" => {
                 let project = last_part(&server.project_path(PRIVATE).await);
                 owned(

@@ -185,6 +185,8 @@ impl Tour {
         self.press(project, "add_member", "Make an invitation link", &[])
             .await;
         self.press(project, "withdraw", "Withdraw", &[]).await;
+        self.press(project, "create_dsn", "Make a DSN", &[]).await;
+        self.press(project, "revoke_dsn", "Revoke", &[]).await;
         for label in ["Preview", "Save and regroup"] {
             self.press(
                 project,

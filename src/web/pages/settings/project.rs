@@ -13,6 +13,8 @@ use crate::app::projects::members::{MemberChange, MemberView};
 use crate::app::projects::rules::{RulesEdit, RulesEffect};
 use crate::app::projects::settings::{ProjectChange, ProjectView};
 use crate::app::regroup::review::MoveKind;
+use crate::app::services::drops::{DropView, drops};
+use crate::app::services::dsns::{self, DsnView};
 use crate::app::{Caller, Error, InField, Result, access, issues, projects};
 use crate::model::{Role, SourceState};
 use crate::web::forms::{Draft, Fields, Outcome, Reason};
@@ -35,10 +37,18 @@ pub fn router() -> Router<WebApp> {
 struct ProjectsPage {
     layout: Layout,
     projects: Vec<ProjectView>,
+    /// For an administrator, the shipped logs that reached no project.
+    drops: Vec<DropView>,
 }
 
 async fn list(State(app): State<WebApp>, caller: Caller) -> Result<Response> {
+    let mut refused = Vec::new();
+    if caller.is_admin() {
+        refused = drops(&app, &caller, None).await?;
+        refused.retain(|it| it.project.is_none());
+    }
     render(&ProjectsPage {
+        drops: refused,
         layout: Layout::new(&caller),
         projects: projects::projects(&app, &caller).await?,
     })
@@ -68,6 +78,8 @@ struct ProjectPage {
     project: ProjectView,
     members: Vec<MemberView>,
     invitations: Vec<LinkView>,
+    dsns: Vec<DsnView>,
+    drops: Vec<DropView>,
     /// The repositories of its connected trackers.
     offered: Vec<String>,
     /// What the rules that were just sent did, or would do.
@@ -88,6 +100,8 @@ impl ProjectPage {
             offered: trackers.into_iter().filter_map(|it| it.git_url).collect(),
             members,
             invitations,
+            dsns: dsns::dsns(app, caller, id).await?,
+            drops: drops(app, caller, Some(id)).await?,
             effect: None,
             is_preview: false,
         })
@@ -120,6 +134,8 @@ enum Act {
     RemoveMember { name: String },
     Invite { role: Role },
     Withdraw { id: String },
+    CreateDsn,
+    RevokeDsn { id: String },
     Delete { name: String },
 }
 
@@ -226,6 +242,20 @@ async fn act(
         Act::Withdraw { id } => {
             access::withdraw_invitation(&app, &caller, &id).await?;
             return Ok(Outcome::done(&page, "The invitation is withdrawn.").into_response());
+        }
+        Act::CreateDsn => {
+            let made = dsns::create_dsn(&app, &caller, &id, &client.origin).await?;
+            let outcome = Outcome::done(
+                &page,
+                "Give this DSN to your program, for example as SENTRY_DSN.",
+            );
+            return Ok(outcome
+                .with_secret(made.dsn.unwrap_or_default())
+                .into_response());
+        }
+        Act::RevokeDsn { id } => {
+            dsns::revoke_dsn(&app, &caller, &project.id, &id).await?;
+            return Ok(Outcome::done(&page, "The DSN is revoked.").into_response());
         }
         Act::Delete { name } if name.trim() == project.name => {
             projects::delete_project(&app, &caller, &id).await?;
