@@ -34,9 +34,9 @@ pub struct Event {
     pub(super) go_version: Option<String>,
     pub(super) platform: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    request: BTreeMap<String, String>,
+    pub(super) request: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    breadcrumbs: Vec<String>,
+    pub(super) breadcrumbs: Vec<String>,
     /// These four are kept with the report and its crash, and not in its text.
     #[serde(skip)]
     pub occurred_at: Option<DateTime<Utc>>,
