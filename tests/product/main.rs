@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod alerts;
 mod backup;
 mod browser;
 mod bundles;
@@ -14,8 +15,10 @@ mod demo;
 mod durability;
 mod embedded;
 mod evaluate;
+mod first_steps;
 mod forms;
 mod harness;
+mod install;
 mod limits;
 mod lists;
 mod occurrences;

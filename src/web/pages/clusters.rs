@@ -6,6 +6,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use strum::IntoEnumIterator;
 
+use crate::web::site::Client;
+use super::connect::Connect;
 use super::charts::Sparkline;
 use super::layout::Layout;
 use super::respond::{PAGE_SIZE, link, render};
@@ -59,6 +61,8 @@ struct ClustersPage {
     projects: Vec<String>,
     /// What is wrong with the search.
     mistake: Option<String>,
+/// For a project with no report.
+connect: Option<Connect>,
 }
 
 struct Select<'a> {
@@ -162,8 +166,7 @@ fn open_tab(query: &ClusterQuery) -> &str {
 
 pub async fn list(
     State(app): State<WebApp>,
-    caller: Caller,
-    Query(query): Query<ClusterQuery>,
+    caller: Caller, client: Client, Query(query): Query<ClusterQuery>,
 ) -> Result<Response> {
     let in_tab = |status: &str| ClusterQuery {
         status: status.to_owned(),
@@ -186,7 +189,11 @@ pub async fn list(
             .await?
             .clusters)
             .is_empty();
-    let page = ClustersPage {
+    let connect = match query.only_project().filter(|_| list.clusters.is_empty() && !has_others) {
+    Some(project) => Connect::if_empty(&app, &caller, &client, &project).await,
+    None => None,
+};
+let page = ClustersPage { connect,
         layout: Layout::new(&caller).within("clusters"),
         projects: browse::project_names(&app, &caller, Action::Read).await?,
         status: listed.status,
