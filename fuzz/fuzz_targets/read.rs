@@ -12,6 +12,16 @@ mod formats;
 #[path = "../../src/go/mod.rs"]
 mod go;
 
+#[path = "../../src/model/drop_reason.rs"]
+mod drop_reason;
+#[path = "../../src/model/labels.rs"]
+mod labels;
+/// The rest of `model` needs sqlx.
+mod model {
+    pub use crate::drop_reason::DropReason;
+    pub use crate::labels::Labels;
+}
+
 use std::sync::LazyLock;
 
 use formats::redact::{Patterns, redact_in_place_with};
@@ -22,6 +32,7 @@ static PATTERNS: LazyLock<Patterns> =
     LazyLock::new(|| Patterns::new(&[r"[a-z.]+@[a-z]+\.com", r"order (\d+)"]).unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    read_as_sent_by_a_service(bytes);
     let Ok(mut text) = formats::decode(with_tar_checksums(bytes), LIMIT) else {
         return;
     };
@@ -60,4 +71,27 @@ fn with_tar_checksums(bytes: &[u8]) -> Vec<u8> {
         }
     }
     bytes
+}
+
+fn read_as_sent_by_a_service(bytes: &[u8]) {
+    use formats::{logs, sentry};
+
+    let text = String::from_utf8_lossy(bytes);
+    let batches = [
+        logs::shipper::read(&text),
+        logs::read_otlp_json(&text),
+        logs::read_otlp_protobuf(bytes),
+    ];
+    for logs::Stream { lines, .. } in batches.into_iter().flatten().flatten() {
+        assert_eq!(lines.text.split_inclusive('\n').count(), lines.times.len());
+        logs::traces::divide(
+            &lines.text,
+            &formats::read_redacted(&lines.text).crashes,
+            false,
+        );
+    }
+    let in_envelope = sentry::envelope::read(bytes).ok().and_then(|it| it.event);
+    if let Some(event) = sentry::Event::from_sdk(in_envelope.unwrap_or(bytes)) {
+        assert!(sentry::read_stored(&event.to_text(&PATTERNS).0).is_some());
+    }
 }

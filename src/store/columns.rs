@@ -6,6 +6,7 @@ use sqlx::{Decode, Postgres, Type};
 
 use crate::crash::ReleaseOrigin;
 use crate::go::Class;
+use crate::model::DropReason;
 
 /// One field of every row, to bind as an array.
 pub fn column<'a, Row, Field>(rows: &'a [Row], field: impl Fn(&'a Row) -> Field) -> Vec<Field> {
@@ -37,4 +38,4 @@ macro_rules! decode_by_name {
     )*};
 }
 
-decode_by_name!(Class, ReleaseOrigin);
+decode_by_name!(Class, DropReason, ReleaseOrigin);

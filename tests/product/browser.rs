@@ -31,12 +31,18 @@ struct Visit {
 }
 
 impl Visit {
-async fn as_administrator(server: &Server) -> Self {
-    let axe = std::env::var("AXE_CORE").expect("AXE_CORE names axe-core's axe.min.js");
-    let (browser, output) = (Chromium::start().await, server.stdout());
-    browser.open(output.split_whitespace().last().unwrap()).await;
-    Self { browser, axe: std::fs::read_to_string(axe).unwrap(), findings: Vec::new() }
-}
+    async fn as_administrator(server: &Server) -> Self {
+        let axe = std::env::var("AXE_CORE").expect("AXE_CORE names axe-core's axe.min.js");
+        let (browser, output) = (Chromium::start().await, server.stdout());
+        browser
+            .open(output.split_whitespace().last().unwrap())
+            .await;
+        Self {
+            browser,
+            axe: std::fs::read_to_string(axe).unwrap(),
+            findings: Vec::new(),
+        }
+    }
 
     /// The page must say `words`. It is audited narrow and dark, and then wide and light.
     async fn expect(&mut self, words: &str) {
@@ -294,11 +300,21 @@ async fn a_new_project_notices_its_first_crash_and_gets_an_alert_rule() {
     visit.browser.press("Make a token for these commands").await;
     visit.expect("Nothing has arrived yet").await;
     server.submit("shop", &nil_dereference("total")).await;
-    eventually("the page notices", async || visit.browser.text("[data-await]").await.contains("The first report has arrived")).await;
+    eventually("the page notices", async || {
+        visit
+            .browser
+            .text("[data-await]")
+            .await
+            .contains("The first report has arrived")
+    })
+    .await;
 
     visit.browser.press("choose who is told").await;
     visit.browser.fill("name", "On call").await;
-    visit.browser.fill("address", &format!("{}/absent", server.url)).await;
+    visit
+        .browser
+        .fill("address", &format!("{}/absent", server.url))
+        .await;
     visit.browser.press("Add channel").await;
     visit.browser.press("Add rule").await;
     visit.browser.press("Send a test").await;

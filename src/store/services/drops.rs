@@ -31,7 +31,7 @@ pub async fn add(
          ON CONFLICT (coalesce(project_id, 0), service, reason) DO UPDATE SET count = d.count + excluded.count, last_at = now()",
         project as _,
         service,
-        reason as _,
+        <&str>::from(reason),
         count,
         MOST_SERVICES
     )

@@ -156,7 +156,10 @@ async fn every_route_admits_exactly_the_roles_that_it_should() {
     let (mut values, mut faults) = (Values::new(), Vec::new());
     for route in routes() {
         for (who, actor, needs_met) in &cast {
-            let meets = |need: &str| need.split('+').all(|part| needs_met.split(' ').any(|met| met == part));
+            let meets = |need: &str| {
+                need.split('+')
+                    .all(|part| needs_met.split(' ').any(|met| met == part))
+            };
             let is_allowed = route.need == "nothing" || meets(route.need);
             let (status, is_page, body) = route.ask(&fixture, actor, &mut values).await;
             let mut fault = |what: &str| {

@@ -384,8 +384,14 @@ async fn every_form_acts_once_however_often_it_is_sent() {
             &[("name", "till")],
         )
         .await;
-    tour.press(&created.location.unwrap(), "service_token", "Make a token for these commands", &[]).await;
-let project = &server.project_path("till").await.replace("/api/v1", "");
+    tour.press(
+        &created.location.unwrap(),
+        "service_token",
+        "Make a token for these commands",
+        &[],
+    )
+    .await;
+    let project = &server.project_path("till").await.replace("/api/v1", "");
     tour.settings(&server, project).await;
     tour.source(&server, project).await;
     tour.trackers(&server, project).await;

@@ -13,7 +13,7 @@ use crate::harness::{Actor, Server, eventually, json as json_of, text};
 
 /// A record for each line, a microsecond apart, with these further fields.
 fn records(log: &str, start: DateTime<Utc>, fields: &Value) -> Vec<Value> {
-    let record = |(line, number)| {
+    let record = |(line, number): (&str, i64)| {
         let mut record = fields.clone();
         record["log"] = json!(line);
         record["time"] = json!(start + chrono::TimeDelta::microseconds(100_000 + number));
