@@ -76,7 +76,7 @@ pub struct Printing {
 }
 
 impl Printing {
-    fn seconds_apart(&self, other: &Self) -> Option<TimeDelta> {
+    fn time_apart(&self, other: &Self) -> Option<TimeDelta> {
         Some((self.dating.stamp()?.utc - other.dating.stamp()?.utc).abs())
     }
 }
@@ -93,16 +93,19 @@ pub fn in_log(printings: &[Printing]) -> Vec<Printing> {
     );
     sorted.sort_by_key(|it| it.lines.first);
     let mut occurrences: Vec<Printing> = Vec::new();
-    for next in sorted {
-        match occurrences
-            .last_mut()
-            .filter(|it| is_raised_again(it, next))
-        {
-            Some(earlier) => {
-                earlier.lines.last = earlier.lines.last.max(next.lines.last);
-                earlier.ending = next.ending.or(earlier.ending);
+    for on_line in sorted.chunk_by(|one, other| one.lines.first == other.lines.first) {
+        // Two on one line are two fields of one record. More are a whole log on one line.
+        for next in on_line {
+            let is_copy = |earlier: &&mut Printing| {
+                on_line.len() == 2 && earlier.lines.first == next.lines.first || is_raised_again(earlier, next)
+            };
+            match occurrences.last_mut().filter(is_copy) {
+                Some(earlier) => {
+                    earlier.lines.last = earlier.lines.last.max(next.lines.last);
+                    earlier.ending = next.ending.or(earlier.ending);
+                }
+                None => occurrences.push(**next),
             }
-            None => occurrences.push(*next),
         }
     }
     occurrences
@@ -110,7 +113,7 @@ pub fn in_log(printings: &[Printing]) -> Vec<Printing> {
 
 fn is_raised_again(earlier: &Printing, next: &Printing) -> bool {
     let is_near = next.lines.first.saturating_sub(earlier.lines.last) <= REPANIC_LINES
-        && (earlier.seconds_apart(next)).is_none_or(|apart| apart <= REPANIC_TIME);
+        && (earlier.time_apart(next)).is_none_or(|apart| apart <= REPANIC_TIME);
     // One handler always adds the same frames, so a different number shows a second handler.
     let is_passed_on =
         next.ending == Some(Ending::Died) || next.handler_frames != earlier.handler_frames;
@@ -121,7 +124,7 @@ fn is_raised_again(earlier: &Printing, next: &Printing) -> bool {
 pub fn in_text(printings: &[Printing]) -> Vec<Printing> {
     let mut occurrences = in_log(printings);
     if let [one, other] = &occurrences[..] {
-        let is_one_moment = one.seconds_apart(other).is_none_or(|apart| apart.is_zero());
+        let is_one_moment = one.time_apart(other).is_none_or(|apart| apart.is_zero());
         if is_one_moment && (one.digest == other.digest || one.frame_count != other.frame_count) {
             occurrences.truncate(1);
         }
@@ -136,8 +139,9 @@ pub fn in_text(printings: &[Printing]) -> Vec<Printing> {
         };
         let is_exact = matches!(it.dating, Dating::Own(_)) && stamp.utc.nanosecond() != 0;
         let identity = (stamp, it.digest);
-        let is_kept = seen.insert(identity) || !is_exact && last_kept == Some(stamp);
-        last_kept = is_kept.then_some(stamp);
+        let is_in_run = |(last, line)| last == stamp && (!is_exact || line == it.lines.first);
+        let is_kept = seen.insert(identity) || last_kept.is_some_and(is_in_run);
+        last_kept = is_kept.then_some((stamp, it.lines.first));
         is_kept
     });
     occurrences

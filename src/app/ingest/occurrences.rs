@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use ring::digest::{Context, SHA256};
 
-use crate::crash::Crash;
+use crate::crash::{Crash, LineSpan};
 use crate::crash::occurrences::{self, Dating, Ending, Printing};
 use crate::formats::line_index::LineIndex;
 use crate::formats::line_labels;
@@ -82,44 +82,54 @@ pub struct Log<'a> {
     lines: LineIndex<'a>,
     given: Arc<Labels>,
     last_labels: Arc<Labels>,
+    /// By line, since one huge line can hold thousands of traces.
+    starts: HashMap<u32, Start>,
+}
+
+/// What the line on which a trace starts says about it.
+#[derive(Clone)]
+pub struct Start {
+    /// The sender's labels, and then the line's.
+    pub labels: Arc<Labels>,
+    /// A hash of the trace down to its goroutine's number. A log that is cut further down gives the same.
+    pub hash: i64,
 }
 
 impl<'a> Log<'a> {
     pub fn new(text: &'a str, given: &Labels) -> Self {
         let given = Arc::new(given.clone());
-        Self {
-            lines: LineIndex::new(text),
-            last_labels: given.clone(),
-            given,
-        }
+        Self { lines: LineIndex::new(text), last_labels: given.clone(), given, starts: HashMap::new() }
     }
 
-    /// The sender's labels, and then those of the line on which a trace starts.
-    pub fn labels(&mut self, printing: &Printing) -> Arc<Labels> {
-        let line = self.lines.from(printing.lines.first).lines().next();
-        let own = line_labels::of_line(line.unwrap_or_default());
-        if own == Labels::default() {
-            return self.given.clone();
+    /// Ask once for each occurrence. Those on one line get different hashes.
+    pub fn start_of(&mut self, printing: &Printing) -> Start {
+        let LineSpan { first, last } = printing.lines;
+        if let Some(start) = self.starts.get_mut(&first) {
+            start.hash = start.hash.wrapping_add(1);
+            return start.clone();
         }
-        let labels = Labels::clone(&self.given).or(&own);
-        if labels != *self.last_labels {
-            self.last_labels = Arc::new(labels);
-        }
-        self.last_labels.clone()
-    }
-
-    /// A trace down to its goroutine's number. A log that ends further down still has all of this.
-    pub fn opening(&self, printing: &Printing) -> &'a [u8] {
-        let text = self.lines.from(printing.lines.first);
-        let most = OPENING_LINES.min((printing.lines.last - printing.lines.first) as usize + 1);
+        let text = self.lines.from(first);
         let mut length = 0;
-        for line in text.split_inclusive('\n').take(most) {
+        for line in text.split_inclusive('\n').take(OPENING_LINES.min((last - first) as usize + 1)) {
             length += line.len();
             if line.contains("goroutine ") {
                 break;
             }
         }
-        text[..length].trim_end().as_bytes()
+        let own = line_labels::of_line(text.lines().next().unwrap_or_default());
+        let labels = if own == Labels::default() { self.given.clone() } else { self.with_given(&own) };
+        let start = Start { labels, hash: stable_hash(&[text[..length].trim_end().as_bytes()]) };
+        self.starts.insert(first, start.clone());
+        start
+    }
+
+    /// The occurrences of a loop share their labels.
+    fn with_given(&mut self, own: &Labels) -> Arc<Labels> {
+        let labels = Labels::clone(&self.given).or(own);
+        if labels != *self.last_labels {
+            self.last_labels = Arc::new(labels);
+        }
+        self.last_labels.clone()
     }
 
     /// A crash's occurrences, each at the time that the text gives, or else `now`. `source` is a hash
@@ -140,7 +150,7 @@ impl<'a> Log<'a> {
         ]);
         let mut equals = HashMap::<i64, u32>::new();
         let mut last_time = None;
-        self.occurrences(crash, now, |log, printing| {
+        self.occurrences(crash, now, |start, printing| {
             let printed = printing.dating.stamp().and_then(|stamp| stamp.moment(now));
             let earlier = std::mem::replace(&mut last_time, printed);
             let Some(printed) = printed.map(|it| it.trunc_subsecs(6)) else {
@@ -150,7 +160,7 @@ impl<'a> Log<'a> {
             let is_clear = !matches!(printing.dating, Dating::After(_))
                 || earlier.is_some_and(|earlier| (printed - earlier).abs() <= TimeDelta::hours(1));
             let time = printed.timestamp_micros().to_be_bytes();
-            let hash = stable_hash(&[&source.to_be_bytes(), &time, log.opening(printing)]);
+            let hash = stable_hash(&[&source.to_be_bytes(), &time, &start.hash.to_be_bytes()]);
             // A fast loop prints equal traces within one second.
             let equal = equals
                 .entry(hash)
@@ -190,15 +200,16 @@ impl<'a> Log<'a> {
         &mut self,
         crash: &Crash,
         otherwise: DateTime<Utc>,
-        mut date: impl FnMut(&Self, &Printing) -> (DateTime<Utc>, Option<Mark>),
+        mut date: impl FnMut(&Start, &Printing) -> (DateTime<Utc>, Option<Mark>),
     ) -> Vec<Occurrence> {
         let mut all = Vec::new();
         for printing in occurrences::in_text(&crash.printings) {
-            let (at, mark) = date(self, &printing);
+            let start = self.start_of(&printing);
+ let (at, mark) = date(&start, &printing);
             all.push(Occurrence {
                 at,
                 mark,
-                labels: self.labels(&printing),
+                labels: start.labels,
                 ending: printing.ending,
             });
         }

@@ -144,7 +144,7 @@ impl Arrival {
     }
 
     fn occurrence(&self, lines: &Lines, log: &mut Log, printing: &Printing) -> Occurrence {
-        let now = Utc::now();
+        let (now, start) = (Utc::now(), log.start_of(printing));
         let printed = match printing.dating {
             Dating::Own(stamp) | Dating::Between(stamp) => {
                 stamp.moment(now).and_then(|it| it.timestamp_nanos_opt())
@@ -157,14 +157,14 @@ impl Arrival {
             let hash = stable_hash(&[
                 &self.key.to_be_bytes(),
                 &time.to_be_bytes(),
-                log.opening(printing),
+                &start.hash.to_be_bytes(),
             ]);
             Mark::new(self.key, Lines::moment(time), hash)
         });
         Occurrence {
             at: plausible(time.map_or(now, Lines::moment), now),
             mark,
-            labels: log.labels(printing),
+            labels: start.labels,
             ending: printing.ending,
         }
     }

@@ -147,12 +147,13 @@ fn first_open_line(lines: &[&str], traces: &[Trace]) -> usize {
         .rposition(|it| it.lines.end + reach >= lines.len())
     {
         Some(last) => {
-            // The last trace may yet turn out to be the one before it, raised again.
-            let start = stacks[last].lines.start;
-            let before = stacks[..last].last().filter(|it| {
-                it.printing.ending != Some(Ending::Died) && it.lines.end + reach >= start
+            // The last trace may look like another crash only because it is cut, and turn out to be
+            // the one before it, raised again.
+            let (before, last) = (stacks[..last].last(), stacks[last]);
+            let before = before.filter(|it| {
+                it.crash != last.crash && it.printing.ending != Some(Ending::Died) && it.lines.end + reach >= last.lines.start
             });
-            before.map_or(start, |it| it.lines.start)
+            before.unwrap_or(&last).lines.start
         }
         None => {
             let done = stacks.iter().map(|it| it.lines.end).max().unwrap_or(0);

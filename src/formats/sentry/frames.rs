@@ -116,16 +116,17 @@ fn handler_count(calls: &[Call], source: Option<&str>) -> usize {
 /// Whether a call is a closure that stands above the line at which its function is now, as a deferred
 /// one does. A closure that is passed to the running call stands at that line or below.
 fn is_deferred(call: &Call, outer: &[Call]) -> bool {
-    let parts = call
-        .function
-        .as_deref()
-        .and_then(|name| name.rsplit_once('.'));
-    parts
-        .filter(|(_, last)| is_closure_part(last))
-        .is_some_and(|(parent, _)| {
-            let parent = outer
-                .iter()
-                .find(|it| it.function.as_deref() == Some(parent));
-            parent.is_some_and(|it| call.line.is_some() && it.line > call.line)
-        })
+    let parent = enclosing_function(call).and_then(|name| outer.iter().position(|it| it.function.as_deref() == Some(name)));
+    parent.is_some_and(|at| {
+        // Its function may simply have called it. That is the likelier within a callback, since
+        // handlers are deferred where a goroutine or a named function starts.
+        let is_in_callback = at == 0 && outer.len() > 1 && enclosing_function(&outer[0]).is_some();
+        call.line.is_some() && outer[at].line > call.line && !is_in_callback
+    })
+}
+
+/// None for a call that is no closure.
+fn enclosing_function(call: &Call) -> Option<&str> {
+    let (parent, last) = call.function.as_deref()?.rsplit_once('.')?;
+    is_closure_part(last).then_some(parent)
 }

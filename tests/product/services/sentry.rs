@@ -159,7 +159,7 @@ async fn shortened_closures_get_their_names_back_and_a_callback_is_no_handler() 
         inlined,
         frame(cart, "each", "cart/each.go", 5),
         frame(cart, "total.func1", "cart/total.go", 46),
-        frame(cart, "1", "cart/total.go", 47),
+        frame(cart, "1", "cart/total.go", 44),
     ];
     send(&server, &dsn, &event(1, &more)).await;
     let crash = only_cluster(&server, "shop").await["example"]["crash"].take();
