@@ -79,7 +79,8 @@ fn each_shippers_fields_name_the_stream() {
         }})
     };
     let vector = json!({"timestamp": "2026-01-31T09:30:00Z", "message": "d", "kubernetes": {
-        "pod_name": "till-1", "container_image": "till:latest", "pod_labels": {"app.kubernetes.io/name": "till"},
+        "pod_name": "till-1", "pod_annotations": {"built-from": "cmd/till/main.go:1\nby the release job"},
+        "container_image": "till:latest", "pod_labels": {"app.kubernetes.io/name": "till"},
     }});
     let syslog = json!({"PROGRAM": "scale", "HOST": "box", "PID": "7", "MESSAGE": "e", "tags": {"zone": "b"}});
     let batch = json!([

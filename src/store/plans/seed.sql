@@ -37,11 +37,15 @@ SELECT n, n, project, 'text ' || n, CASE WHEN n % 20 = 0 THEN 'title' END, (g IS
 FROM seed;
 -- The release `rare` has two crashes, one at each end of the loop, and `once` has one in its middle.
 INSERT INTO crashes (id, report_id, position, group_id, occurred_at, release, known_in, similar_in, detail, stack_hash,
-    message_key)
+    message_key, sample_key)
 SELECT n, n, 0, g, at, CASE WHEN n IN (20010, 24990) THEN 'rare' WHEN n = 22500 THEN 'once' ELSE 'v' || n % 3 END,
     '{}', '{}', '{}', int8send(g),
-    CASE WHEN n <> g AND n % 2 = 1 THEN n WHEN n % 100 <> 98 THEN 0 END
+    CASE WHEN n <> g AND n % 2 = 1 THEN n WHEN n % 100 <> 98 THEN 0 END, n / 10
 FROM seed WHERE g IS NOT NULL;
+
+INSERT INTO occurrence_marks (report_id, source, first_at, last_at, marks) SELECT n, g, at, at, ARRAY[n] FROM seed WHERE g IS NOT NULL;
+INSERT INTO group_facets SELECT n, unnest(ARRAY['environment', 'host']), unnest(ARRAY['production', 'host' || n % 5000]), 1
+FROM seed WHERE n = g;
 
 -- Every other crash of the loop has a message of its own. A few rows are not indexed yet.
 INSERT INTO group_messages SELECT g, 0, 'common' FROM seed WHERE n = g;
@@ -65,6 +69,7 @@ SELECT n, cluster, project, '', 'note', '' FROM seed WHERE n = cluster AND n % 3
 
 -- The counts, afresh. Trends are a day old.
 DELETE FROM group_days;
+DELETE FROM group_hours;
 DELETE FROM group_versions;
 DELETE FROM project_days;
 DELETE FROM class_days;
@@ -73,6 +78,8 @@ DELETE FROM shared_clusters;
 CREATE TEMPORARY VIEW counted AS
     SELECT c.*, utc_day(occurred_at) AS day, cluster_id, project_id FROM crashes c JOIN groups g ON g.id = group_id;
 INSERT INTO group_days SELECT group_id, day, cluster_id, project_id, count(*) FROM counted GROUP BY 2, 1, 3, 4 ORDER BY 2, 1;
+INSERT INTO group_hours
+SELECT group_id, date_trunc('hour', occurred_at), '', cluster_id, project_id, count(*) FROM counted GROUP BY 2, 1, 4, 5 ORDER BY 2, 1;
 INSERT INTO group_versions SELECT group_id, release, '', '', count(*) FROM crashes GROUP BY 1, 2 ORDER BY 1;
 INSERT INTO project_days SELECT day, project_id, 'custom', sum(crash_count) FROM group_days GROUP BY 1, 2;
 INSERT INTO class_days SELECT day, 'custom', sum(crash_count) FROM group_days GROUP BY 1;
