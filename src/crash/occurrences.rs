@@ -97,7 +97,8 @@ pub fn in_log(printings: &[Printing]) -> Vec<Printing> {
         // Two on one line are two fields of one record. More are a whole log on one line.
         for next in on_line {
             let is_copy = |earlier: &&mut Printing| {
-                on_line.len() == 2 && earlier.lines.first == next.lines.first || is_raised_again(earlier, next)
+                on_line.len() == 2 && earlier.lines.first == next.lines.first
+                    || is_raised_again(earlier, next)
             };
             match occurrences.last_mut().filter(is_copy) {
                 Some(earlier) => {

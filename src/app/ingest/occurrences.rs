@@ -6,8 +6,8 @@ use std::sync::Arc;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use ring::digest::{Context, SHA256};
 
-use crate::crash::{Crash, LineSpan};
 use crate::crash::occurrences::{self, Dating, Ending, Printing};
+use crate::crash::{Crash, LineSpan};
 use crate::formats::line_index::LineIndex;
 use crate::formats::line_labels;
 use crate::formats::redact::{Patterns, redact_in_place_with};
@@ -98,7 +98,12 @@ pub struct Start {
 impl<'a> Log<'a> {
     pub fn new(text: &'a str, given: &Labels) -> Self {
         let given = Arc::new(given.clone());
-        Self { lines: LineIndex::new(text), last_labels: given.clone(), given, starts: HashMap::new() }
+        Self {
+            lines: LineIndex::new(text),
+            last_labels: given.clone(),
+            given,
+            starts: HashMap::new(),
+        }
     }
 
     /// Ask once for each occurrence. Those on one line get different hashes.
@@ -110,15 +115,25 @@ impl<'a> Log<'a> {
         }
         let text = self.lines.from(first);
         let mut length = 0;
-        for line in text.split_inclusive('\n').take(OPENING_LINES.min((last - first) as usize + 1)) {
+        for line in text
+            .split_inclusive('\n')
+            .take(OPENING_LINES.min((last - first) as usize + 1))
+        {
             length += line.len();
             if line.contains("goroutine ") {
                 break;
             }
         }
         let own = line_labels::of_line(text.lines().next().unwrap_or_default());
-        let labels = if own == Labels::default() { self.given.clone() } else { self.with_given(&own) };
-        let start = Start { labels, hash: stable_hash(&[text[..length].trim_end().as_bytes()]) };
+        let labels = if own == Labels::default() {
+            self.given.clone()
+        } else {
+            self.with_given(&own)
+        };
+        let start = Start {
+            labels,
+            hash: stable_hash(&[text[..length].trim_end().as_bytes()]),
+        };
         self.starts.insert(first, start.clone());
         start
     }
@@ -205,7 +220,7 @@ impl<'a> Log<'a> {
         let mut all = Vec::new();
         for printing in occurrences::in_text(&crash.printings) {
             let start = self.start_of(&printing);
- let (at, mark) = date(&start, &printing);
+            let (at, mark) = date(&start, &printing);
             all.push(Occurrence {
                 at,
                 mark,

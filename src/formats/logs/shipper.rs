@@ -225,12 +225,16 @@ impl Record<'_> {
         let text = first(fields, &TEXT)
             .and_then(|(name, json)| Some((name, json.strip_prefix('"')?.strip_suffix('"')?)));
         let holds_stack = |json: &str| {
-            json.len() > 40 && (json.contains(".go:") && json.contains("\\n") || json.starts_with('[') && json.contains(".go\""))
+            json.len() > 40
+                && (json.contains(".go:") && json.contains("\\n")
+                    || json.starts_with('[') && json.contains(".go\""))
         };
         match text {
             Some((own, text))
                 if !(fields.iter()).any(|(name, json)| {
-                    (name.0 != own || own == "msg") && !is_telling(&name.0) && holds_stack(json.get())
+                    (name.0 != own || own == "msg")
+                        && !is_telling(&name.0)
+                        && holds_stack(json.get())
                 }) =>
             {
                 unescape(text, true)

@@ -151,7 +151,9 @@ fn first_open_line(lines: &[&str], traces: &[Trace]) -> usize {
             // the one before it, raised again.
             let (before, last) = (stacks[..last].last(), stacks[last]);
             let before = before.filter(|it| {
-                it.crash != last.crash && it.printing.ending != Some(Ending::Died) && it.lines.end + reach >= last.lines.start
+                it.crash != last.crash
+                    && it.printing.ending != Some(Ending::Died)
+                    && it.lines.end + reach >= last.lines.start
             });
             before.unwrap_or(&last).lines.start
         }

@@ -116,7 +116,11 @@ fn handler_count(calls: &[Call], source: Option<&str>) -> usize {
 /// Whether a call is a closure that stands above the line at which its function is now, as a deferred
 /// one does. A closure that is passed to the running call stands at that line or below.
 fn is_deferred(call: &Call, outer: &[Call]) -> bool {
-    let parent = enclosing_function(call).and_then(|name| outer.iter().position(|it| it.function.as_deref() == Some(name)));
+    let parent = enclosing_function(call).and_then(|name| {
+        outer
+            .iter()
+            .position(|it| it.function.as_deref() == Some(name))
+    });
     parent.is_some_and(|at| {
         // Its function may simply have called it. That is the likelier within a callback, since
         // handlers are deferred where a goroutine or a named function starts.

@@ -33,7 +33,11 @@ fn a_loop_counts_each_time_and_a_copy_does_not() {
     let started = |second: u32| format!("2026/01/31 09:30:{second} listening\n{}", died(""));
     let cut = died("").replace("main.main()\n\t/src/main.go:7 +0x25\n", "");
     let record = serde_json::json!({"time": "2026-01-31T09:30:10.5Z", "stack": died("")});
-    let two_fields = |second: u32| serde_json::json!({"ts": 1_769_851_800 + second, "stack": died(""), "trace": died("")}).to_string() + "\n";
+    let two_fields = |second: u32| {
+        serde_json::json!({"ts": 1_769_851_800 + second, "stack": died(""), "trace": died("")})
+            .to_string()
+            + "\n"
+    };
     for (case, text, expected) in [
         ("once", died(""), 1),
         ("pasted twice", died("").repeat(2), 1),
@@ -62,8 +66,16 @@ fn a_loop_counts_each_time_and_a_copy_does_not() {
             3,
         ),
         ("one exact moment", at("10.123456").repeat(3), 1),
-        ("a log on one line", serde_json::json!(vec![record; 7]).to_string(), 7),
-        ("records with two stacks", [1, 2, 3].map(two_fields).concat(), 3),
+        (
+            "a log on one line",
+            serde_json::json!(vec![record; 7]).to_string(),
+            7,
+        ),
+        (
+            "records with two stacks",
+            [1, 2, 3].map(two_fields).concat(),
+            3,
+        ),
         ("logged and raised again", logged() + &raised_again(), 1),
         ("a loop of that", (logged() + &raised_again()).repeat(3), 3),
         ("recovered again and again", logged().repeat(4), 4),

@@ -159,8 +159,7 @@ async fn delete_zeros(db: &mut Locked, changes: &Changes) -> sqlx::Result<()> {
              DELETE FROM group_days WHERE crash_count = 0 AND occurrence_count = 0
                AND group_id = ANY ($1) AND day = ANY ($2)
          ), hours AS (
-             DELETE FROM group_hours h USING unnest($3::bigint[], $4::timestamptz[]) AS d (group_id, hour)
-             WHERE occurrence_count = 0 AND (h.group_id, h.hour) = (d.group_id, d.hour)
+             DELETE FROM group_hours WHERE occurrence_count = 0 AND group_id = ANY ($1) AND hour = ANY ($3)
          ), facets AS (
              DELETE FROM group_facets WHERE occurrence_count = 0 AND group_id = ANY ($1)
          ), versions AS (
@@ -178,7 +177,6 @@ async fn delete_zeros(db: &mut Locked, changes: &Changes) -> sqlx::Result<()> {
                AND (project_id, day, class) IN (SELECT project_id, day, class FROM touched)",
         column(deltas, |delta| delta.group_id) as _,
         &column(deltas, |delta| delta.day),
-        column(&hours, |(group, ..)| *group) as _,
         &column(&hours, |(_, hour, _)| *hour),
     )
     .execute(&mut **db)

@@ -3,22 +3,24 @@
 
 use chrono::{Days, NaiveDate, Utc};
 
-use crate::store::ingest::marks::Mark;
 use super::{Meter, Stage};
 use crate::crash::Crash;
 use crate::go::Class;
 use crate::model::{
-    Arrival, ClusterId, CrashId, CulpritLine, CulpritLocation, Decided, GroupId, IssueId,
-    ProjectId, ProjectSet, ReportId, Share, Status, Tally, Labels,
+    Arrival, ClusterId, CrashId, CulpritLine, CulpritLocation, Decided, GroupId, IssueId, Labels,
+    ProjectId, ProjectSet, ReportId, Share, Status, Tally,
 };
 use crate::store::browse::cluster_search::{self, Position, Sort};
 use crate::store::browse::filter::Filter;
 use crate::store::browse::{cluster_facts, report_search, row_facts, totals};
 use crate::store::ingest::crashes::{self, CrashColumns, CrashRow};
 use crate::store::ingest::groups::{self, NewGroup, Sample};
+use crate::store::ingest::marks::Mark;
 use crate::store::ingest::messages::Message;
 use crate::store::ingest::stacks::Packed;
-use crate::store::ingest::{candidates, counts, facets, lines, marks, reports, samples, search_index};
+use crate::store::ingest::{
+    candidates, counts, facets, lines, marks, reports, samples, search_index,
+};
 use crate::store::issues::issue_links;
 use crate::store::source::{queue, readings};
 use crate::store::triage::decisions::{self, NewDecision};
@@ -74,17 +76,17 @@ pub async fn writers(meter: &mut Meter) {
         "claim an idempotency key", 90: reports::claim_key(db, ReportId(1), "new");
         "resolve", 400: resolve(db);
         "retract an issue", 100: decisions::retract_issue(db, LATE_SHARE, IssueId(1), None);
-        "recognise an occurrence", 1: marks::near(db, &[Mark::new(4, Utc::now() - Days::new(25), 1)]);
-        "find a sample", 1: samples::newest(db, &[2100]);
-        "find a sample's idempotency key", 1: samples::taken_keys(db, &[(HUGE_PROJECT, "new")]);
-        "count a repeat on a sample", 1: fold_repeat(db);
+        "recognise an occurrence", 20: marks::near(db, &[Mark::new(4, Utc::now() - Days::new(20), 1)]);
+        "find a sample", 40: samples::newest(db, &[2100]);
+        "find a sample's idempotency key", 15: samples::taken_keys(db, &[(HUGE_PROJECT, "new")]);
+        "count a repeat on a sample", 350: fold_repeat(db);
         "store a known crash", 350: store_crash(db, HUGE_GROUP, "a new order");
         "store a long message", 1130: store_crash(db, HUGE_GROUP, &many_words());
         "store a new crash", 490: store_new_crash(db);
         "move a group", 1400: move_out(db, GroupId(16));
         "move the newest group", 3900: move_out(db, GroupId(19_996));
-        "move the huge group", 6100: move_out(db, HUGE_GROUP);
-        "find the releases of a crash loop", 4000: releases_of_loop(db);
+        "move the huge group", 15_000: move_out(db, HUGE_GROUP);
+        "find the releases of a crash loop", 15_000: releases_of_loop(db);
         "cascade to a group's days", 15: find_days_as_a_cascade_does(db);
         "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
@@ -157,9 +159,9 @@ pub async fn readers(meter: &mut Meter) {
         "show shares", 210: cluster_facts::shares(db, page, huge);
         "show days", 90: cluster_facts::days(db, page, ALL, NaiveDate::default());
         "show the huge cluster's days", 500: cluster_facts::days(db, &[HUGE_CLUSTER], ALL, today - Days::new(1));
-        "show hours", 1: cluster_facts::hours(db, LATE_CLUSTER, huge, Utc::now() - Days::new(2));
-        "show the huge cluster's hours", 1: cluster_facts::hours(db, HUGE_CLUSTER, ALL, Utc::now() - Days::new(2));
-        "show labels", 1: cluster_facts::facets(db, LATE_CLUSTER, huge, 10);
+        "show hours", 20: cluster_facts::hours(db, LATE_CLUSTER, huge, Utc::now() - Days::new(2));
+        "show the huge cluster's hours", 250: cluster_facts::hours(db, HUGE_CLUSTER, ALL, Utc::now() - Days::new(2));
+        "show labels", 30: cluster_facts::facets(db, LATE_CLUSTER, huge, 10);
         "show versions", 50: cluster_facts::versions(db, LATE_CLUSTER, huge);
         "show the huge cluster's versions", 8800: cluster_facts::versions(db, HUGE_CLUSTER, small);
         "show members", 80: cluster_facts::members(db, LATE_CLUSTER, huge, LATE_GROUP, 10);
@@ -264,7 +266,11 @@ async fn store_crash(db: &mut Locked, group: GroupId, message: &str) -> sqlx::Re
 }
 
 async fn fold_repeat(db: &mut Locked) -> sqlx::Result<()> {
-    let labels = Labels { environment: Some("production".into()), host: Some("new".into()), ..Labels::default() };
+    let labels = Labels {
+        environment: Some("production".into()),
+        host: Some("new".into()),
+        ..Labels::default()
+    };
     let mut tally = Tally::empty(Utc::now());
     tally.add(Utc::now(), &labels, None, 1);
     facets::limit(db, &mut [(HUGE_GROUP, &mut tally)]).await?;

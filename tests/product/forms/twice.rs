@@ -73,7 +73,10 @@ impl Tour {
 
         let session = first.cookie.as_deref().and_then(|it| it.split('=').nth(1));
         let secrets = [
-            first.secret().and_then(|it| it.rsplit('/').next()),
+            // A DSN's key stands before its `@`.
+            first
+                .secret()
+                .and_then(|it| it.split('@').next()?.rsplit('/').next()),
             session,
             Some(PASSWORD),
             Some(TOKEN),

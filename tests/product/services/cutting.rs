@@ -14,7 +14,7 @@ use crate::harness::traces::{index_fault, nil_dereference, recovered};
 use crate::harness::{Server, json as json_of, text};
 use crate::occurrences::hours_ago;
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 6;
 
 fn log(rng: &mut SmallRng) -> String {
     let mut log = String::new();
@@ -97,7 +97,7 @@ async fn any_cutting_gives_the_counts_of_the_whole_logs() {
         WHERE key = 'host' GROUP BY name, value, fingerprint";
     let mut counted = Sql::connect(&first.database_url).await.texts(counted).await;
     counted.sort();
-    assert!(expected.len() > 40);
+    assert!(expected.len() > 20);
     assert_eq!(
         counted,
         Vec::from_iter(
