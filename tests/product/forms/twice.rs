@@ -73,7 +73,10 @@ impl Tour {
 
         let session = first.cookie.as_deref().and_then(|it| it.split('=').nth(1));
         let secrets = [
-            first.secret().and_then(|it| it.rsplit('/').next()),
+            // A DSN's key stands before its `@`.
+            first
+                .secret()
+                .and_then(|it| it.split('@').next()?.rsplit('/').next()),
             session,
             Some(PASSWORD),
             Some(TOKEN),
@@ -192,6 +195,8 @@ impl Tour {
         self.press(project, "add_member", "Make an invitation link", &[])
             .await;
         self.press(project, "withdraw", "Withdraw", &[]).await;
+        self.press(project, "create_dsn", "Make a DSN", &[]).await;
+        self.press(project, "revoke_dsn", "Revoke", &[]).await;
         for label in ["Preview", "Save and regroup"] {
             self.press(
                 project,
