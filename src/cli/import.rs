@@ -1,25 +1,27 @@
 //! `panicle import`: reads a repository's issues, from its tracker or from a file.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anstream::{eprintln, println};
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 
 use super::database_args::DatabaseArgs;
-use super::terminal::printable;
+use super::export_file::read_export;
+use super::terminal::{print, printable};
 use crate::app::issues::mirror::Source;
-use crate::app::issues::review::IssuesOfBug;
-use crate::app::issues::tracker_settings::{NewTracker, TrackerSettings};
+use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
+use crate::app::issues::tracker_settings::{NewTracker, TrackerChange, TrackerSettings};
 use crate::app::projects::settings::ProjectChange;
 use crate::app::source::SourceCache;
 use crate::app::{App, Caller, Error, Settings, issues, jobs, projects};
 use crate::model::{Action, Mode, SourceState, TrackerKind};
 use crate::remote::trackers::gh_export::{self, Export};
 use crate::render::plain;
+use crate::store::issues::issue_files::UnreadFile;
 use crate::store::jobs::JobState;
 
 const TOKEN_VARIABLE: &str = "PANICLE_TRACKER_TOKEN";
@@ -63,8 +65,26 @@ pub struct ImportArgs {
     #[arg(long, value_name = "PATH")]
     repo: Option<String>,
 
+    /// Print one line of JSON for each repository
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     database: DatabaseArgs,
+}
+
+/// What one repository's import found. This is the command's JSON.
+#[derive(Serialize)]
+struct Outcome {
+    repository: String,
+    project: String,
+    issue_count: i64,
+    report_count: i64,
+    duplicates: Vec<IssuesOfBug>,
+    likely_fixed: Vec<LikelyFixed>,
+    unread_files: Vec<UnreadFile>,
+    skipped_count: i32,
+    vanished_count: usize,
 }
 
 pub async fn run(args: ImportArgs) -> anyhow::Result<ExitCode> {
@@ -90,7 +110,12 @@ pub async fn run(args: ImportArgs) -> anyhow::Result<ExitCode> {
         };
         for id in imported {
             read_source(&app, &caller, &id, args.repo.as_deref()).await?;
-            print_outcome(&app, &caller, &id).await?;
+            let outcome = outcome(&app, &caller, &id).await?;
+            if args.json {
+                print(format!("{}\n", serde_json::to_string(&outcome)?).as_bytes())?;
+            } else {
+                print_outcome(outcome);
+            }
         }
         Ok(ExitCode::SUCCESS)
     };
@@ -101,20 +126,6 @@ pub async fn run(args: ImportArgs) -> anyhow::Result<ExitCode> {
         ..Settings::default()
     };
     args.database.with_app(settings, work).await
-}
-
-fn read_export(file: &Path) -> anyhow::Result<Export> {
-    let mut json = Vec::new();
-    if file == Path::new("-") {
-        std::io::stdin()
-            .read_to_end(&mut json)
-            .context("cannot read standard input")?;
-    } else {
-        json = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    }
-    let export = gh_export::read(&json)?;
-    ensure!(!export.threads.is_empty(), "the list holds no issue");
-    Ok(export)
 }
 
 /// Gives the tracker's id.
@@ -189,7 +200,7 @@ async fn start_imports(
                 token: token.clone(),
                 ..TrackerSettings::default()
             };
-            issues::change_tracker(app, caller, &tracker.id, settings).await?;
+            issues::change_tracker(app, caller, &tracker.id, TrackerChange { api_url: None, settings }).await?;
         }
         issues::read_tracker_now(app, caller, &tracker.id, true).await?;
     }
@@ -273,19 +284,47 @@ async fn read_source(
     }
 }
 
-async fn print_outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<()> {
+async fn outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<Outcome> {
     let view = issues::tracker_view(app, caller, id).await?;
+    if !view.can_read_comments {
+        eprintln!("Comments were not read: GitLab gives them only to a token. Set {TOKEN_VARIABLE}.");
+    }
+    Ok(Outcome {
+        repository: view.repository,
+        project: view.project,
+        issue_count: view.issue_count,
+        report_count: view.report_count,
+        duplicates: issues::duplicate_issues(app, caller, id).await?,
+        likely_fixed: issues::likely_fixed_issues(app, caller, id).await?,
+        unread_files: view.unread_files,
+        skipped_count: view.skipped_count,
+        vanished_count: view.vanished_count,
+    })
+}
+
+fn print_outcome(outcome: Outcome) {
+    let Outcome { duplicates, likely_fixed, .. } = &outcome;
     println!(
         "Imported {} into the project {}. Issues: {}. Texts with a crash: {}.",
-        view.repository, view.project, view.issue_count, view.report_count
+        outcome.repository, outcome.project, outcome.issue_count, outcome.report_count
     );
-    let duplicates = issues::duplicate_issues(app, caller, id).await?;
+    for file in &outcome.unread_files {
+        eprintln!("{} in #{} was not read. {}", printable(&file.name), file.number, printable(&file.error));
+    }
+    if outcome.skipped_count > 0 {
+        eprintln!("Issues and comments that the server failed to list: {}.", outcome.skipped_count);
+    }
+    if outcome.vanished_count > 0 {
+        eprintln!(
+            "Issues that are no longer listed: {}. Their reports stay until an owner deletes them, on the tracker's page.",
+            outcome.vanished_count
+        );
+    }
     match duplicates.len() {
         0 => println!("No open issue duplicates another."),
         count => println!("Bugs with an open issue that duplicates another: {count}."),
     }
     duplicates.iter().for_each(print_bug);
-    let likely_fixed = issues::likely_fixed_issues(app, caller, id).await?;
     if !likely_fixed.is_empty() {
         println!(
             "
@@ -297,7 +336,6 @@ Bugs with an open issue that are likely fixed already: {}.",
         print_bug(&bug.cluster);
         println!("  {}", printable(&plain::line(&bug.fix_line())));
     }
-    Ok(())
 }
 
 fn print_bug(bug: &IssuesOfBug) {

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod answer;
 mod backup;
 mod browse;
 mod client;
@@ -10,6 +11,7 @@ mod database_args;
 mod demo;
 mod evaluate;
 mod exit;
+mod export_file;
 mod import;
 mod local_source;
 mod parse;
@@ -17,6 +19,7 @@ mod regroup;
 mod reset_password;
 mod serve;
 mod signals;
+mod stated;
 mod submit;
 mod terminal;
 
@@ -54,6 +57,10 @@ enum Command {
     Demo(demo::DemoArgs),
     /// Import a tracker's issues, or the output of `gh issue list --json`; safe while the server runs
     Import(import::ImportArgs),
+    /// Print the comment for one issue, from the output of `gh issue list --json`, with no server
+    Answer(answer::AnswerArgs),
+    /// Answer the issue of a workflow's event on GitHub, or bring the index up to date; the Action runs this
+    Action(answer::action::ActionArgs),
     /// Write everything to one file; safe while the server runs
     Backup(backup::BackupArgs),
     /// Load a backup into a new data folder or an empty database
@@ -87,6 +94,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Show(args) => block_on(browse::show(args)),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Import(args) => block_on(import::run(args)),
+        Command::Answer(args) => answer::run(&args),
+        Command::Action(args) => answer::action::run(&args),
         Command::Backup(args) => block_on(backup::back_up(args)),
         Command::Restore(args) => block_on(backup::restore(args)),
         Command::Regroup(args) => block_on(regroup::run(args)),

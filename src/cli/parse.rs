@@ -11,10 +11,12 @@ use serde::Serialize;
 
 use super::crash_text;
 use super::local_source::with_reader;
+use super::stated::StatedArgs;
 use super::terminal::printable;
-use crate::app::source::reader::{Reader, Subject};
+use crate::app::source::reader::Reader;
 use crate::crash::{Crash, Note, ProjectRules, Reading};
 use crate::formats::read_stream;
+use crate::formats::stated::Program;
 use crate::model::code::SourceReading;
 
 const NO_CRASH: u8 = 1;
@@ -41,6 +43,9 @@ pub struct ParseArgs {
     /// The tag or commit that crashed, which --repo tries first
     #[arg(long, value_name = "VERSION", requires = "repo")]
     release: Option<String>,
+
+    #[command(flatten)]
+    stated: StatedArgs,
 }
 
 /// A crash with what its source says.
@@ -76,19 +81,13 @@ fn parse_all(args: &ParseArgs, reader: Option<&Reader<'_>>) -> anyhow::Result<Ex
         } else {
             path.to_string_lossy()
         };
-        let printed = match read(path, args.project.as_deref()) {
-            Ok(reading) => {
+        let printed = match read(path, args) {
+            Ok(mut reading) => {
                 has_crash |= !reading.crashes.is_empty();
                 let mut sources = Vec::new();
-                for (reader, crash) in reader
-                    .iter()
-                    .flat_map(|it| reading.crashes.iter().map(move |crash| (it, crash)))
-                {
-                    let hint = crash
-                        .release_hint
-                        .as_ref()
-                        .map(|hint| hint.version.as_str());
-                    let found = reader.read(Subject::new(crash, args.release.as_deref().or(hint)));
+                for crash in &mut reading.crashes {
+                    let Some(reader) = reader else { break };
+                    let found = reader.read_and_check(crash, args.release.as_deref(), None);
                     if let Some(why) = found.error {
                         has_failed = true;
                         eprintln!(
@@ -130,14 +129,16 @@ fn parse_all(args: &ParseArgs, reader: Option<&Reader<'_>>) -> anyhow::Result<Ex
     })
 }
 
-fn read(path: &Path, project: Option<&str>) -> anyhow::Result<Reading> {
+fn read(path: &Path, args: &ParseArgs) -> anyhow::Result<Reading> {
+    let project = args.project.as_deref();
+    let program = Program::new(project.unwrap_or_default(), &args.stated.release_patterns);
     let mut reading = if path.as_os_str() == "-" {
         if io::IsTerminal::is_terminal(&io::stdin()) {
             eprintln!("Paste the text, then press Ctrl-D.");
         }
-        read_stream(io::stdin().lock())?
+        read_stream(io::stdin().lock(), program)?
     } else {
-        read_stream(File::open(path)?)?
+        read_stream(File::open(path)?, program)?
     };
     if let Some(project) = project {
         for crash in &mut reading.crashes {

@@ -55,15 +55,17 @@ pub fn blame(crash: &mut Crash, rules: &ProjectRules, project: &str) {
     if crash
         .release_hint
         .as_ref()
-        .is_none_or(|hint| hint.origin == ReleaseOrigin::ModulePath)
+        .is_none_or(|hint| hint.origin != ReleaseOrigin::PluginBanner)
     {
         let mut own = (crash.frames.iter())
             .filter(|frame| frame.module_version.is_some() && owner.role(frame) == Role::Own);
         let version = own.find_map(|frame| frame.module_version.clone());
-        crash.release_hint = version.map(|version| ReleaseHint {
+        let from_path = version.map(|version| ReleaseHint {
             version,
             origin: ReleaseOrigin::ModulePath,
         });
+        let stated = (crash.release_hint.take()).filter(|hint| hint.origin != ReleaseOrigin::ModulePath);
+        crash.release_hint = from_path.or(stated);
     }
 }
 

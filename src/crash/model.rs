@@ -138,6 +138,19 @@ pub enum ReleaseOrigin {
     Submitter,
     ModulePath,
     PluginBanner,
+    /// The prose around the crash states it.
+    Stated,
+    /// The issue states it, in its title or in the text that the crash's file is attached to.
+    Issue,
+    /// The prose or the issue states it, but the source does not bear it out, so it is not used.
+    Doubted,
     /// The oldest release whose source fits the stack. Later ones may fit too.
     Inferred,
+}
+
+impl ReleaseOrigin {
+    /// Whether it was read from a person's words, and so stands only if the source agrees.
+    pub fn is_from_prose(self) -> bool {
+        matches!(self, Self::Stated | Self::Issue)
+    }
 }

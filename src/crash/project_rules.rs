@@ -13,4 +13,6 @@ pub struct ProjectRules {
     pub helper_frames: Vec<String>,
     /// Functions to leave out of blame and comparison. `*` matches any text.
     pub ignored_frames: Vec<String>,
+    /// Regular expressions whose first group is the version that a report states.
+    pub release_patterns: Vec<String>,
 }

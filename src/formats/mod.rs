@@ -5,6 +5,7 @@ mod payload;
 pub mod payload_marker;
 mod reader;
 pub mod redact;
+pub mod stated;
 #[cfg(test)]
 mod tests;
 pub mod text;

@@ -175,6 +175,12 @@ impl SourceReading {
         theirs.chain(self.code.iter().flat_map(|code| &code.excerpts))
     }
 
+    /// Whether the release that came with the crash has no tag, or one that its lines do not fit.
+    pub fn doubts_release(&self) -> bool {
+        let stated = self.code.as_ref().and_then(|it| it.stated_release.as_ref());
+        stated.is_some_and(|it| it.fit != StatedFit::Fits)
+    }
+
     /// Whether a fix is likely, and none of the fitting revisions has it.
     pub fn is_likely_fixed(&self) -> bool {
         (self.code.as_ref().and_then(Code::likely_fix)).is_some_and(|fix| !fix.may_be_in_build)

@@ -58,6 +58,33 @@ pub struct StoredIssue {
     pub comment_id: Option<i64>,
     pub is_muted: bool,
     pub labelled: Vec<String>,
+    pub versions: IssueVersions,
+}
+
+/// What an issue's author says of the program's version.
+#[derive(Clone, Default, PartialEq)]
+pub struct IssueVersions {
+    pub author: Option<String>,
+    /// In the body or the title.
+    pub stated: Option<String>,
+    /// In a comment that says nothing else.
+    pub replied: Option<String>,
+}
+
+impl IssueVersions {
+    pub fn release(&self) -> Option<&str> {
+        self.stated.as_deref().or(self.replied.as_deref())
+    }
+}
+
+/// An attachment, a gist or a snippet that a text carries.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileLink {
+    /// It may be relative.
+    pub url: String,
+    pub name: String,
+    /// Whether the tracker lists it as the text's own, as against a link that anyone can write.
+    pub is_listed: bool,
 }
 
 /// An issue that holds one of a cluster's crashes, or that a person linked to it.
@@ -74,6 +101,8 @@ pub struct LinkedIssue {
     pub fix_version: Option<String>,
     pub created_at: DateTime<Utc>,
     pub closed_at: Option<DateTime<Utc>>,
+    /// When the crash was first reported in it. For a person's link, when it was opened.
+    pub reported_at: DateTime<Utc>,
     /// Whether a person made the link, who can also undo it.
     pub is_linked_by_hand: bool,
     #[serde(skip)]
@@ -85,8 +114,17 @@ pub struct LinkedIssue {
     #[serde(skip)]
     pub is_in_public_project: bool,
     #[serde(skip)]
+    pub is_in_private_repository: bool,
+    #[serde(skip)]
     pub is_confidential: bool,
     /// Whether the issue held the crash when it was closed, so that its closing speaks of it.
     #[serde(skip)]
     pub was_there_at_closing: bool,
+}
+
+impl LinkedIssue {
+    /// The first issue is the one in which the crash was reported first, however old the others are.
+    pub fn order(&self) -> (DateTime<Utc>, i64) {
+        (self.reported_at, self.number)
+    }
 }

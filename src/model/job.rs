@@ -8,6 +8,7 @@ pub enum JobKind {
     Sync,
     Event,
     Refresh,
+    ReadFiles,
     Answer,
     FileIssue,
     Notify,

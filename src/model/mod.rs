@@ -25,11 +25,11 @@ pub use group::{
 };
 pub use headline::Headline;
 pub use ids::*;
-pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
+pub use issue::{FileLink, IssueFacts, IssueState, IssueVersions, LinkedIssue, StoredIssue};
 pub use job::JobKind;
 pub use project::{Project, ProjectSet, WebhookFormat};
 pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
-pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};
+pub use tracker::{Idle, Mode, Paging, Pass, PassKind, Stage, Tracker, TrackerKind};
 
 pub use work_out::{Outcome, work_out};

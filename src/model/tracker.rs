@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 use super::{ProjectId, TrackerId};
 
 #[derive(
-    Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::EnumString,
+    Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum TrackerKind {
+    #[default]
     Github,
     Gitlab,
     /// Also Forgejo.
@@ -32,6 +33,15 @@ impl TrackerKind {
         };
         let has_right_depth = self == Self::Gitlab || name.split('/').count() == 2;
         name.len() <= 300 && has_right_depth && name.split('/').all(is_plain)
+    }
+
+    /// What the API's address ends in, on a server of one's own.
+    pub fn api_path(self) -> &'static str {
+        match self {
+            Self::Github => "/api/v3",
+            Self::Gitlab => "/api/v4",
+            Self::Gitea => "/api/v1",
+        }
     }
 
     pub fn title(self) -> &'static str {
@@ -79,6 +89,56 @@ pub struct Pass {
     pub threads: Vec<i64>,
     pub issues_read: u64,
     pub comments_read: u64,
+    /// How far back a poll looks.
+    pub since: Option<DateTime<Utc>>,
+    /// What the next poll may reuse, for as long as this one has found no change.
+    pub idle: Option<Idle>,
+    #[serde(default)]
+    pub paging: Paging,
+    /// How many times in a row the present page or issue has failed.
+    #[serde(default)]
+    pub failures: u32,
+    /// When the repository's name was last seen to belong to its id.
+    pub confirmed_at: Option<DateTime<Utc>>,
+    /// Set while what is left of the rate limit is kept for polls and answers.
+    pub rests_until: Option<DateTime<Utc>>,
+}
+
+impl Pass {
+    pub fn new(kind: PassKind, started_at: DateTime<Utc>) -> Self {
+        Self {
+            kind,
+            started_at,
+            stage: Stage::Issues,
+            cursor: None,
+            threads: Vec::new(),
+            issues_read: 0,
+            comments_read: 0,
+            since: None,
+            idle: None,
+            paging: Paging::default(),
+            failures: 0,
+            confirmed_at: None,
+            rests_until: None,
+        }
+    }
+}
+
+/// The page sizes of one stage of a pass.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Paging {
+    /// The longest page so far. A server may give less than it is asked for.
+    pub longest: u64,
+    /// The size to go back to, while pages are made smaller to get past a failure.
+    pub full_size: Option<u64>,
+}
+
+/// While nothing changes, polls repeat one pair of requests, which the server can answer with 304.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Idle {
+    pub since: DateTime<Utc>,
+    pub issues_etag: Option<String>,
+    pub comments_etag: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,7 +162,7 @@ pub enum Stage {
 }
 
 /// One repository on an issue tracker. `credential` and `webhook_secret` are sealed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Tracker {
     pub id: TrackerId,
     pub public_id: String,
@@ -130,6 +190,18 @@ pub struct Tracker {
     pub paused_until: Option<DateTime<Utc>>,
     pub hour_ends_at: DateTime<Utc>,
     pub hour_posts: i32,
+    pub says_likely_fixed: bool,
+    pub asks_for_trace: bool,
+    pub is_private: bool,
+    pub identity_etag: Option<String>,
+    pub poll: Option<Json<Pass>>,
+    pub poll_due_at: DateTime<Utc>,
+    pub idle: Option<Json<Idle>>,
+    pub vanished: Vec<i64>,
+    pub skipped_count: i32,
+    pub budget_key: Option<Vec<u8>>,
+    pub limit_strikes: i32,
+    pub label_claimed_until: Option<DateTime<Utc>>,
 }
 
 impl Tracker {
@@ -138,16 +210,25 @@ impl Tracker {
         self.remote_name.as_deref().unwrap_or(&self.repository)
     }
 
-    /// Where its code is cloned from. It is made from the API's address, which the token belongs
-    /// to, and not from anything that the server says.
-    pub fn git_url(&self) -> String {
+    /// The server's own pages. It is made from the API's address, which the token belongs to, and
+    /// not from anything that the server says.
+    pub fn site_url(&self) -> String {
         let mut endings = ["/api/v1", "/api/v3", "/api/v4"].into_iter();
-        let site = match endings.find_map(|ending| self.api_url.strip_suffix(ending)) {
+        match endings.find_map(|ending| self.api_url.strip_suffix(ending)) {
             Some(site) => site.to_owned(),
             None if self.kind == TrackerKind::Github => self.api_url.replacen("://api.", "://", 1),
             None => self.api_url.clone(),
-        };
-        format!("{site}/{}.git", self.name())
+        }
+    }
+
+    /// Where its code is cloned from.
+    pub fn git_url(&self) -> String {
+        format!("{}/{}.git", self.site_url(), self.name())
+    }
+
+    /// GitLab gives comments only to a token, even those of a public project.
+    pub fn can_read_comments(&self) -> bool {
+        self.kind != TrackerKind::Gitlab || self.credential.is_some()
     }
 
     pub fn import_under_way(&self) -> Option<&Pass> {

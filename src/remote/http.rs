@@ -100,7 +100,8 @@ impl Reply {
         }
         let message = self.message(secret);
         let why = format!("The server answered {}{message}.", self.status);
-        let wait = self.retry_after().or(self.wait_for_reset(0));
+        let spent = self.allowance().and_then(|it| it.wait_if_only(0));
+        let wait = self.retry_after().or(spent);
         Err(match self.status.as_u16() {
             // GitHub's secondary limits may come as a 403 with nothing but a message.
             code @ (403 | 429)
@@ -152,13 +153,16 @@ impl Reply {
             .ok()
     }
 
-    /// The time until the rate limit is renewed, if no more than `percent` of it is left.
-    pub fn wait_for_reset(&self, percent: i64) -> Option<Duration> {
-        let reserve = self.limit("limit").unwrap_or(0).saturating_mul(percent) / 100;
+    /// What the server says is left of its rate limit.
+    pub fn allowance(&self) -> Option<Allowance> {
         let reset = self
             .limit("reset")
             .and_then(|epoch| DateTime::from_timestamp(epoch, 0));
-        (self.limit("remaining")? <= reserve).then(|| reset.map_or(UNSTATED_WAIT, until))
+        Some(Allowance {
+            limit: self.limit("limit").unwrap_or(0),
+            remaining: self.limit("remaining")?,
+            renewed_in: reset.map_or(UNSTATED_WAIT, until),
+        })
     }
 
     /// Just the query of the `Link` to the next page. We put it on our own path, so that no link
@@ -174,6 +178,26 @@ impl Reply {
             .flat_map(|link| link.split_once('>'));
         let (target, _) = links.find(|(_, params)| params.replace('"', "").contains("rel=next"))?;
         Some(target.split_once('?')?.1.to_owned())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    limit: i64,
+    remaining: i64,
+    renewed_in: Duration,
+}
+
+impl Allowance {
+    /// The time until it is renewed, if no more than `percent` of it is left.
+    pub fn wait_if_only(self, percent: i64) -> Option<Duration> {
+        (self.remaining <= self.limit.saturating_mul(percent) / 100).then_some(self.renewed_in)
+    }
+
+    /// The shortest interval at which so many requests can be repeated until it is renewed.
+    pub fn interval_for(self, requests: u32) -> Duration {
+        let rounds = u32::try_from(self.remaining.max(0)).unwrap_or(u32::MAX) / requests;
+        self.renewed_in / rounds.max(1)
     }
 }
 

@@ -38,8 +38,11 @@ impl Sources {
         code: Option<&Code>,
     ) -> Self {
         let stated = release.map(|release| {
-            // A banner drops the `v` that Go's tags have.
-            if origin == Some(ReleaseOrigin::PluginBanner) && !release.starts_with('v') {
+            // Banners and people drop the `v` that Go's tags have.
+            let may_lack_v =
+                |it: ReleaseOrigin| it == ReleaseOrigin::PluginBanner || it.is_from_prose();
+            if origin.is_some_and(may_lack_v) && release.starts_with(|it: char| it.is_ascii_digit())
+            {
                 format!("v{release}")
             } else {
                 revision(release, "")

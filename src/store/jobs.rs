@@ -141,7 +141,7 @@ pub enum JobState {
 #[schema(as = Job)]
 pub struct JobView {
     pub id: String,
-    /// `sync`, `event`, `refresh`, `answer`, `file_issue`, `notify`, `apply_rules`,
+    /// `sync`, `event`, `refresh`, `read_files`, `answer`, `file_issue`, `notify`, `apply_rules`,
     /// `delete_project` or `read_source`.
     #[schema(value_type = String)]
     pub kind: JobKind,
@@ -171,6 +171,16 @@ pub async fn of_project(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<Job
         "WHERE project_id = $1 AND (kind NOT IN ('sync', 'read_source') OR error IS NOT NULL OR run_at <= now())
          ORDER BY failed_at IS NULL, error IS NULL, jobs.id LIMIT 200",
         project.0
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A tracker's jobs that have met trouble, but for its polling.
+pub async fn troubled(db: &mut Db, tracker: TrackerId) -> sqlx::Result<Vec<JobView>> {
+    select_views!(
+        "WHERE tracker_id = $1 AND kind <> 'sync' AND error IS NOT NULL ORDER BY failed_at IS NULL, jobs.id LIMIT 20",
+        tracker.0
     )
     .fetch_all(db)
     .await

@@ -14,7 +14,7 @@ use crate::store::{Locked, jobs, projects};
 pub enum Audience {
     /// The crash is old, as in an import.
     Nobody,
-    /// The project's webhook, but no issue: the crash is confidential.
+    /// The project's webhook, but no issue: the crash is confidential, or its own issue tells of it.
     Project,
     Everyone,
 }

@@ -5,6 +5,8 @@ use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
+use crate::crash::ReleaseOrigin;
+use super::stated::doubted;
 use super::intake::Upload;
 use super::new_report::NewCrash;
 use super::search::Search;
@@ -63,7 +65,12 @@ pub async fn check(
                 .unwrap_or_else(|| Project::unsaved("")),
         };
         let mut crash = NewCrash::new(&project, crash, release.as_deref());
-        let source = source_of(app, caller, &project, &crash, deadline).await?;
+        let mut source = source_of(app, caller, &project, &crash, deadline).await?;
+        let origin = crash.columns.release_origin;
+        if origin.is_some_and(ReleaseOrigin::is_from_prose) && source.reading.doubts_release() {
+            crash = doubted(&project, crash.seen);
+            source = source_of(app, caller, &project, &crash, deadline).await?;
+        }
         crash.line.statement.clone_from(&source.lineage);
         let db = &mut app.db().await?;
         crashes.push(match_crash(db, &mut search, &project, crash, source).await?);

@@ -9,6 +9,7 @@ use super::patterns::PatternCache;
 use crate::app::{Error, Limits, Result};
 use crate::crash::Reading;
 use crate::formats::redact::{Patterns, Removal, redact_in_place_with};
+use crate::formats::stated::{Program, add_stated_releases};
 use crate::formats::{self, DecodeError, read_redacted_with};
 use crate::model::Project;
 
@@ -113,9 +114,16 @@ impl Intake {
     pub async fn read(&self, upload: Upload, project: &Project) -> Result<ReadText> {
         let patterns = self.patterns.of(project)?;
         let (text, reservation) = self.decode(upload, self.limits.max_report_bytes()).await?;
+        let (name, rules) = (project.name.clone(), project.rules.release_patterns.clone());
         let read = self
             .work(text.len(), move || {
-                redact_and_read(text, &patterns, reservation)
+                let mut read = redact_and_read(text, &patterns, reservation);
+                add_stated_releases(
+                    &mut read.reading.crashes,
+                    &read.text,
+                    Program::new(&name, &rules),
+                );
+                read
             })
             .await?;
         let found = read.reading.crashes.len();

@@ -13,6 +13,7 @@ pub mod new_report;
 pub(super) mod patterns;
 pub mod renewal;
 pub(super) mod search;
+pub(super) mod stated;
 pub(super) mod storing;
 pub mod submit;
 pub(super) mod twins;

@@ -159,6 +159,7 @@ impl NewCrash {
         let release = submitted.or(seen
             .release_hint
             .as_ref()
+            .filter(|hint| hint.origin != ReleaseOrigin::Doubted)
             .map(|hint| (hint.version.as_str(), hint.origin)));
         let module_version = seen
             .culprit

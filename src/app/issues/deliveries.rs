@@ -106,9 +106,9 @@ fn parse(body: &[u8]) -> Option<Value> {
 
 fn is_own(tracker: &Tracker, named: &Repository) -> bool {
     let own_id = tracker.remote_id.or(tracker.repository.parse().ok());
-    (named.id.is_some() && named.id == own_id)
-        || named
-            .name
-            .as_ref()
-            .is_some_and(|name| name.eq_ignore_ascii_case(tracker.name()))
+    match named.id.zip(own_id) {
+        // A name may have gone to another repository.
+        Some((theirs, ours)) => theirs == ours,
+        None => (named.name.as_ref()).is_some_and(|name| name.eq_ignore_ascii_case(tracker.name())),
+    }
 }

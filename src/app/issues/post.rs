@@ -4,7 +4,7 @@
 use chrono::TimeDelta;
 
 use super::answer::{Answer, answer_to};
-use super::comment;
+use super::{comment, regressions, writing};
 use super::links::{Subject, link_issue, subject};
 use super::mirror::{Source, mirror_issue};
 use super::refresh::refresh;
@@ -13,10 +13,9 @@ use crate::app::jobs::task::Task;
 use crate::app::{App, Error};
 use crate::model::{GroupId, IssueState, Mode, StoredIssue, Tracker, new_public_id};
 use crate::remote::failure::{Failure, Result, unless_missing};
-use crate::remote::http;
 use crate::remote::trackers::client::Client;
 use crate::remote::trackers::issue::Issue;
-use crate::store::issues::{self, trackers};
+use crate::store::issues;
 use crate::store::jobs::Job;
 
 /// Queues the answers that no longer say what is known.
@@ -28,7 +27,7 @@ pub(in crate::app) async fn review_answers(
     let answerable = issues::answerable(&mut app.db().await?, tracker.id, limit).await?;
     for issue in answerable {
         let answer = answer_to(app, tracker, &issue).await?;
-        if draft_of(app, tracker, &issue, &answer) != issue.draft {
+        if draft_of(tracker, &issue, &answer) != issue.draft {
             let task = Task::Answer {
                 number: issue.facts.number,
             };
@@ -40,40 +39,44 @@ pub(in crate::app) async fn review_answers(
 
 /// The comment's text, or None if there should be no comment. One that may have been posted always
 /// gets a text, so that it is corrected even if there is nothing left to say.
-fn draft_of(app: &App, tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Option<String> {
-    (is_worth_a_comment(issue, answer) || issue.marker.is_some())
-        .then(|| comment::for_answer(tracker, answer, |cluster| app.cluster_url(cluster)))
+fn draft_of(tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Option<String> {
+    (answer.adds_something() || issue.marker.is_some()).then(|| comment::for_answer(tracker, answer))
 }
 
 pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i64) -> Result<()> {
-    let issue = issues::by_number(&mut app.db().await?, tracker.id, number).await?;
-    let is_due = |issue: &StoredIssue| issue.wants_answer && !issue.is_muted;
-    let Some(mut issue) = issue.filter(is_due) else {
+    let Some(mut issue) = issues::by_number(&mut app.db().await?, tracker.id, number).await? else {
         return Ok(());
     };
+    regressions::post_notices(app, tracker, &mut issue).await?;
+    if !issue.wants_answer || issue.is_muted {
+        return Ok(());
+    }
+    if issue.facts.state != IssueState::Open {
+        // What was said stays, since it may be why the issue was closed.
+        let said = issue.posted.as_deref();
+        return Ok(issues::save_draft(&mut app.db().await?, issue.id, said).await?);
+    }
+    // Only the first version of a comment is mailed out. What is being read queues this job again.
+    if issues::is_being_read(&mut app.db().await?, issue.id).await? {
+        return Ok(());
+    }
     let answer = answer_to(app, tracker, &issue).await?;
-    let draft = draft_of(app, tracker, &issue, &answer);
+    let draft = draft_of(tracker, &issue, &answer);
     issues::save_draft(&mut app.db().await?, issue.id, draft.as_deref()).await?;
+    regressions::queue_notices(app, tracker, &issue, &answer).await?;
     let (Some(draft), Mode::Comment) = (draft, tracker.mode) else {
         return Ok(());
     };
-    let labels = [
-        tracker
-            .duplicate_label
-            .as_ref()
-            .filter(|_| answer.is_duplicate_in(tracker)),
-        tracker
-            .regression_label
-            .as_ref()
-            .filter(|_| answer.is_regression()),
+    let is_ours = |label: &&String| issue.labelled.contains(label);
+    let (duplicate, regression) = (tracker.duplicate_label.as_ref(), tracker.regression_label.as_ref());
+    let due = [
+        duplicate.filter(|_| answer.is_duplicate_in(tracker)),
+        regression.filter(|_| answer.is_regression()),
     ];
-    let labels: Vec<_> = labels
-        .into_iter()
-        .flatten()
-        .filter(|label| !issue.labelled.contains(label))
-        .collect();
+    let due = Vec::from_iter(due.into_iter().flatten().filter(|label| !is_ours(label)));
+    let wrong = duplicate.filter(|label| answer.is_regression() && is_ours(label) && duplicate != regression);
     let is_posted = issue.posted.as_ref() == Some(&draft);
-    if is_posted && labels.is_empty() {
+    if is_posted && due.is_empty() && wrong.is_none() {
         return Ok(());
     }
 
@@ -85,8 +88,13 @@ pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i6
                 return explain_absence(app, &mut client, issue).await;
             }
         }
-        for label in labels {
-            client.add_label(number, label).await?;
+        if let Some(label) = wrong {
+            client.remove_label(number, label).await?;
+            issue.labelled.retain(|it| it != label);
+            issues::save_comment(&mut app.db().await?, &issue).await?;
+        }
+        for label in due {
+            writing::add_label(app, &mut client, number, label).await?;
             issue.labelled.push(label.clone());
             issues::save_comment(&mut app.db().await?, &issue).await?;
         }
@@ -118,22 +126,20 @@ async fn put_comment(
             is_up_to_date = own.text.content == body;
         }
     }
-    if issue.comment_id.is_none() && !is_worth_a_comment(issue, answer) {
+    if issue.comment_id.is_none() && !answer.adds_something() {
         issue.marker = None;
         let db = &mut app.db().await?;
         issues::save_comment(db, issue).await?;
         return Ok(issues::save_draft(db, issue.id, None).await?);
     }
     if !is_up_to_date {
-        take_post(app, &client.tracker).await?;
         // Until the answer is recorded, the comment may say either thing.
         issue.posted = None;
         issues::save_comment(&mut app.db().await?, issue).await?;
-        let sent = match issue.comment_id {
-            Some(id) => client.edit_comment(number, id, &body).await.map(|()| id),
-            None => client.post_comment(number, &body).await,
-        };
-        issue.comment_id = Some(return_post_if_failed(app, &client.tracker, sent).await?);
+        match issue.comment_id {
+            Some(id) => client.edit_comment(number, id, &body).await?,
+            None => issue.comment_id = Some(writing::post_comment(app, client, number, &body).await?),
+        }
     }
     issue.posted = Some(draft);
     Ok(issues::save_comment(&mut app.db().await?, issue).await?)
@@ -201,55 +207,19 @@ async fn create_once(
         return Ok(issue);
     }
     let (title, body) = comment::new_issue(subject, app.cluster_url(&subject.cluster_id));
-    take_post(app, &client.tracker).await?;
-    let sent = client
-        .create_issue(&title, &format!("{marker}\n\n{body}"))
-        .await;
-    return_post_if_failed(app, &client.tracker, sent).await
-}
+    client.create_issue(&title, &format!("{marker}
 
-/// Counts one post against the tracker's hourly cap, or fails until the hour is over.
-async fn take_post(app: &App, tracker: &Tracker) -> Result<()> {
-    let db = &mut app.db().await?;
-    if trackers::take_post(db, tracker.id).await? {
-        return Ok(());
-    }
-    let now = trackers::by_id(db, tracker.id).await?;
-    let ends_at = now.map_or(tracker.hour_ends_at, |now| now.hour_ends_at);
-    Err(Failure::Limited {
-        why: format!(
-            "The cap on posts, {} an hour, is reached.",
-            tracker.posts_per_hour
-        ),
-        after: http::until(ends_at),
-    })
-}
-
-async fn return_post_if_failed<T>(app: &App, tracker: &Tracker, sent: Result<T>) -> Result<T> {
-    if sent.is_err() {
-        trackers::return_post(&mut app.db().await?, tracker.id).await?;
-    }
-    sent
-}
-
-fn is_worth_a_comment(issue: &StoredIssue, answer: &Answer) -> bool {
-    answer.adds_something()
-        && (issue.facts.state == IssueState::Open || answer.came_back_in.is_some())
+{body}")).await
 }
 
 async fn find_filed(client: &mut Client, job: &Job, marker: &str) -> Result<Option<Issue>> {
-    let since = Some(job.created_at - TimeDelta::hours(1));
-    let (mut own, mut cursor) = (Vec::new(), None);
-    loop {
-        let page = client.issues(since, cursor).await?;
-        own.extend(
-            page.items
-                .into_iter()
-                .filter(|issue| issue.body.content.starts_with(marker)),
-        );
-        cursor = page.next;
-        if cursor.is_none() {
-            return Ok(own.into_iter().min_by_key(|issue| issue.facts.number));
-        }
+    client.confirm().await?;
+    let mut next = Some(client.issues_query(Some(job.created_at - TimeDelta::hours(1))));
+    let mut own = Vec::new();
+    while let Some(query) = next {
+        let page = client.issues(&query, None).await?;
+        own.extend(page.items.into_iter().filter(|issue| issue.body.content.starts_with(marker)));
+        next = page.next;
     }
+    Ok(own.into_iter().min_by_key(|issue| issue.facts.number))
 }

@@ -1,6 +1,6 @@
 //! Fetches one issue with its comments.
 
-use super::mirror::{Source, forget_comment, forget_issue, mirror_comment, mirror_issue};
+use super::mirror::{Source, forget_comment, forget_issue, mirror_comment, mirror_fetched_issue};
 use crate::app::App;
 use crate::remote::failure::Result;
 use crate::remote::trackers::client::Client;
@@ -13,16 +13,14 @@ pub(in crate::app) async fn refresh(
     number: i64,
     source: Source,
 ) -> Result<bool> {
+    let before = issues::by_number(&mut app.db().await?, client.tracker.id, number).await?;
     let Some(issue) = client.issue(number).await? else {
-        if issues::by_number(&mut app.db().await?, client.tracker.id, number)
-            .await?
-            .is_some()
-        {
+        if before.is_some() {
             forget_issue(app, &client.tracker, number).await?;
         }
         return Ok(false);
     };
-    mirror_issue(app, &client.tracker, issue, source).await?;
+    mirror_fetched_issue(app, &client.tracker, issue, source, before.as_ref()).await?;
     mirror_thread(app, client, number, source).await?;
     Ok(true)
 }
@@ -34,6 +32,9 @@ pub(super) async fn mirror_thread(
     number: i64,
     source: Source,
 ) -> Result<u64> {
+    if !client.tracker.can_read_comments() {
+        return Ok(0);
+    }
     // Asked first, so that a comment which arrives meanwhile is not taken for deleted.
     let known =
         issue_texts::reported_comments(&mut app.db().await?, client.tracker.id, number).await?;

@@ -1,6 +1,7 @@
 //! What people ask for that needs a call to the tracker.
 
 use serde::Serialize;
+use url::{Position, Url};
 use utoipa::ToSchema;
 
 use super::comment;
@@ -8,11 +9,12 @@ use super::links::{issue_target, link_issue, subject};
 use super::mirror::Source;
 use super::refresh::refresh;
 use super::session::{close_session, open_session};
-use super::tracker_access::connected_tracker;
+use super::tracker_access::{connected_tracker, find_tracker};
 use crate::app::{App, Caller, Error, Result};
-use crate::model::{Mode, Tracker};
+use crate::model::{Action, Mode, Tracker};
 use crate::remote::failure::{self, Failure};
 use crate::remote::trackers::adapter_of;
+use crate::remote::trackers::issue::marked_as_draft;
 
 /// Servers refuse longer addresses.
 const LONGEST_FORM_URL: usize = 6000;
@@ -28,7 +30,7 @@ pub struct ConnectionTest {
 pub struct IssueDraft {
     pub repository: String,
     pub title: String,
-    /// Markdown.
+    /// Markdown. Its hidden marks tie an issue that a person files with it to the cluster.
     pub body: String,
     /// Whether panicle may file it, which takes the mode `comment`.
     pub can_file: bool,
@@ -43,7 +45,13 @@ pub async fn test_connection(app: &App, caller: &Caller, id: &str) -> Result<Con
     Ok(ConnectionTest {
         ok: outcome.is_ok(),
         detail: match outcome {
-            Ok(()) => format!("panicle can read the issues of {}.", tracker.name()),
+            Ok(()) if tracker.can_read_comments() => {
+                format!("The connection works: panicle can read the issues of {}.", tracker.name())
+            }
+            Ok(()) => format!(
+                "panicle can read the issues of {}, but not their comments: GitLab gives those only to a token.",
+                tracker.name()
+            ),
             Err(Failure::Missing(why)) => {
                 format!(
                     "{why} Check the API address, the repository's name and the token's access."
@@ -56,8 +64,43 @@ pub async fn test_connection(app: &App, caller: &Caller, id: &str) -> Result<Con
 
 async fn read_first_page(app: &App, tracker: &Tracker) -> failure::Result<()> {
     let mut client = open_session(app, tracker).await?;
-    let outcome = client.issues(None, None).await.map(drop);
+    let reading = async {
+        client.confirm().await?;
+        let page = client.issues(&client.issues_query(None), None).await?;
+        if let Some(first) = page.items.first().filter(|_| tracker.can_read_comments()) {
+            client.thread(first.facts.number).await?;
+        }
+        Ok(())
+    };
+    let outcome = reading.await;
     close_session(app, client, outcome).await
+}
+
+/// Takes what a person types or pastes: `123`, `#123`, `acme/shop#123` or the issue's address.
+pub async fn link_by_reference(app: &App, caller: &Caller, cluster: &str, tracker: &str, typed: &str) -> Result<()> {
+    let own = find_tracker(app, caller, tracker, Action::Triage).await?;
+    link_by_number(app, caller, cluster, tracker, issue_number(&own, typed.trim())?).await
+}
+
+fn issue_number(tracker: &Tracker, typed: &str) -> Result<i64> {
+    let page = Url::parse(typed).ok();
+    let home = tracker.web_url.clone().unwrap_or_else(|| format!("{}/{}", tracker.site_url(), tracker.name()));
+    let (is_own, number) = match &page {
+        Some(page) => {
+            let address = page[..Position::AfterPath].trim_end_matches('/');
+            let kinds = ["/-/issues/", "/-/work_items/", "/issues/"];
+            let parts = kinds.iter().find_map(|kind| address.rsplit_once(kind));
+            parts.map_or((true, ""), |(repository, number)| (repository.eq_ignore_ascii_case(&home), number))
+        }
+        None => {
+            let (repository, number) = typed.split_once('#').unwrap_or(("", typed));
+            (repository.is_empty() || repository.eq_ignore_ascii_case(tracker.name()), number)
+        }
+    };
+    if !is_own {
+        return Err(Error::invalid(format!("That is not an issue of {}.", tracker.name())));
+    }
+    (number.parse()).map_err(|_| Error::invalid("Give the issue's number, such as 123, or its address."))
 }
 
 pub async fn link_by_number(
@@ -95,6 +138,7 @@ pub async fn issue_draft(
     let target = issue_target(app, caller, cluster, tracker).await?;
     let subject = subject(app, target.group).await?;
     let (title, body) = comment::new_issue(&subject, app.cluster_url(&subject.cluster_id));
+    let body = marked_as_draft(&subject.cluster_id, &body);
     let tracker = target.tracker;
     let (path, [title_field, body_field]) = adapter_of(tracker.kind).new_issue_form();
     let form_url = tracker.web_url.as_ref().and_then(|page| {

@@ -13,7 +13,7 @@ use crate::model::{Action, IssueState, LinkedIssue, Project, ProjectSet, Share};
 use crate::render::Line;
 use crate::render::code::{Tone, findings};
 use crate::store::ingest::{crashes, groups};
-use crate::store::issues::issue_links;
+use crate::store::issues::{issue_links, trackers};
 use crate::store::source::readings;
 use crate::store::{Db, projects};
 
@@ -24,7 +24,7 @@ pub struct IssuesOfBug {
     pub cluster_id: String,
     pub class: Class,
     pub culprit_function: Option<String>,
-    /// Oldest first.
+    /// The one in which the crash was reported first comes first.
     pub issues: Vec<LinkedIssue>,
 }
 
@@ -42,6 +42,28 @@ impl LikelyFixed {
         let mut all = findings(&self.reading, &|_| None).into_iter();
         (all.find(|it| it.tone == Tone::Fixed)).map_or_else(Line::default, |it| it.line)
     }
+}
+
+/// Both lists for one repository.
+pub struct Review {
+    pub repository: String,
+    pub duplicates: Vec<IssuesOfBug>,
+    pub likely_fixed: Vec<LikelyFixed>,
+}
+
+/// The project's name, and the lists of each of its trackers.
+pub async fn review_of_project(app: &App, caller: &Caller, id: &str) -> Result<(String, Vec<Review>)> {
+    let project = caller.project(&mut app.db().await?, id, Action::Triage).await?;
+    let all = trackers::list(&mut app.db().await?, &ProjectSet::of([project.id])).await?;
+    let mut reviews = Vec::new();
+    for tracker in all {
+        reviews.push(Review {
+            repository: tracker.name().to_owned(),
+            duplicates: duplicate_issues(app, caller, &tracker.public_id).await?,
+            likely_fixed: likely_fixed_issues(app, caller, &tracker.public_id).await?,
+        });
+    }
+    Ok((project.name, reviews))
 }
 
 /// The open issues that duplicate each other or a closed one, most open issues first.
@@ -118,6 +140,8 @@ async fn bug_of(
     else {
         return Ok(None);
     };
+    let mut issues = issues.to_vec();
+    issues.sort_by_key(LinkedIssue::order);
     let crash = crashes::first_of_group(db, lead.id).await?;
     Ok(crash
         .map(|crash| project.view(crash))
@@ -125,6 +149,6 @@ async fn bug_of(
             cluster_id: lead.cluster_public_id,
             class: crash.class,
             culprit_function: crash.culprit.and_then(|frame| frame.function),
-            issues: issues.to_vec(),
+            issues,
         }))
 }

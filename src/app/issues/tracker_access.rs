@@ -1,5 +1,7 @@
 //! Finds the tracker that a caller names, and has it read.
 
+use std::time::Duration;
+
 use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, Result};
 use crate::model::{Action, Tracker};
@@ -31,12 +33,27 @@ pub async fn read_tracker_now(app: &App, caller: &Caller, id: &str, is_import: b
     projects::lock_settings(&mut db, tracker.project_id).await?;
     if is_import {
         trackers::want_import(&mut db, tracker.id).await?;
+    } else {
+        trackers::poll_after(&mut db, tracker.id, Duration::ZERO).await?;
     }
     Task::Sync.queue(&mut db, &tracker).await?;
     let sync = jobs::by_key(&mut db, &Task::Sync.key(tracker.id)).await?;
     jobs::retry(&mut db, sync.as_ref().map(|job| job.id.as_str()), None).await?;
     db.commit().await?;
     Ok(())
+}
+
+/// Agrees that the issues which vanished at once are gone. Each is still asked for before its reports
+/// are deleted.
+pub async fn delete_vanished(app: &App, caller: &Caller, id: &str) -> Result<()> {
+    let tracker = connected_tracker(app, caller, id).await?;
+    let mut db = app.pool.begin().await?;
+    projects::lock_settings(&mut db, tracker.project_id).await?;
+    trackers::set_vanished(&mut db, tracker.id, &[]).await?;
+    for &number in &tracker.vanished {
+        Task::Refresh { number }.queue(&mut db, &tracker).await?;
+    }
+    Ok(db.commit().await?)
 }
 
 /// Takes the lock to change a tracker's issues. The tracker comes back with the settings that it

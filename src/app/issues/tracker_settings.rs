@@ -2,6 +2,7 @@
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
+use url::Url;
 use utoipa::ToSchema;
 
 use super::tracker_access::{connected_tracker, find_tracker};
@@ -11,7 +12,7 @@ use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{Action, Mode, Project, Tracker, TrackerKind};
 use crate::postgres::secret_key::SecretKey;
-use crate::remote::trackers::GITHUB_API;
+use crate::remote::trackers::{GITHUB_API, hosted_github_api};
 use crate::remote::trackers::client::TrackerCredential;
 use crate::remote::trackers::github_app::GithubApp;
 use crate::store::issues::{self, trackers};
@@ -47,7 +48,21 @@ pub struct TrackerSettings {
     pub duplicate_label: Option<String>,
     /// Added to an issue whose bug came back. Empty for none.
     pub regression_label: Option<String>,
+    /// The most new comments in an hour.
     pub posts_per_hour: Option<i32>,
+    /// Whether a comment may say that the source shows a likely fix. It takes `is_code_public` on
+    /// the project too. On by default.
+    pub says_likely_fixed: Option<bool>,
+    /// Whether to ask for the whole trace when an issue has only a panic's message. Off by default.
+    pub asks_for_trace: Option<bool>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+pub struct TrackerChange {
+    /// Another path on the same server, as to add a missing `/api/v1`. It takes an administrator.
+    pub api_url: Option<String>,
+    #[serde(flatten)]
+    pub settings: TrackerSettings,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -115,12 +130,12 @@ pub async fn tracker_for_file(
     Ok(trackers::find_or_create(db, project.id, TrackerKind::Github, api_url, &repository).await?)
 }
 
-/// The address cannot be changed, so a stored credential never goes anywhere else.
+/// The address cannot move to another server, so a stored credential never goes anywhere else.
 pub async fn change_tracker(
     app: &App,
     caller: &Caller,
     id: &str,
-    settings: TrackerSettings,
+    TrackerChange { api_url: chosen, settings }: TrackerChange,
 ) -> Result<()> {
     let Tracker { id, project_id, .. } = connected_tracker(app, caller, id).await?;
     let mut db = app.pool.begin().await?;
@@ -129,6 +144,15 @@ pub async fn change_tracker(
         .await?
         .filter(|tracker| tracker.is_connected);
     let mut tracker = tracker.ok_or(Error::NotFound("tracker"))?;
+    if let Some(chosen) = blank_is_none(&chosen).filter(|&it| it != tracker.api_url) {
+        let mended = api_url(caller, tracker.kind, Some(chosen)).in_field("api_url")?;
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        if origin(&mended) != origin(&tracker.api_url) {
+            let why = "Only the address's path can be changed. For another server, disconnect and connect again.";
+            return Err(Error::invalid(why)).in_field("api_url");
+        }
+        tracker.api_url = mended;
+    }
     // Turning comments on must not answer all the issues of a long dry run at once.
     if settings.mode.is_some_and(|mode| mode != tracker.mode) {
         tracker.answers_from = Utc::now();
@@ -224,6 +248,8 @@ impl TrackerSettings {
                 *label = validate::optional_line("label", chosen.as_deref(), 50).in_field(field)?;
             }
         }
+        tracker.says_likely_fixed = self.says_likely_fixed.unwrap_or(tracker.says_likely_fixed);
+        tracker.asks_for_trace = self.asks_for_trace.unwrap_or(tracker.asks_for_trace);
         tracker.posts_per_hour = self.posts_per_hour.unwrap_or(tracker.posts_per_hour);
         if !(1..=MOST_POSTS_PER_HOUR).contains(&tracker.posts_per_hour) {
             return Err(Error::invalid(format!(
@@ -250,6 +276,9 @@ fn api_url(caller: &Caller, kind: TrackerKind, chosen: Option<&str>) -> Result<S
         TrackerKind::Gitea => None,
     };
     let chosen = validate::optional_web_address("API address", chosen)?;
+    let hosted = (chosen.as_deref().filter(|_| kind == TrackerKind::Github))
+        .and_then(|url| hosted_github_api(Url::parse(url).ok()?.host_str()?));
+    let chosen = hosted.or(chosen);
     let url = chosen
         .as_deref()
         .map(|url| url.trim_end_matches('/'))

@@ -9,7 +9,8 @@ use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, Result};
 use crate::model::{Action, Mode, ProjectSet, Tracker, TrackerKind};
 use crate::store::issues::{self, TrackerComment, trackers};
-use crate::store::jobs::{self, JobView};
+use crate::store::issues::issue_files::{self, UnreadFile};
+use crate::store::jobs::{self, JobState, JobView};
 use crate::store::{Db, projects};
 
 #[derive(Serialize, ToSchema)]
@@ -31,6 +32,10 @@ pub struct TrackerView {
     pub duplicate_label: Option<String>,
     pub regression_label: Option<String>,
     pub posts_per_hour: i32,
+    pub says_likely_fixed: bool,
+    pub asks_for_trace: bool,
+    /// False for GitLab with no token.
+    pub can_read_comments: bool,
     /// Where the tracker is to send its webhooks.
     pub webhook_path: String,
     pub webhook_seen_at: Option<DateTime<Utc>>,
@@ -46,6 +51,27 @@ pub struct TrackerView {
     pub capped_until: Option<DateTime<Utc>>,
     /// The job that imports and polls.
     pub sync: Option<JobView>,
+    /// Up to 20 of its other jobs that have failed or must wait, such as a refused post.
+    pub troubled_jobs: Vec<JobView>,
+    /// The latest 100 attachments, gists and snippets that could not be read.
+    pub unread_files: Vec<UnreadFile>,
+    /// Issues with reports that the last full listing lacked. They are too many to delete unasked.
+    pub vanished_count: usize,
+    /// Issues and comments that the server failed to list, even one at a time.
+    pub skipped_count: i32,
+}
+
+impl TrackerView {
+    pub fn has_stopped(&self) -> bool {
+        self.sync.as_ref().is_some_and(|job| job.state == JobState::Failed)
+    }
+
+    /// Whether it has never been read, and its address does not end as its kind's API does.
+    pub fn may_lack_api_path(&self) -> bool {
+        self.polled_at.is_none()
+            && !self.api_url.ends_with(self.kind.api_path())
+            && !self.api_url.contains("://api.")
+    }
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -103,6 +129,13 @@ async fn view(db: &mut Db, tracker: Tracker) -> Result<TrackerView> {
     let is_ahead = |moment: &DateTime<Utc>| *moment > Utc::now();
     Ok(TrackerView {
         sync: jobs::by_key(db, &Task::Sync.key(tracker.id)).await?,
+        troubled_jobs: jobs::troubled(db, tracker.id).await?,
+        unread_files: issue_files::unread(db, tracker.id).await?,
+        vanished_count: tracker.vanished.len(),
+        skipped_count: tracker.skipped_count,
+        says_likely_fixed: tracker.says_likely_fixed,
+        asks_for_trace: tracker.asks_for_trace,
+        can_read_comments: tracker.can_read_comments(),
         import: import.filter(|_| tracker.is_connected),
         webhook_path: format!("/hooks/{}", tracker.public_id),
         repository: tracker.name().to_owned(),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::task::Task;
 use crate::app::alerts::notify::notify;
+use crate::app::issues::files::read_files;
 use crate::app::issues::mirror::{Source, mirror_event};
 use crate::app::issues::post::{post_answer, post_issue};
 use crate::app::issues::refresh::refresh;
@@ -35,6 +36,7 @@ pub async fn perform(app: &App, job: &Job) -> Result<Option<Duration>> {
         (Task::ReadSource, _) => return source::job::step(app, job.project_id).await,
         (_, None) => {}
         (Task::Sync, Some(tracker)) => return sync(app, tracker).await.map(Some),
+        (Task::ReadFiles, Some(tracker)) => return read_files(app, tracker).await,
         (Task::Event(event), Some(tracker)) => mirror_event(app, tracker, *event).await?,
         (Task::Refresh { number }, Some(tracker)) => {
             let mut client = open_session(app, tracker).await?;

@@ -21,7 +21,9 @@ pub enum Task {
     Refresh {
         number: i64,
     },
-    /// Brings our comment on an issue up to date.
+    /// The next of the files that a tracker's issues carry.
+    ReadFiles,
+    /// Brings our comments on an issue up to date.
     Answer {
         number: i64,
     },
@@ -71,6 +73,7 @@ impl Task {
             Self::Sync => JobKind::Sync,
             Self::Event(_) => JobKind::Event,
             Self::Refresh { .. } => JobKind::Refresh,
+            Self::ReadFiles => JobKind::ReadFiles,
             Self::Answer { .. } => JobKind::Answer,
             Self::FileIssue { .. } => JobKind::FileIssue,
             Self::Notify(_) => JobKind::Notify,
@@ -84,7 +87,7 @@ impl Task {
     pub fn key(&self, tracker: TrackerId) -> String {
         let (kind, tracker) = (self.kind(), tracker.0);
         match self {
-            Self::Sync => format!("{kind}:{tracker}"),
+            Self::Sync | Self::ReadFiles => format!("{kind}:{tracker}"),
             Self::Refresh { number: subject }
             | Self::Answer { number: subject }
             | Self::FileIssue {
@@ -103,6 +106,7 @@ impl Task {
             Self::Sync => format!("Read {repository}"),
             Self::Event(event) => format!("Take in a change to {repository}#{}", event.number()),
             Self::Refresh { number } => format!("Read {repository}#{number}"),
+            Self::ReadFiles => format!("Read the files of issues in {repository}"),
             Self::Answer { number } => format!("Answer {repository}#{number}"),
             Self::FileIssue { .. } => format!("File an issue in {repository}"),
             Self::Notify(notice) => format!("Send the webhook for {}", <&str>::from(notice.news)),

@@ -15,12 +15,14 @@ use crate::app::jobs::waiting::wait_for_job;
 use crate::app::regroup::review::{MoveKind, review};
 use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::crash::{Crash, ProjectRules};
+use crate::formats::stated::release_pattern;
 use crate::model::{Action, Group, GroupId, Project, ProjectSet};
 use crate::store::ingest::groups;
 use crate::store::jobs::{self, Job};
 use crate::store::{Db, Locked, projects, to_json};
 
 const MOST_RULES: usize = 100;
+const MOST_RELEASE_PATTERNS: usize = 5;
 /// A preview holds the lock throughout, so it goes no further than this.
 const GROUPS_SHOWN: usize = 100;
 const GROUPS_PER_STEP: usize = 25;
@@ -30,6 +32,7 @@ pub struct RulesEdit {
     pub own_modules: ListEdit,
     pub helper_frames: ListEdit,
     pub ignored_frames: ListEdit,
+    pub release_patterns: ListEdit,
 }
 
 impl From<ProjectRules> for RulesEdit {
@@ -38,6 +41,7 @@ impl From<ProjectRules> for RulesEdit {
             own_modules: rules.own_modules.into(),
             helper_frames: rules.helper_frames.into(),
             ignored_frames: rules.ignored_frames.into(),
+            release_patterns: rules.release_patterns.into(),
         }
     }
 }
@@ -48,6 +52,7 @@ impl RulesEdit {
             own_modules: self.own_modules.apply(&stored.own_modules),
             helper_frames: self.helper_frames.apply(&stored.helper_frames),
             ignored_frames: self.ignored_frames.apply(&stored.ignored_frames),
+            release_patterns: self.release_patterns.apply(&stored.release_patterns),
         }
     }
 }
@@ -263,6 +268,7 @@ fn validated(mut rules: ProjectRules) -> Result<ProjectRules> {
         ("own_modules", &mut rules.own_modules),
         ("helper_frames", &mut rules.helper_frames),
         ("ignored_frames", &mut rules.ignored_frames),
+        ("release_patterns", &mut rules.release_patterns),
     ] {
         list.retain(|rule| !rule.trim().is_empty());
         if list.len() > MOST_RULES {
@@ -274,6 +280,17 @@ fn validated(mut rules: ProjectRules) -> Result<ProjectRules> {
         for rule in list {
             *rule = validate::line("rule", rule, 300).in_field(field)?;
         }
+    }
+    if rules.release_patterns.len() > MOST_RELEASE_PATTERNS {
+        let why = format!("There may be at most {MOST_RELEASE_PATTERNS} version patterns.");
+        return Err(Error::invalid(why)).in_field("release_patterns");
+    }
+    for (number, pattern) in (1..).zip(&rules.release_patterns) {
+        release_pattern(pattern)
+            .map_err(|why| {
+                Error::invalid(format!("Version pattern {number} cannot be used: {why}."))
+            })
+            .in_field("release_patterns")?;
     }
     Ok(rules)
 }

@@ -57,6 +57,10 @@ impl ProjectView {
         })
     }
 
+    pub fn may_triage(&self) -> bool {
+        self.rights.contains(&Action::Triage)
+    }
+
     pub fn may_manage(&self) -> bool {
         self.rights.contains(&Action::Manage)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::app::ingest::stated::state_again;
 use super::redact::redact_report;
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::profile_of;
@@ -98,7 +99,8 @@ fn reread(
     let mut notes = report.notes.clone();
     let mut crashes = Vec::new();
     if let Some(text) = &text {
-        let reading = read_redacted_with(text, patterns);
+        let mut reading = read_redacted_with(text, patterns);
+        state_again(project, text, &mut reading.crashes, &old)?;
         notes = to_json(&reading.notes);
         crashes.extend(reading.crashes.into_iter().map(prepare));
     } else {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 
+use crate::app::issues::requeue::{doubt_release, queue_answers_near};
 use super::fetching::{blocking, fetch, shelf};
 use super::reader::Subject;
 use crate::app::App;
@@ -100,7 +101,10 @@ async fn review_next(app: &App, project: ProjectId) -> Result<bool> {
     }
     let mut db = app.lock.begin().await?;
     if let Some(group) = queue::take_to_review(&mut db, project).await? {
+        // The group may change its cluster, and the issues of both may then get other answers.
+        queue_answers_near(&mut db, group).await?;
         reconsider(&mut db, &mut Search::within(&ProjectSet::ALL), group).await?;
+        queue_answers_near(&mut db, group).await?;
     }
     db.commit().await?;
     Ok(true)
@@ -175,7 +179,10 @@ async fn store(
         return Ok(());
     }
     readings::save(&mut db, stack, generation, found).await?;
+    let is_withdrawn = found.reading.doubts_release() && doubt_release(&mut db, project, &stack.key).await?;
+    queue_answers_near(&mut db, stack.key.group_id).await?;
     if let Some(occurred_at) = stack.last_seen.filter(|&at| Utc::now() - at < NEWS_WITHIN)
+        && !is_withdrawn
         && let Some(group) = groups::by_id(&mut db, stack.key.group_id).await?
     {
         let crash = Arrived {

@@ -91,6 +91,30 @@ impl Reader<'_> {
         found
     }
 
+    /// Reads a crash that is not stored, and drops a version from its prose that the source does not
+    /// bear out. `release` comes before the crash's own.
+    pub fn read_and_check(
+        &self,
+        crash: &mut Crash,
+        release: Option<&str>,
+        seen_at: Option<DateTime<Utc>>,
+    ) -> Findings {
+        let read = |crash: &Crash| {
+            let hint = crash.release_hint.as_ref().map(|it| it.version.as_str());
+            self.read(Subject {
+                seen_at,
+                ..Subject::new(crash, release.or(hint))
+            })
+        };
+        let found = read(crash);
+        let is_from_prose = (crash.release_hint.as_ref()).is_some_and(|it| it.origin.is_from_prose());
+        if release.is_none() && is_from_prose && found.reading.doubts_release() {
+            crash.release_hint = None;
+            return read(crash);
+        }
+        found
+    }
+
     fn fill(&self, subject: Subject<'_>, found: &mut Findings) -> Result<()> {
         let question = Question {
             crash: subject.crash,

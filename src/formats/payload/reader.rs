@@ -11,6 +11,8 @@ use crate::formats::decode::DecodeError;
 use crate::formats::payload_marker::{self, Marker, MarkerKind};
 use crate::formats::reader::Reader;
 use crate::formats::redact::{Patterns, redact_in_place_with};
+use crate::formats::stated::{PROSE_BYTES, Program, add_stated_releases};
+use crate::formats::text::clip;
 
 /// Reads a text that is redacted already. Undoing its wrappers can join up a secret that was in
 /// pieces, so what is found is redacted again.
@@ -39,10 +41,15 @@ pub fn redact_crash(crash: &mut Crash, patterns: &Patterns) {
 }
 
 /// Reads a payload of any size in little memory. Only the names of files are redacted.
-pub fn read_stream(input: impl Read) -> Result<Reading, DecodeError> {
-    let mut reader = PayloadReader::default();
-    decode_stream(input, |lines| reader.push(lines))?;
-    Ok(reader.finish())
+pub fn read_stream(input: impl Read, program: Program<'_>) -> Result<Reading, DecodeError> {
+    let (mut reader, mut head) = (PayloadReader::default(), String::new());
+    decode_stream(input, |lines| {
+        head.push_str(clip(lines, PROSE_BYTES.saturating_sub(head.len())));
+        reader.push(lines);
+    })?;
+    let mut reading = reader.finish();
+    add_stated_releases(&mut reading.crashes, &head, program);
+    Ok(reading)
 }
 
 /// The fields of a crash that can hold a secret.

@@ -78,7 +78,7 @@ fn reading(bytes: &[u8]) -> Reading {
     let mut text = decode(bytes.to_vec(), LIMIT).unwrap();
     redact_in_place(&mut text);
     let reading = read_redacted(&text);
-    assert_eq!(read_stream(bytes).unwrap(), reading);
+    assert_eq!(read_stream(bytes, Default::default()).unwrap(), reading);
     reading
 }
 
@@ -382,7 +382,7 @@ proptest! {
         // A tar file ends with padding, and is known only by a whole header.
         let (shortest, padding) = if archiver == 1 { (512, 512) } else { (4, 0) };
         let length = shortest + cut.index(whole.len() - padding - shortest);
-        if let Ok(found) = read_stream(&whole[..length]) {
+        if let Ok(found) = read_stream(&whole[..length], Default::default()) {
             prop_assert!(found.notes.iter().any(|note| note.kind == "file_cut_off"));
         }
     }

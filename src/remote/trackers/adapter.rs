@@ -16,6 +16,8 @@ pub struct Repository {
     pub id: Option<i64>,
     pub name: Option<String>,
     pub web_url: Option<String>,
+    pub is_private: bool,
+    pub are_issues_off: bool,
 }
 
 /// A webhook's payload.
@@ -37,6 +39,11 @@ pub trait Adapter: Sync {
 
     /// The repository's path below the API address.
     fn root(&self, tracker: &Tracker) -> String;
+
+    /// The path that gives a repository by its id, where [`Adapter::root`] goes by its name.
+    fn locate(&self, id: i64) -> Option<String> {
+        Some(format!("/repositories/{id}"))
+    }
 
     /// The query of the first page of `/issues`.
     fn issues_query(&self, since: Option<DateTime<Utc>>) -> String;
@@ -68,6 +75,9 @@ pub trait Adapter: Sync {
     fn create_label(&self, _label: &str, _answer: &Value) -> Option<Call> {
         None
     }
+
+    /// `None` if the issue, given as its JSON, does not have the label.
+    fn remove_label(&self, number: i64, label: &str, issue: &Value) -> Option<Call>;
 
     fn new_issue(&self, title: &str, body: &str) -> Value;
 
@@ -121,10 +131,4 @@ pub(super) fn time_parameter(name: &str, moment: Option<DateTime<Utc>>) -> Strin
     moment
         .map(|moment| format!("&{name}={moment}"))
         .unwrap_or_default()
-}
-
-pub(super) fn page_number(query: &str) -> u64 {
-    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
-    let page = pairs.find(|(name, _)| name == "page");
-    page.and_then(|(_, page)| page.parse().ok()).unwrap_or(1)
 }

@@ -6,11 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::github::{GITHUB_API, close_reason};
-use super::issue::{Comment, Issue, RawIssue, Text, dates};
+use super::github::{GITHUB_API, close_reason, hosted_github_api};
+use super::issue::{Comment, Issue, RawIssue, RawText, dates};
 
+/// It leaves out `stateReason`, which `gh` has only since 2.50.
 pub const COMMAND: &str = "gh issue list --state all --limit 100000 --json \
-    number,title,body,url,state,stateReason,labels,milestone,comments,createdAt,updatedAt,closedAt";
+    number,title,body,author,url,state,labels,milestone,comments,createdAt,updatedAt,closedAt";
 
 /// One repository's issues, oldest first.
 pub struct Export {
@@ -25,6 +26,8 @@ pub struct Export {
 struct IssueJson {
     number: i64,
     body: String,
+    #[serde(default)]
+    author: Value,
     #[serde(default)]
     title: String,
     url: Option<Url>,
@@ -46,6 +49,8 @@ struct IssueJson {
 #[serde(rename_all = "camelCase")]
 struct CommentJson {
     body: String,
+    #[serde(default)]
+    author: Value,
     #[serde(default)]
     url: String,
     created_at: Option<DateTime<Utc>>,
@@ -81,10 +86,8 @@ fn home(page: &Url) -> Option<(String, String)> {
         .path()
         .trim_start_matches('/')
         .rsplit_once("/issues/")?;
-    let api_url = match page.host_str()? {
-        "github.com" => GITHUB_API.to_owned(),
-        _ => format!("{}/api/v3", page.origin().ascii_serialization()),
-    };
+    let own_server = || format!("{}/api/v3", page.origin().ascii_serialization());
+    let api_url = hosted_github_api(page.host_str()?).unwrap_or_else(own_server);
     Some((api_url, repository.to_owned()))
 }
 
@@ -101,7 +104,7 @@ fn thread(issue: IssueJson) -> (Issue, Vec<Comment>) {
         Comment {
             number: issue.number,
             id,
-            text: Text::new(Some(comment.body)),
+            text: text_of(comment.body, &comment.author).into(),
             anchor,
             created_at,
             updated_at,
@@ -112,7 +115,7 @@ fn thread(issue: IssueJson) -> (Issue, Vec<Comment>) {
     let issue = RawIssue {
         number: issue.number,
         title: issue.title,
-        body: Some(issue.body),
+        body: text_of(issue.body, &issue.author),
         url: issue.url.map(String::from),
         is_closed: issue.state.eq_ignore_ascii_case("closed"),
         reason: issue.state_reason.as_deref().and_then(close_reason),
@@ -128,4 +131,12 @@ fn thread(issue: IssueJson) -> (Issue, Vec<Comment>) {
         ..RawIssue::default()
     };
     (issue.into(), comments)
+}
+
+fn text_of(content: String, author: &Value) -> RawText {
+    RawText {
+        content: Some(content),
+        author: author["login"].as_str().map(str::to_owned),
+        assets: Vec::new(),
+    }
 }

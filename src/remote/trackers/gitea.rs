@@ -6,10 +6,11 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Call, Delivery, Repository, has_hex_signature, header, page_number, time_parameter,
+    Adapter, Call, Delivery, Repository, has_hex_signature, header, time_parameter,
 };
 use super::github::Github;
 use super::issue::{Comment, Issue};
+use super::paging::page_number;
 use crate::model::Tracker;
 use crate::remote::failure::Result;
 use crate::remote::http::Reply;
@@ -76,6 +77,16 @@ impl Adapter for Gitea {
             method: Method::POST,
             path: "/labels".into(),
             body: json!({"name": label, "color": "#cccccc"}),
+        })
+    }
+
+    fn remove_label(&self, number: i64, label: &str, issue: &Value) -> Option<Call> {
+        let mut labels = issue["labels"].as_array()?.iter();
+        let id = labels.find(|it| it["name"] == label)?["id"].as_i64()?;
+        Some(Call {
+            method: Method::DELETE,
+            path: format!("/issues/{number}/labels/{id}"),
+            body: json!({}),
         })
     }
 

@@ -1,16 +1,18 @@
 //! GitHub and GitHub Enterprise Server.
 
 use chrono::{DateTime, TimeDelta, Utc};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Call, Delivery, Repository, decode, has_hex_signature, header, page_number,
+    Adapter, Call, Delivery, Repository, decode, has_hex_signature, header,
     time_parameter,
 };
-use super::issue::{Comment, Event, Issue, RawIssue, Text, dates};
+use super::issue::{Comment, Event, Issue, RawIssue, RawText, dates};
+use super::paging::page_number;
 use crate::model::{IssueState, Tracker};
 use crate::remote::failure::Result;
 use crate::remote::http::Reply;
@@ -20,6 +22,12 @@ use crate::remote::http::Reply;
 const DEEPEST_PAGE: u64 = 50;
 
 pub const GITHUB_API: &str = "https://api.github.com";
+
+/// The API of a site that GitHub itself runs, given the site's host.
+pub fn hosted_github_api(host: &str) -> Option<String> {
+    let host = host.strip_prefix("api.").unwrap_or(host);
+    (host == "github.com" || host.ends_with(".ghe.com")).then(|| format!("https://api.{host}"))
+}
 
 pub struct Github;
 
@@ -33,7 +41,7 @@ struct IssueJson {
     state_reason: Option<String>,
     labels: Option<Vec<Value>>,
     milestone: Option<Value>,
-    comments: Option<u64>,
+    comments: Option<i64>,
     pull_request: Option<Value>,
     created_at: Option<DateTime<Utc>>,
     updated_at: Option<DateTime<Utc>>,
@@ -55,6 +63,19 @@ struct RepositoryJson {
     id: Option<i64>,
     full_name: Option<String>,
     html_url: Option<String>,
+    private: Option<bool>,
+    has_issues: Option<bool>,
+}
+
+/// The text of an issue or a comment. Only Gitea lists `assets`.
+fn text_of(json: &Value, content: Option<String>) -> RawText {
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let assets = json["assets"].as_array().into_iter().flatten();
+    RawText {
+        content,
+        author: text(&json["user"]["login"]),
+        assets: assets.filter_map(|it| text(&it["name"]).zip(text(&it["uuid"]))).collect(),
+    }
 }
 
 pub fn close_reason(state_reason: &str) -> Option<IssueState> {
@@ -149,11 +170,15 @@ impl Adapter for Github {
             id,
             full_name,
             html_url,
+            private,
+            has_issues,
         } = decode(json)?;
         Ok(Repository {
             id,
             name: full_name,
             web_url: html_url,
+is_private: private == Some(true),
+are_issues_off: has_issues == Some(false),
         })
     }
 
@@ -166,7 +191,7 @@ impl Adapter for Github {
         Ok(Some(Issue::from(RawIssue {
             number: issue.number,
             title: issue.title.unwrap_or_default(),
-            body: issue.body,
+            body: text_of(json, issue.body),
             url: issue.html_url,
             is_closed: issue.state.as_deref() == Some("closed"),
             reason: issue.state_reason.as_deref().and_then(close_reason),
@@ -202,7 +227,7 @@ impl Adapter for Github {
         Ok(Some(Comment {
             number,
             id: comment.id,
-            text: Text::new(comment.body),
+            text: text_of(json, comment.body).into(),
             anchor: format!("issuecomment-{}", comment.id),
             created_at,
             updated_at,
@@ -225,6 +250,17 @@ impl Adapter for Github {
         }
     }
 
+    fn remove_label(&self, number: i64, label: &str, issue: &Value) -> Option<Call> {
+        let is_it = |it: &&str| it.eq_ignore_ascii_case(label);
+        let mut labels = issue["labels"].as_array()?.iter();
+        let name = labels.find_map(|it| it["name"].as_str().filter(is_it))?;
+        Some(Call {
+            method: Method::DELETE,
+            path: format!("/issues/{number}/labels/{}", utf8_percent_encode(name, NON_ALPHANUMERIC)),
+            body: json!({}),
+        })
+    }
+
     fn new_issue(&self, title: &str, body: &str) -> Value {
         json!({"title": title, "body": body})
     }
@@ -245,6 +281,15 @@ impl Adapter for Github {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_site_that_github_runs_has_its_api_on_a_host_of_its_own() {
+        assert_eq!(hosted_github_api("github.com").unwrap(), GITHUB_API);
+        for host in ["acme.ghe.com", "api.acme.ghe.com"] {
+            assert_eq!(hosted_github_api(host).unwrap(), "https://api.acme.ghe.com");
+        }
+        assert_eq!(hosted_github_api("github.example.test"), None);
+    }
 
     /// `.ci/run` fetches the package and runs this.
     #[test]

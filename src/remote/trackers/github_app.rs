@@ -26,6 +26,12 @@ impl Tokens {
         Some(tokens.get(credential)?.0.clone())
     }
 
+    pub fn forget(&self, credential: &[u8]) {
+        if let Ok(mut tokens) = self.0.lock() {
+            tokens.remove(credential);
+        }
+    }
+
     pub fn keep(&self, credential: &[u8], token: &str) {
         if let Ok(mut tokens) = self.0.lock() {
             tokens.insert(credential.to_vec(), (token.to_owned(), Instant::now()));

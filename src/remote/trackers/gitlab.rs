@@ -1,8 +1,11 @@
 //! GitLab, hosted or self-managed.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, NaiveDateTime, Utc};
+use regex::Regex;
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use ring::hmac;
@@ -11,7 +14,7 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
 use super::adapter::{Adapter, Call, Delivery, Repository, decode, header, time_parameter};
-use super::issue::{Comment, Event, Issue, RawIssue, Text, dates};
+use super::issue::{Comment, Event, Issue, RawIssue, RawText, dates};
 use crate::model::{IssueState, Tracker};
 use crate::remote::failure::Result;
 
@@ -34,7 +37,9 @@ struct IssueJson {
     duplicated_to_id: Option<i64>,
     #[serde(rename = "_links")]
     links: Option<Value>,
-    user_notes_count: Option<u64>,
+    user_notes_count: Option<i64>,
+    #[serde(flatten)]
+    author: Author,
     created_at: Option<Time>,
     updated_at: Option<Time>,
     closed_at: Option<Time>,
@@ -45,6 +50,8 @@ struct NoteJson {
     id: i64,
     body: Option<String>,
     note: Option<String>,
+    #[serde(flatten)]
+    author: Author,
     system: Option<bool>,
     internal: Option<bool>,
     confidential: Option<bool>,
@@ -57,6 +64,29 @@ struct ProjectJson {
     id: Option<i64>,
     path_with_namespace: Option<String>,
     web_url: Option<String>,
+    visibility: Option<String>,
+    issues_enabled: Option<bool>,
+}
+
+/// The API gives `author`, and a webhook `author_id`.
+#[derive(Deserialize)]
+struct Author {
+    author: Option<Value>,
+    author_id: Option<i64>,
+}
+
+/// A webhook writes out the address of each uploaded picture, which would look like an edit.
+fn text_of(content: Option<String>, by: Author) -> RawText {
+    static PICTURE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(!\[[^\]]*\]\()https?://[^\s()]*?(/uploads/[0-9a-f]{32}/)")
+            .expect("the pattern is valid")
+    });
+    let author = by.author_id.or_else(|| by.author?["id"].as_i64());
+    RawText {
+        content: content.map(|it| PICTURE.replace_all(&it, "$1$2").into_owned()),
+        author: author.map(|id| id.to_string()),
+        assets: Vec::new(),
+    }
 }
 
 /// Webhooks may write `2017-09-15 16:50:55 UTC`, or an offset in the place of `UTC`.
@@ -89,7 +119,7 @@ impl From<IssueJson> for Issue {
         Self::from(RawIssue {
             number: issue.iid,
             title: issue.title.unwrap_or_default(),
-            body: issue.description,
+            body: text_of(issue.description, issue.author),
             url: issue.web_url.or(issue.url),
             is_closed: issue.state.as_deref() == Some("closed"),
             reason: is_duplicate.then_some(IssueState::Duplicate),
@@ -118,9 +148,14 @@ impl Adapter for Gitlab {
         }
     }
 
+    fn locate(&self, _id: i64) -> Option<String> {
+        None
+    }
+
+    /// A server that has no keyset paging for issues numbers its pages, and `Link` says which.
     fn issues_query(&self, since: Option<DateTime<Utc>>) -> String {
         format!(
-            "scope=all&order_by=created_at&sort=asc&per_page=100{}",
+            "scope=all&pagination=keyset&order_by=created_at&sort=asc&per_page=100{}",
             time_parameter("updated_after", since)
         )
     }
@@ -141,10 +176,14 @@ impl Adapter for Gitlab {
             id,
             path_with_namespace,
             web_url,
+            visibility,
+            issues_enabled,
         } = decode(json)?;
         Ok(Repository {
             id,
             name: path_with_namespace,
+is_private: visibility.as_deref() == Some("private"),
+are_issues_off: issues_enabled == Some(false),
             web_url,
         })
     }
@@ -160,7 +199,7 @@ impl Adapter for Gitlab {
         Ok(number.filter(|_| is_public).map(|number| Comment {
             number,
             id: note.id,
-            text: Text::new(note.body.or(note.note)),
+            text: text_of(note.body.or(note.note), note.author).into(),
             anchor: format!("note_{}", note.id),
             created_at,
             updated_at,
@@ -181,6 +220,15 @@ impl Adapter for Gitlab {
             path: format!("/issues/{number}"),
             body: json!({"add_labels": label}),
         }
+    }
+
+    fn remove_label(&self, number: i64, label: &str, issue: &Value) -> Option<Call> {
+        issue["labels"].as_array()?.iter().find(|it| *it == label)?;
+        Some(Call {
+            method: Method::PUT,
+            path: format!("/issues/{number}"),
+            body: json!({"remove_labels": label}),
+        })
     }
 
     fn new_issue(&self, title: &str, body: &str) -> Value {

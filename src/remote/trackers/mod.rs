@@ -2,6 +2,8 @@
 
 pub mod adapter;
 pub mod client;
+mod file_links;
+pub mod files;
 pub mod gh_export;
 mod gitea;
 mod github;
@@ -9,6 +11,7 @@ pub mod github_app;
 mod gitlab;
 pub mod issue;
 mod kinds;
+pub mod paging;
 
-pub use github::GITHUB_API;
+pub use github::{GITHUB_API, hosted_github_api};
 pub use kinds::adapter_of;

@@ -12,3 +12,4 @@ pub mod reports;
 pub mod search_index;
 pub mod search_words;
 pub mod stacks;
+pub mod stated;

@@ -13,7 +13,8 @@ macro_rules! select_linked {
             LinkedIssue,
             r#"SELECT t.public_id AS tracker, coalesce(t.remote_name, t.repository) AS "repository!", i.number, i.title,
                    i.url, i.state, i.fix_version, i.created_at, i.closed_at, i.is_confidential, i.tracker_id,
-                   i.id,
+                   i.id, t.is_private AS is_in_private_repository,
+                   min(coalesce(l.occurred_at, i.created_at)) AS "reported_at!",
                    l.cluster_id AS "cluster_id!", p.is_public AS is_in_public_project,
                    bool_or(l.occurred_at IS NULL) AS "is_linked_by_hand!",
                    bool_or(coalesce(l.occurred_at <= i.closed_at, true)) AS "was_there_at_closing!"
@@ -76,6 +77,19 @@ pub async fn answers_touched(
     .await
 }
 
+/// The open issues that want an answer, of the group's project and cluster, each with its tracker.
+pub async fn answers_near(db: &mut Db, group: GroupId) -> sqlx::Result<Vec<(TrackerId, i64)>> {
+    sqlx::query!(
+        "SELECT i.tracker_id, i.number FROM groups g JOIN trackers t USING (project_id) JOIN issues i ON i.tracker_id = t.id
+         WHERE g.id = $1 AND i.wants_answer AND NOT i.is_muted AND i.state = 'open'
+           AND EXISTS (SELECT FROM issue_clusters WHERE issue_id = i.id AND cluster_id = g.cluster_id OFFSET 0)",
+        group.0
+    )
+    .map(|row| (row.tracker_id, row.number))
+    .fetch_all(db)
+    .await
+}
+
 /// Marks the one issue that is to hear of a regression: the one whose closing claimed the fix, else
 /// one linked by hand, else the oldest. Gives its tracker and number.
 pub async fn note_regression(
@@ -84,7 +98,7 @@ pub async fn note_regression(
     release: &str,
 ) -> sqlx::Result<Option<(TrackerId, i64)>> {
     sqlx::query!(
-        "UPDATE issues SET wants_answer = true, came_back_in = $3 WHERE id = (
+        "UPDATE issues SET came_back_in = $3 WHERE id = (
              SELECT i.id FROM issue_clusters l JOIN issues i ON i.id = l.issue_id JOIN trackers t ON t.id = i.tracker_id
              WHERE l.cluster_id = $1 AND t.project_id = $2 AND t.is_connected AND t.mode <> 'read'
              ORDER BY CASE WHEN i.state = 'completed' THEN i.closed_at END DESC NULLS LAST,

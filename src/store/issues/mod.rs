@@ -1,7 +1,9 @@
 //! Trackers' issues, and the state of our comment on each.
 
+pub mod issue_files;
 pub mod issue_links;
 pub mod issue_texts;
+pub mod notices;
 pub mod trackers;
 
 use chrono::{DateTime, Utc};
@@ -9,8 +11,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::ingest::search_index;
-use super::{Db, Locked};
-use crate::model::{IssueFacts, IssueId, ProjectId, StoredIssue, TrackerId};
+use super::{Db, Locked, column};
+use crate::model::{IssueFacts, IssueId, IssueVersions, ProjectId, StoredIssue, TrackerId};
 
 /// A [`StoredIssue`] from a whole row of `issues`.
 macro_rules! stored_issue {
@@ -37,6 +39,11 @@ macro_rules! stored_issue {
             comment_id: $row.comment_id,
             is_muted: $row.is_muted,
             labelled: $row.labelled,
+            versions: IssueVersions {
+                author: $row.author,
+                stated: $row.stated_release,
+                replied: $row.replied_release,
+            },
         }
     };
 }
@@ -93,6 +100,19 @@ pub async fn save(
     Ok(issue)
 }
 
+pub async fn save_versions(db: &mut Locked, id: IssueId, versions: &IssueVersions) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE issues SET author = $2, stated_release = $3, replied_release = $4 WHERE id = $1",
+        id.0,
+        versions.author,
+        versions.stated,
+        versions.replied
+    )
+    .execute(&mut **db)
+    .await?;
+    Ok(())
+}
+
 /// Gives the issue's id, making a row for one that was never seen.
 pub async fn mark_gone(db: &mut Locked, tracker: TrackerId, number: i64) -> sqlx::Result<IssueId> {
     sqlx::query_scalar!(
@@ -106,13 +126,16 @@ pub async fn mark_gone(db: &mut Locked, tracker: TrackerId, number: i64) -> sqlx
     .await
 }
 
-/// Drops the title, texts, links and drafts of an issue whose reports are deleted.
+/// Drops the title, texts, files, links and drafts of an issue whose reports are deleted.
 pub async fn blank(db: &mut Locked, id: IssueId) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH texts AS (DELETE FROM issue_texts WHERE issue_id = $1),
+              files AS (DELETE FROM issue_files WHERE issue_id = $1),
+              notices AS (DELETE FROM regression_notices WHERE issue_id = $1 AND NOT is_posted),
               links AS (DELETE FROM issue_links WHERE issue_id = $1)
          UPDATE issues SET title = '', url = NULL, fix_version = NULL, wants_answer = false,
-             came_back_in = NULL, draft = NULL, posted = NULL WHERE id = $1",
+             came_back_in = NULL, draft = NULL, posted = NULL,
+             author = NULL, stated_release = NULL, replied_release = NULL WHERE id = $1",
         id.0
     )
     .execute(&mut **db)
@@ -131,28 +154,50 @@ pub async fn confidential(db: &mut Db, project: ProjectId) -> sqlx::Result<Vec<I
     .await
 }
 
-pub async fn mark_seen(db: &mut Db, tracker: TrackerId, numbers: &[i64]) -> sqlx::Result<()> {
-    sqlx::query!(
-        "UPDATE issues SET seen_at = now() WHERE tracker_id = $1 AND number = ANY ($2)",
-        tracker.0,
-        numbers
-    )
-    .execute(db)
-    .await?;
-    Ok(())
+/// What was known of an issue before a listing showed it.
+pub struct Listed {
+    pub number: i64,
+    pub comment_count: Option<i64>,
+    pub is_gone: bool,
 }
 
-/// The issues with a report or a link of which a full listing begun at `since` missed something.
-pub async fn unseen(
+/// Notes that a listing showed these issues, each a number and its count of comments.
+pub async fn mark_seen(
     db: &mut Db,
     tracker: TrackerId,
-    since: DateTime<Utc>,
-) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!(
-        "SELECT number FROM issues i WHERE tracker_id = $1 AND gone_at IS NULL AND (
-             EXISTS (SELECT FROM issue_texts t WHERE issue_id = i.id AND report_id IS NOT NULL
-                     AND (i.seen_at < $2 OR (t.comment_id <> 0 AND t.seen_at < $2)))
-             OR (seen_at < $2 AND EXISTS (SELECT FROM issue_links WHERE issue_id = i.id)))",
+    issues: &[(i64, Option<i64>)],
+) -> sqlx::Result<Vec<Listed>> {
+    sqlx::query_as!(
+        Listed,
+        r#"UPDATE issues i SET seen_at = now(), comment_count = listed.count
+         FROM issues old, unnest($2::bigint[], $3::bigint[]) AS listed (number, count)
+         WHERE i.tracker_id = $1 AND i.number = listed.number AND old.id = i.id
+         RETURNING old.number, old.comment_count, old.gone_at IS NOT NULL AS "is_gone!""#,
+        tracker.0,
+        &column(issues, |issue| issue.0),
+        column(issues, |issue| issue.1) as _
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// An issue with a report or a link.
+pub struct Holding {
+    pub number: i64,
+    pub is_unseen: bool,
+    pub has_unseen_comment: bool,
+}
+
+/// What a full listing begun at `since` has missed of each such issue.
+pub async fn holdings(db: &mut Db, tracker: TrackerId, since: DateTime<Utc>) -> sqlx::Result<Vec<Holding>> {
+    sqlx::query_as!(
+        Holding,
+        r#"SELECT number, seen_at < $2 AS "is_unseen!", EXISTS (
+             SELECT FROM issue_texts WHERE issue_id = i.id AND report_id IS NOT NULL AND comment_id <> 0 AND seen_at < $2
+         ) AS "has_unseen_comment!"
+         FROM issues i WHERE tracker_id = $1 AND gone_at IS NULL AND (
+             EXISTS (SELECT FROM issue_texts WHERE issue_id = i.id AND report_id IS NOT NULL)
+             OR EXISTS (SELECT FROM issue_links WHERE issue_id = i.id))"#,
         tracker.0,
         since
     )
@@ -190,8 +235,12 @@ pub async fn want_answer(db: &mut Locked, id: IssueId, comment: i64) -> sqlx::Re
 /// Forgets the answers that were never posted.
 pub async fn drop_drafts(db: &mut Db, tracker: TrackerId) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE issues SET wants_answer = false, draft = NULL, came_back_in = NULL
-         WHERE tracker_id = $1 AND wants_answer AND marker IS NULL",
+        "WITH notices AS (
+             DELETE FROM regression_notices USING issues WHERE issue_id = id AND tracker_id = $1 AND NOT is_tried
+         ), files AS (
+             UPDATE issue_files SET is_news = false FROM issues i WHERE issue_id = i.id AND tracker_id = $1 AND is_news
+         ) UPDATE issues SET wants_answer = false, draft = NULL, came_back_in = NULL
+         WHERE tracker_id = $1 AND (wants_answer OR came_back_in IS NOT NULL) AND marker IS NULL",
         tracker.0
     )
     .execute(db)
@@ -213,6 +262,25 @@ pub async fn answerable(
     )
     .map(|row| stored_issue!(row))
     .fetch_all(db)
+    .await
+}
+
+/// Whether the answer could still change within moments: a new file is yet to be fetched, or a new
+/// crash to be read against source. Neither is waited for longer than five minutes.
+pub async fn is_being_read(db: &mut Db, id: IssueId) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(
+        r#"SELECT EXISTS (
+             SELECT FROM issue_files WHERE issue_id = $1 AND failures = 0 AND due_at > now() - interval '5 minutes'
+         ) OR EXISTS (
+             SELECT FROM issue_texts t JOIN reports p ON p.id = t.report_id JOIN crashes c USING (report_id)
+             JOIN source_readings r ON (r.group_id, r.stack_hash, r.release) = (c.group_id, c.stack_hash, coalesce(c.release, ''))
+             WHERE t.issue_id = $1 AND p.received_at > now() - interval '5 minutes'
+               AND (r.read_at IS NULL OR r.needs_review OR r.generation <= 0)
+               AND EXISTS (SELECT FROM repositories WHERE project_id = r.project_id AND state <> 'failed')
+         ) AS "is_being_read!""#,
+        id.0
+    )
+    .fetch_one(db)
     .await
 }
 
@@ -257,9 +325,11 @@ pub struct TrackerComment {
 pub async fn comments(db: &mut Db, tracker: TrackerId) -> sqlx::Result<Vec<TrackerComment>> {
     sqlx::query_as!(
         TrackerComment,
-        r#"SELECT number, title, url, draft AS "body!", draft IS NOT DISTINCT FROM posted AS "is_posted!" FROM issues
-         WHERE tracker_id = $1 AND wants_answer AND draft IS NOT NULL AND NOT is_muted
-         ORDER BY updated_at DESC, number DESC LIMIT 100"#,
+        r#"SELECT number, title, url, c.body AS "body!", c.is_posted AS "is_posted!" FROM issues i, LATERAL (
+             SELECT draft AS body, draft IS NOT DISTINCT FROM posted AS is_posted
+             WHERE wants_answer AND draft IS NOT NULL AND NOT is_muted
+             UNION ALL SELECT body, is_posted FROM regression_notices WHERE issue_id = i.id
+         ) c WHERE tracker_id = $1 AND gone_at IS NULL ORDER BY updated_at DESC, number DESC LIMIT 100"#,
         tracker.0
     )
     .fetch_all(db)

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 use crate::app::alerts::webhooks::{NewWebhook, WebhookView};
 use crate::app::issues::requests::ConnectionTest;
 use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
-use crate::app::issues::tracker_settings::{ConnectedTracker, NewTracker, TrackerSettings};
+use crate::app::issues::tracker_settings::{ConnectedTracker, NewTracker, TrackerChange};
 use crate::app::issues::tracker_view::TrackerView;
 use crate::app::{Caller, Error, Result, alerts, issues, jobs};
 use crate::store::issues::TrackerComment;
@@ -25,6 +25,7 @@ pub fn routes() -> OpenApiRouter<WebApp> {
         .routes(routes!(test_tracker))
         .routes(routes!(import_tracker))
         .routes(routes!(poll_tracker))
+        .routes(routes!(delete_vanished))
         .routes(routes!(list_duplicates))
         .routes(routes!(list_likely_fixed))
         .routes(routes!(list_tracker_comments))
@@ -108,9 +109,9 @@ async fn change_tracker(
     State(app): State<WebApp>,
     caller: Caller,
     Path(id): Path<String>,
-    Json(settings): Json<TrackerSettings>,
+    Json(change): Json<TrackerChange>,
 ) -> Result<Json<TrackerView>> {
-    issues::change_tracker(&app, &caller, &id, settings).await?;
+    issues::change_tracker(&app, &caller, &id, change).await?;
     Ok(Json(issues::tracker_view(&app, &caller, &id).await?))
 }
 
@@ -160,6 +161,16 @@ async fn poll_tracker(
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
     issues::read_tracker_now(&app, &caller, &id, false).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Delete the reports of the issues that vanished at once
+///
+/// See the tracker's `vanished_count`. Each issue is asked for again first, and stays if it is there.
+#[utoipa::path(delete, path = "/api/v1/trackers/{id}/vanished", tag = "trackers", params(("id" = String, Path)),
+    responses((status = 202, description = "Queued")))]
+async fn delete_vanished(State(app): State<WebApp>, caller: Caller, Path(id): Path<String>) -> Result<StatusCode> {
+    issues::delete_vanished(&app, &caller, &id).await?;
     Ok(StatusCode::ACCEPTED)
 }
 

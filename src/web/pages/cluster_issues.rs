@@ -70,7 +70,7 @@ async fn act(
             .await?;
         }
         Act::Link { tracker, number } => {
-            issues::link_by_number(&app, &caller, &id, &tracker, issue_number(&number)?)
+            issues::link_by_reference(&app, &caller, &id, &tracker, &number)
                 .await
                 .in_field("number")?;
         }

@@ -159,6 +159,9 @@ impl ReleaseOrigin {
             Self::Submitter => "as submitted",
             Self::ModulePath => "from the module's path",
             Self::PluginBanner => "from the plugin's banner",
+            Self::Stated => "as the text states",
+            Self::Doubted => "as stated, though the source does not fit",
+            Self::Issue => "as the issue states",
             Self::Inferred => "inferred from the source",
         }
     }

@@ -250,6 +250,7 @@ async fn set_rules(
         own_modules: fields.list_edit("own_modules"),
         helper_frames: fields.list_edit("helper_frames"),
         ignored_frames: fields.list_edit("ignored_frames"),
+        release_patterns: fields.list_edit("release_patterns"),
     };
     let effect = projects::set_rules(app, caller, &project.id, edit, is_preview).await?;
     let mut page = ProjectPage::new(app, caller, &project.id).await?;

@@ -8,8 +8,8 @@ use axum::routing::get;
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
-use crate::app::issues::tracker_settings::TrackerSettings;
+use crate::app::issues::review::{IssuesOfBug, LikelyFixed, Review};
+use crate::app::issues::tracker_settings::{TrackerChange, TrackerSettings};
 use crate::app::issues::tracker_view::TrackerView;
 use crate::app::projects::settings::ProjectChange;
 use crate::app::source::settings::SourceStatus;
@@ -30,6 +30,7 @@ pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/trackers/{id}", get(show).post(act))
         .route("/trackers/{id}/import", get(show_import))
+        .route("/projects/{id}/duplicates", get(show_duplicates))
 }
 
 #[derive(Template)]
@@ -39,6 +40,7 @@ struct TrackerPage<'a> {
     origin: &'a str,
     tracker: TrackerView,
     source: SourceStatus,
+    is_code_public: bool,
     comments: Vec<TrackerComment>,
 }
 
@@ -62,10 +64,12 @@ async fn show(
     Path(id): Path<String>,
 ) -> Result<Response> {
     let tracker = issues::tracker_view(&app, &caller, &id).await?;
+    let project = projects::project(&app, &caller, &tracker.project_id).await?;
     render(&TrackerPage {
         layout: Layout::new(&caller),
         origin: &client.origin,
-        source: source_of(&app, &caller, &tracker).await?,
+        is_code_public: project.is_code_public,
+        source: project.source.unwrap_or_default(),
         tracker,
         comments: issues::tracker_comments(&app, &caller, &id).await?,
     })
@@ -82,6 +86,8 @@ pub(super) struct SettingsForm {
     duplicate_label: Option<String>,
     regression_label: Option<String>,
     posts_per_hour: Option<String>,
+    says_likely_fixed: Option<String>,
+    asks_for_trace: Option<String>,
 }
 
 impl SettingsForm {
@@ -97,6 +103,8 @@ impl SettingsForm {
             posts_per_hour: self
                 .posts_per_hour
                 .filter(|_| fields.is_edited("posts_per_hour")),
+            says_likely_fixed: self.says_likely_fixed.filter(|_| fields.is_edited("says_likely_fixed")),
+            asks_for_trace: self.asks_for_trace.filter(|_| fields.is_edited("asks_for_trace")),
             ..self
         }
     }
@@ -116,6 +124,8 @@ impl SettingsForm {
             }),
             webhook_secret: self.webhook_secret,
             mode: self.mode,
+            says_likely_fixed: self.says_likely_fixed.map(|it| it == "true"),
+            asks_for_trace: self.asks_for_trace.map(|it| it == "true"),
             duplicate_label: self.duplicate_label,
             regression_label: self.regression_label,
             posts_per_hour: posts_per_hour
@@ -128,7 +138,11 @@ impl SettingsForm {
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Act {
-    Settings(Box<SettingsForm>),
+    Settings {
+ api_url: Option<String>,
+ #[serde(flatten)]
+ form: Box<SettingsForm> },
+    DeleteVanished,
     Test,
     Poll,
     Import,
@@ -145,12 +159,20 @@ async fn act(
 ) -> Result<Response> {
     let page = format!("/trackers/{id}");
     let text = match act {
-        Act::Settings(form) => {
-            issues::change_tracker(&app, &caller, &id, form.only_edited(&fields).read()?).await?;
+        Act::Settings { api_url, form } => {
+            let change = TrackerChange {
+                api_url: api_url.filter(|_| fields.is_edited("api_url")),
+                settings: form.only_edited(&fields).read()?,
+            };
+            issues::change_tracker(&app, &caller, &id, change).await?;
             "Saved."
         }
+        Act::DeleteVanished => {
+            issues::delete_vanished(&app, &caller, &id).await?;
+            "Queued. Each issue is asked for once more, and its reports are deleted if it is gone."
+        }
         Act::Test => match issues::test_connection(&app, &caller, &id).await? {
-            test if test.ok => "The connection works: panicle can read the issues.",
+            test if test.ok => return Ok(Outcome::done(&page, &test.detail).into_response()),
             test => return Err(Error::Conflict(test.detail)),
         },
         Act::Poll => {
@@ -195,12 +217,8 @@ async fn show_import(
     Path(id): Path<String>,
 ) -> Result<Response> {
     let tracker = issues::tracker_view(&app, &caller, &id).await?;
-    let has_failed = tracker
-        .sync
-        .as_ref()
-        .is_some_and(|job| job.state == JobState::Failed);
     let source = source_of(&app, &caller, &tracker).await?;
-    let is_at_work = tracker.import.is_some() && !has_failed || source.is_at_work();
+    let is_at_work = tracker.import.is_some() && !tracker.has_stopped() || source.is_at_work();
     let reload = is_at_work.then_some([(header::REFRESH, "3")]);
     let (duplicates, likely_fixed) = match tracker.import {
         Some(_) => Default::default(),
@@ -217,4 +235,18 @@ async fn show_import(
         likely_fixed,
     };
     Ok((reload, render(&page)?).into_response())
+}
+
+#[derive(Template)]
+#[template(path = "issues/duplicates.html")]
+struct DuplicatesPage {
+    layout: Layout,
+    project: String,
+    reviews: Vec<Review>,
+}
+
+/// The import's lists, for triagers, who may not see a tracker's settings.
+async fn show_duplicates(State(app): State<WebApp>, caller: Caller, Path(id): Path<String>) -> Result<Response> {
+    let (project, reviews) = issues::review_of_project(&app, &caller, &id).await?;
+    render(&DuplicatesPage { layout: Layout::new(&caller), project, reviews })
 }
