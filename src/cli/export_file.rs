@@ -20,4 +20,3 @@ pub fn read_export(file: &Path) -> anyhow::Result<Export> {
     ensure!(!export.threads.is_empty(), "the list holds no issue");
     Ok(export)
 }
-

@@ -200,7 +200,16 @@ async fn start_imports(
                 token: token.clone(),
                 ..TrackerSettings::default()
             };
-            issues::change_tracker(app, caller, &tracker.id, TrackerChange { api_url: None, settings }).await?;
+            issues::change_tracker(
+                app,
+                caller,
+                &tracker.id,
+                TrackerChange {
+                    api_url: None,
+                    settings,
+                },
+            )
+            .await?;
         }
         issues::read_tracker_now(app, caller, &tracker.id, true).await?;
     }
@@ -287,7 +296,9 @@ async fn read_source(
 async fn outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<Outcome> {
     let view = issues::tracker_view(app, caller, id).await?;
     if !view.can_read_comments {
-        eprintln!("Comments were not read: GitLab gives them only to a token. Set {TOKEN_VARIABLE}.");
+        eprintln!(
+            "Comments were not read: GitLab gives them only to a token. Set {TOKEN_VARIABLE}."
+        );
     }
     Ok(Outcome {
         repository: view.repository,
@@ -303,16 +314,28 @@ async fn outcome(app: &App, caller: &Caller, id: &str) -> anyhow::Result<Outcome
 }
 
 fn print_outcome(outcome: Outcome) {
-    let Outcome { duplicates, likely_fixed, .. } = &outcome;
+    let Outcome {
+        duplicates,
+        likely_fixed,
+        ..
+    } = &outcome;
     println!(
         "Imported {} into the project {}. Issues: {}. Texts with a crash: {}.",
         outcome.repository, outcome.project, outcome.issue_count, outcome.report_count
     );
     for file in &outcome.unread_files {
-        eprintln!("{} in #{} was not read. {}", printable(&file.name), file.number, printable(&file.error));
+        eprintln!(
+            "{} in #{} was not read. {}",
+            printable(&file.name),
+            file.number,
+            printable(&file.error)
+        );
     }
     if outcome.skipped_count > 0 {
-        eprintln!("Issues and comments that the server failed to list: {}.", outcome.skipped_count);
+        eprintln!(
+            "Issues and comments that the server failed to list: {}.",
+            outcome.skipped_count
+        );
     }
     if outcome.vanished_count > 0 {
         eprintln!(

@@ -64,7 +64,8 @@ pub fn blame(crash: &mut Crash, rules: &ProjectRules, project: &str) {
             version,
             origin: ReleaseOrigin::ModulePath,
         });
-        let stated = (crash.release_hint.take()).filter(|hint| hint.origin != ReleaseOrigin::ModulePath);
+        let stated =
+            (crash.release_hint.take()).filter(|hint| hint.origin != ReleaseOrigin::ModulePath);
         crash.release_hint = from_path.or(stated);
     }
 }

@@ -112,8 +112,6 @@ pub struct LinkedIssue {
     #[serde(skip)]
     pub tracker_id: TrackerId,
     #[serde(skip)]
-    pub is_in_public_project: bool,
-    #[serde(skip)]
     pub is_in_private_repository: bool,
     #[serde(skip)]
     pub is_confidential: bool,

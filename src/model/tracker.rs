@@ -8,7 +8,16 @@ use utoipa::ToSchema;
 use super::{ProjectId, TrackerId};
 
 #[derive(
-    Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::EnumString,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    sqlx::Type,
+    strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -163,6 +172,7 @@ pub enum Stage {
 
 /// One repository on an issue tracker. `credential` and `webhook_secret` are sealed.
 #[derive(Clone, Default)]
+#[expect(dead_code, reason = "it is a whole row, and only SQL reads the last three columns")]
 pub struct Tracker {
     pub id: TrackerId,
     pub public_id: String,

@@ -70,7 +70,10 @@ impl Answer {
     pub fn regressions_in(&self, tracker: &Tracker) -> Vec<(&Bug, &LinkedIssue)> {
         let mut found = Vec::new();
         for bug in &self.bugs {
-            if let Verdict::Regression { fixed_issue: Some(fixed), .. } = &bug.verdict
+            if let Verdict::Regression {
+                fixed_issue: Some(fixed),
+                ..
+            } = &bug.verdict
                 && fixed.tracker_id == tracker.id
             {
                 found.push((bug, &**fixed));
@@ -92,18 +95,30 @@ pub(super) async fn answer_to(app: &App, tracker: &Tracker, issue: &StoredIssue)
     let project = project.ok_or(Error::NotFound("project"))?;
     let reach = projects::within_reach(db, None).await?;
     let public = ProjectSet::of(reach.iter().map(|reach| reach.project_id));
-    let subject = Subject { app, tracker, issue, project: &project, public };
+    let subject = Subject {
+        app,
+        tracker,
+        issue,
+        project: &project,
+        public,
+    };
     let rows = issue_texts::crashes(db, issue.id).await?;
 
     let (mut answer, mut told) = (Answer::default(), Vec::new());
     for row in &rows {
-        if let Some(cluster) = row.cluster_id.filter(|it| !told.contains(it) && told.len() < MOST_BUGS) {
+        if let Some(cluster) = row
+            .cluster_id
+            .filter(|it| !told.contains(it) && told.len() < MOST_BUGS)
+        {
             told.push(cluster);
             answer.bugs.extend(subject.bug(db, row, cluster).await?);
         }
     }
     if tracker.asks_for_trace && told.is_empty() && !issue_files::has_unread(db, issue.id).await? {
-        let crashes: Vec<_> = rows.iter().map(IssueCrash::crash).collect::<sqlx::Result<_>>()?;
+        let crashes: Vec<_> = rows
+            .iter()
+            .map(IssueCrash::crash)
+            .collect::<sqlx::Result<_>>()?;
         answer.asks_for_trace = lacks_stack(&crashes);
     }
     answer.website = website::of_project(db, &project).await?;
@@ -120,8 +135,15 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     async fn bug(&self, db: &mut Db, row: &IssueCrash, cluster: ClusterId) -> Result<Option<Bug>> {
-        let Self { app, tracker, issue, project, public } = self;
-        let mut others = issue_links::of_cluster(db, cluster, &ProjectSet::of([project.id])).await?;
+        let Self {
+            app,
+            tracker,
+            issue,
+            project,
+            public,
+        } = self;
+        let mut others =
+            issue_links::of_cluster(db, cluster, &ProjectSet::of([project.id])).await?;
         let Some(own) = others.extract_if(.., |it| it.id == issue.id).last() else {
             return Ok(None);
         };
@@ -142,25 +164,37 @@ impl Subject<'_> {
             seen: &seen,
             release: row.release.as_deref(),
             revisions: source.as_ref().and_then(|it| it.revisions.as_ref()),
-            reading: (source.as_ref().filter(|_| may_show_source)).and_then(|it| it.reading.as_ref()),
+            reading: (source.as_ref().filter(|_| may_show_source))
+                .and_then(|it| it.reading.as_ref()),
         });
 
         // A private project's other repositories may have other readers.
         let mut earlier = issue_links::of_cluster(db, cluster, public).await?;
-        earlier.retain(|it| it.tracker_id != tracker.id && (&it.url, it.number) != (&own.url, own.number));
+        earlier.retain(|it| {
+            it.tracker_id != tracker.id && (&it.url, it.number) != (&own.url, own.number)
+        });
         earlier.extend(others.into_iter().filter(|it| it.tracker_id == tracker.id));
         earlier.retain(|it| it.order() < own.order() && !it.is_confidential);
         earlier.sort_by_key(LinkedIssue::order);
 
         let crash = project.view(row.crash()?);
-        let occurrence = Occurrence { seen: &crash, release: None, revisions: None, at: row.occurred_at };
+        let occurrence = Occurrence {
+            seen: &crash,
+            release: None,
+            revisions: None,
+            at: row.occurred_at,
+        };
         let advice = advice::advise(db, cluster, None, &occurrence).await?;
         let first = issue_links::first_showable_crash(db, cluster, public).await?;
         let page = app.cluster_url(&clusters::by_id(db, cluster).await?.public_id);
         Ok(Some(Bug {
             release: row.release.clone(),
-            known_since: first.map(|it| it.occurred_at).filter(|&first| first < own.reported_at),
-            dependency_fix: advice.filter(|it| it.kind == AdviceKind::UpgradeDependency).map(|it| it.text),
+            known_since: first
+                .map(|it| it.occurred_at)
+                .filter(|&first| first < own.reported_at),
+            dependency_fix: advice
+                .filter(|it| it.kind == AdviceKind::UpgradeDependency)
+                .map(|it| it.text),
             page: page.filter(|_| project.is_public),
             verdict,
             earlier,

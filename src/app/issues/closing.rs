@@ -123,7 +123,11 @@ pub(super) async fn resolve_if_done(
 
 /// The versions of all the completed issues, as with backports. An earlier fix is left out if one
 /// of the `crashed` releases has it, and so has shown that it fixed nothing.
-pub(super) fn standing_fixes(linked: &[LinkedIssue], last: &LinkedIssue, crashed: &[String]) -> Vec<String> {
+pub(super) fn standing_fixes(
+    linked: &[LinkedIssue],
+    last: &LinkedIssue,
+    crashed: &[String],
+) -> Vec<String> {
     let mut versions: Vec<_> = linked
         .iter()
         .filter(is_fix)

@@ -6,9 +6,9 @@ use super::verdict::Verdict;
 use crate::crash::{Crash, Role};
 use crate::go::import_path::readable;
 use crate::model::code::Code;
-use crate::render::code::{in_dependency, likely_fix};
 use crate::model::{IssueState, LinkedIssue, Tracker};
 use crate::remote::trackers::issue::OWN_TEXT_MARK;
+use crate::render::code::{in_dependency, likely_fix};
 use crate::render::{Document, Line, details_link, frames_as_text, markdown};
 
 /// The oldest are listed, and the latest fixes besides.
@@ -48,7 +48,9 @@ pub fn for_answer(tracker: &Tracker, answer: &Answer) -> String {
         );
     }
     if document.is_empty() {
-        document.paragraph(Line::new("This issue now shows no crash that can be looked up."));
+        document.paragraph(Line::new(
+            "This issue now shows no crash that can be looked up.",
+        ));
     }
     markdown::write(&document)
 }
@@ -58,7 +60,11 @@ fn verdict(tracker: &Tracker, answer: &Answer, bug: &Bug) -> Option<Line> {
     let follow = || {
         let open = bug.earlier.iter().filter(|it| it.state.is_open());
         let original = open.min_by_key(|it| it.tracker_id != tracker.id)?;
-        Some(Line::new("This crash is still open in ").then(name(tracker, original)).text(". Please follow that issue for news of a fix."))
+        Some(
+            Line::new("This crash is still open in ")
+                .then(name(tracker, original))
+                .text(". Please follow that issue for news of a fix."),
+        )
     };
     Some(match &bug.verdict {
         Verdict::Upgrade { to } => Line::new("Fixed in ")
@@ -109,13 +115,20 @@ fn versions(all: &[String]) -> Line {
 
 /// Tells a fixed issue of the issue in which its crash is reported again.
 pub fn regression_notice(number: i64, bug: &Bug) -> String {
-    let line = Line::new(format!("This crash seems to be back: #{number} reports it from "));
+    let line = Line::new(format!(
+        "This crash seems to be back: #{number} reports it from "
+    ));
     paragraph(line.then(origin(bug, "a version with the fix")).text("."))
 }
 
 /// The same, for a crash that came in no open issue.
 pub fn comeback_notice(release: &str) -> String {
-    paragraph(Line::strong("This bug came back").text(" in ").code(release).text("."))
+    paragraph(
+        Line::strong("This bug came back")
+            .text(" in ")
+            .code(release)
+            .text("."),
+    )
 }
 
 fn paragraph(line: Line) -> String {
@@ -128,7 +141,10 @@ fn name(tracker: &Tracker, issue: &LinkedIssue) -> Line {
     if issue.tracker_id == tracker.id {
         return Line::new(format!("#{}", issue.number));
     }
-    let url = issue.url.as_deref().filter(|_| !issue.is_in_private_repository);
+    let url = issue
+        .url
+        .as_deref()
+        .filter(|_| !issue.is_in_private_repository);
     foreign_reference(&issue.repository, issue.number, url)
 }
 
@@ -154,7 +170,8 @@ fn earlier_issues(tracker: &Tracker, bug: &Bug) -> Vec<Line> {
             .fix_version
             .as_deref()
             .filter(|_| is_completed(&issue));
-        name(tracker, issue).text(format!(" ({}", issue.state.title()))
+        name(tracker, issue)
+            .text(format!(" ({}", issue.state.title()))
             .code_after(", fixed in ", fix)
             .text(")")
     };

@@ -22,7 +22,10 @@ const MOST_ATTEMPTS: i32 = 7;
 
 /// One step of the job. Gives the time until the next, if a file is left.
 pub(in crate::app) async fn read_files(app: &App, tracker: &Tracker) -> Result<Option<Duration>> {
-    if issue_files::next(&mut app.db().await?, tracker.id).await?.is_none() {
+    if issue_files::next(&mut app.db().await?, tracker.id)
+        .await?
+        .is_none()
+    {
         return Ok(None);
     }
     let client = open_session(app, tracker).await?;
@@ -46,7 +49,9 @@ pub(super) async fn read_next_file(app: &App, client: &Client) -> Result<Option<
             let backoff = Duration::from_secs(2 << (2 * file.failures.clamp(0, MOST_ATTEMPTS)));
             let again = match &failure {
                 Failure::Limited { after, .. } => Some(*after),
-                Failure::Transient { after, .. } if file.failures + 1 < MOST_ATTEMPTS => Some(backoff.max(*after)),
+                Failure::Transient { after, .. } if file.failures + 1 < MOST_ATTEMPTS => {
+                    Some(backoff.max(*after))
+                }
                 _ => None,
             };
             let (mut db, tracker) = lock_with(app, tracker).await?;
@@ -62,17 +67,31 @@ pub(super) async fn read_next_file(app: &App, client: &Client) -> Result<Option<
 
 /// All parts together stay within the limit on a report, and within the memory for reports.
 async fn fetch(app: &App, client: &Client, project: &Project, link: &FileLink) -> Result<ReadText> {
-    let (files, mut room, mut uploads) = (client.files(), app.limits.max_report_bytes(), Vec::new());
+    let (files, mut room, mut uploads) =
+        (client.files(), app.limits.max_report_bytes(), Vec::new());
     for part in files.parts(link).await? {
         let mut download = files.open(&part, room).await?;
         let mut reservation = Reservation::default();
         while download.read_on().await? {
-            app.intake.memory.reserve(&mut reservation, download.bytes.len()).await?;
+            app.intake
+                .memory
+                .reserve(&mut reservation, download.bytes.len())
+                .await?;
         }
         room -= download.bytes.len();
-        uploads.push((part.name, Upload { bytes: download.bytes, reservation }));
+        uploads.push((
+            part.name,
+            Upload {
+                bytes: download.bytes,
+                reservation,
+            },
+        ));
     }
-    let read = async { app.intake.read(app.intake.join(uploads).await?, project).await };
+    let read = async {
+        app.intake
+            .read(app.intake.join(uploads).await?, project)
+            .await
+    };
     read.await.map_err(|error| match error {
         Error::Malformed(_) => Failure::Refused("It is empty.".into()),
         Error::TooLarge(_) => Failure::Refused(
@@ -83,15 +102,33 @@ async fn fetch(app: &App, client: &Client, project: &Project, link: &FileLink) -
     })
 }
 
-async fn store(app: &App, tracker: &Tracker, project: Project, file: &DueFile, read: ReadText) -> Result<()> {
-    let Some(issue) = issues::by_number(&mut app.db().await?, tracker.id, file.number).await? else {
+async fn store(
+    app: &App,
+    tracker: &Tracker,
+    project: Project,
+    file: &DueFile,
+    read: ReadText,
+) -> Result<()> {
+    let Some(issue) = issues::by_number(&mut app.db().await?, tracker.id, file.number).await?
+    else {
         return Ok(());
     };
     // A picture beside the crash in an archive is no loss.
-    let is_loss = |kind: &str| kind == "file_cut_off" || kind == "file_skipped" && read.reading.crashes.is_empty();
-    let loss = read.reading.notes.iter().find(|note| is_loss(&note.kind)).map(|note| note.text.clone());
+    let is_loss = |kind: &str| {
+        kind == "file_cut_off" || kind == "file_skipped" && read.reading.crashes.is_empty()
+    };
+    let loss = read
+        .reading
+        .notes
+        .iter()
+        .find(|note| is_loss(&note.kind))
+        .map(|note| note.text.clone());
     let (carrier, versions) = (file.carrier, issue.versions);
-    let prefix = if tracker.kind == TrackerKind::Gitlab { "note_" } else { "issuecomment-" };
+    let prefix = if tracker.kind == TrackerKind::Gitlab {
+        "note_"
+    } else {
+        "issuecomment-"
+    };
     let anchor = format!("{prefix}{}", carrier.comment_id);
     let place = Place {
         issue: &issue.facts,
@@ -116,7 +153,11 @@ async fn store(app: &App, tracker: &Tracker, project: Project, file: &DueFile, r
         let clusters = issue_links::clusters_of(&mut db, issue.id).await?;
         store_text(&mut db, &tracker, &issue, version).await?;
         let is_history = !carrier.is_news && tracker.import_under_way().is_some();
-        let source = if is_history { Source::Import } else { Source::Api };
+        let source = if is_history {
+            Source::Import
+        } else {
+            Source::Api
+        };
         follow_up(&mut db, &tracker, issue.id, clusters, source).await?;
     }
     db.commit().await?;

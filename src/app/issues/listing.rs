@@ -54,17 +54,28 @@ pub async fn next_page(client: &mut Client, pass: &mut Pass) -> Result<Option<Li
     if !page.is_unchanged {
         let is_whole = page.next.is_none() && page.length <= LONGEST_IDLE_PAGE;
         match (&mut pass.idle, page.etag) {
-            (Some(idle), Some(new)) if etag.is_none() && is_whole => *etag_of(idle, pass.stage) = Some(new),
+            (Some(idle), Some(new)) if etag.is_none() && is_whole => {
+                *etag_of(idle, pass.stage) = Some(new)
+            }
             _ => pass.idle = None,
         }
     }
-    pass.cursor = page.next.map(|next| paging::restore(next, &mut pass.paging));
+    pass.cursor = page
+        .next
+        .map(|next| paging::restore(next, &mut pass.paging));
     if pass.cursor.is_none() {
         let has_comments = pass.stage == Stage::Issues && client.lists_comments();
-        pass.stage = if has_comments { Stage::Comments } else { Stage::Missing };
+        pass.stage = if has_comments {
+            Stage::Comments
+        } else {
+            Stage::Missing
+        };
         pass.paging = Default::default();
     }
-    Ok(Some(Listed { items: page.items, has_skipped }))
+    Ok(Some(Listed {
+        items: page.items,
+        has_skipped,
+    }))
 }
 
 fn etag_of(idle: &mut Idle, stage: Stage) -> &mut Option<String> {
@@ -74,7 +85,12 @@ fn etag_of(idle: &mut Idle, stage: Stage) -> &mut Option<String> {
     }
 }
 
-async fn fetch(client: &mut Client, stage: Stage, query: &str, etag: Option<&str>) -> Result<Page<Items>> {
+async fn fetch(
+    client: &mut Client,
+    stage: Stage,
+    query: &str,
+    etag: Option<&str>,
+) -> Result<Page<Items>> {
     Ok(match stage {
         Stage::Issues => client.issues(query, etag).await?.map(Items::Issues),
         _ => client.comments(query, etag).await?.map(Items::Comments),

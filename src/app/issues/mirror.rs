@@ -4,22 +4,24 @@ use std::cmp::Ordering;
 
 use chrono::{DateTime, SubsecRound, Utc};
 
-use super::{closing, versions};
 use super::texts::{self, Place, project_of, read_text, report_of};
 use super::tracker_access::lock_with;
+use super::{closing, versions};
 use crate::app::alerts::announce::Audience;
 use crate::app::ingest::new_report::NewReport;
 use crate::app::jobs::task::Task;
 use crate::app::{App, Result};
 use crate::formats::redact::redact_in_place_with;
 use crate::formats::stated::{release_in_title, stated_release};
-use crate::model::{ClusterId, FileLink, IssueFacts, IssueId, IssueVersions, Mode, ProjectSet, StoredIssue, Tracker};
+use crate::model::{
+    ClusterId, FileLink, IssueFacts, IssueId, IssueVersions, Mode, ProjectSet, StoredIssue, Tracker,
+};
 use crate::remote::trackers::issue::{Comment, Event, Issue};
 use crate::store::ingest::groups;
 use crate::store::issues::issue_files::Carrier;
 use crate::store::issues::issue_texts::{self, BODY, ITSELF, StoredText};
-use crate::store::triage::clusters;
 use crate::store::issues::{self, issue_links};
+use crate::store::triage::clusters;
 use crate::store::{Db, Locked, projects};
 
 /// How an issue or a comment reached us.
@@ -57,7 +59,11 @@ impl Source {
             Some(_) => written_at >= tracker.answers_from.trunc_subsecs(0),
             None => written_at > tracker.answers_from,
         };
-        if self == Self::Import && tracker.is_connected && is_recent { Self::Api } else { self }
+        if self == Self::Import && tracker.is_connected && is_recent {
+            Self::Api
+        } else {
+            self
+        }
     }
 
     /// Whether a text is new enough to be announced and answered. Imported history is not.
@@ -104,7 +110,12 @@ pub async fn mirror_event(app: &App, tracker: &Tracker, event: Event) -> Result<
     Ok(())
 }
 
-pub async fn mirror_issue(app: &App, tracker: &Tracker, issue: Issue, source: Source) -> Result<()> {
+pub async fn mirror_issue(
+    app: &App,
+    tracker: &Tracker,
+    issue: Issue,
+    source: Source,
+) -> Result<()> {
     mirror_fetched_issue(app, tracker, issue, source, None).await
 }
 
@@ -121,7 +132,12 @@ pub(super) async fn mirror_fetched_issue(
     let source = source.of_text(tracker, issue.facts.created_at);
     let known = issues::by_number(&mut app.db().await?, tracker.id, number).await?;
     issue.ignore_labels(known.as_ref().map_or(&[], |it| &it.labelled));
-    let Issue { mut facts, body: mut text, has_unnamed_milestone, .. } = issue;
+    let Issue {
+        mut facts,
+        body: mut text,
+        has_unnamed_milestone,
+        ..
+    } = issue;
     redact_in_place_with(&mut facts.title, &*app.intake.patterns.of(&project)?);
     let (hash, files) = (texts::hash(&text), std::mem::take(&mut text.files));
     if let Some(known) = known.as_ref().filter(|_| source != Source::Created)
@@ -133,7 +149,8 @@ pub(super) async fn mirror_fetched_issue(
     let read = read_text(app, &project, number, text).await?;
     let program = versions::program(&project);
     let in_title = release_in_title(&facts.title, program);
-    let in_body = (read.as_ref()).and_then(|it| stated_release(&it.text, &it.reading.crashes, program));
+    let in_body =
+        (read.as_ref()).and_then(|it| stated_release(&it.text, &it.reading.crashes, program));
     let replied = known.and_then(|it| it.versions.replied);
     let place = Place {
         issue: &facts,
@@ -151,7 +168,9 @@ pub(super) async fn mirror_fetched_issue(
         if has_unnamed_milestone {
             facts.fix_version.clone_from(&before.facts.fix_version);
         }
-        let is_sure = asked_after.is_some_and(|it| (it.gone_at, it.facts.closed_at) == (before.gone_at, before.facts.closed_at));
+        let is_sure = asked_after.is_some_and(|it| {
+            (it.gone_at, it.facts.closed_at) == (before.gone_at, before.facts.closed_at)
+        });
         if let Some(gone_at) = before.gone_at {
             if !is_sure && (source.is_webhook() || facts.updated_at <= gone_at) {
                 return Ok(());
@@ -213,14 +232,18 @@ pub async fn mirror_comment(
     mut comment: Comment,
     source: Source,
 ) -> Result<bool> {
-    let (hash, files) = (texts::hash(&comment.text), std::mem::take(&mut comment.text.files));
+    let (hash, files) = (
+        texts::hash(&comment.text),
+        std::mem::take(&mut comment.text.files),
+    );
     let source = source.of_text(tracker, comment.created_at);
     let mut db = app.db().await?;
     let Some(issue) = issues::by_number(&mut db, tracker.id, comment.number).await? else {
         return Ok(false);
     };
     let stored = issue_texts::get(&mut db, issue.id, comment.id, ITSELF).await?;
-    let is_same = |stored: &StoredText| stored.hash == hash && stored.updated_at == comment.updated_at;
+    let is_same =
+        |stored: &StoredText| stored.hash == hash && stored.updated_at == comment.updated_at;
     if source != Source::Created
         && stored.as_ref().is_some_and(is_same)
         && texts::has_these_files(&mut db, issue.id, comment.id, &files).await?
@@ -235,7 +258,8 @@ pub async fn mirror_comment(
     {
         note_reply(app, tracker, comment.number, release).await?;
     }
-    let has_issues_release = versions::continues_report(&issue.versions, issue.facts.created_at, &comment);
+    let has_issues_release =
+        versions::continues_report(&issue.versions, issue.facts.created_at, &comment);
     let place = Place {
         issue: &issue.facts,
         anchor: Some(&comment.anchor),
@@ -247,7 +271,7 @@ pub async fn mirror_comment(
     // Most comments hold no crash and need no row. An edited one gets a row even so, which keeps out
     // an earlier version that arrives late.
     if report.is_none()
- && files.is_empty()
+        && files.is_empty()
         && stored.is_none()
         && comment.updated_at == comment.created_at
         && source != Source::Changed
@@ -297,8 +321,13 @@ pub async fn mirror_comment(
 async fn note_reply(app: &App, tracker: &Tracker, number: i64, release: String) -> Result<()> {
     let (mut db, tracker) = lock_with(app, tracker).await?;
     let issue = issues::by_number(&mut db, tracker.id, number).await?;
-    if let Some(issue) = issue.filter(|it| it.versions.author.is_some() && it.versions.release().is_none()) {
-        let versions = IssueVersions { replied: Some(release), ..issue.versions.clone() };
+    if let Some(issue) =
+        issue.filter(|it| it.versions.author.is_some() && it.versions.release().is_none())
+    {
+        let versions = IssueVersions {
+            replied: Some(release),
+            ..issue.versions.clone()
+        };
         set_versions(&mut db, &tracker, &issue, &versions).await?;
     }
     db.commit().await?;
@@ -306,12 +335,21 @@ async fn note_reply(app: &App, tracker: &Tracker, number: i64, release: String) 
 }
 
 /// A crash keeps the release that it was stored with, so a change has the issue read again.
-async fn set_versions(db: &mut Locked, tracker: &Tracker, issue: &StoredIssue, versions: &IssueVersions) -> sqlx::Result<()> {
+async fn set_versions(
+    db: &mut Locked,
+    tracker: &Tracker,
+    issue: &StoredIssue,
+    versions: &IssueVersions,
+) -> sqlx::Result<()> {
     if *versions != issue.versions {
         issues::save_versions(db, issue.id, versions).await?;
     }
     if versions.release() != issue.versions.release() && issue_texts::outdate(db, issue.id).await? {
-        Task::Refresh { number: issue.facts.number }.queue(db, tracker).await?;
+        Task::Refresh {
+            number: issue.facts.number,
+        }
+        .queue(db, tracker)
+        .await?;
         Task::ReadFiles.queue(db, tracker).await?;
     }
     Ok(())
@@ -332,7 +370,12 @@ pub async fn forget_comment(app: &App, tracker: &Tracker, number: i64, id: i64) 
     if let Some(issue) = issues::by_number(&mut db, tracker.id, number).await? {
         let now = Utc::now();
         let version = Version {
-            carrier: Carrier { comment_id: id, written_at: now, has_issues_release: false, is_news: false },
+            carrier: Carrier {
+                comment_id: id,
+                written_at: now,
+                has_issues_release: false,
+                is_news: false,
+            },
             file_id: ITSELF,
             hash: None,
             updated_at: now,
@@ -351,7 +394,8 @@ async fn is_same(
     (hash, files): (&Option<Vec<u8>>, &[FileLink]),
 ) -> sqlx::Result<bool> {
     Ok(stored.facts == *facts
-        && (issue_texts::get(db, stored.id, BODY, ITSELF).await?).is_some_and(|body| body.hash == *hash)
+        && (issue_texts::get(db, stored.id, BODY, ITSELF).await?)
+            .is_some_and(|body| body.hash == *hash)
         && texts::has_these_files(db, stored.id, BODY, files).await?)
 }
 
@@ -385,7 +429,14 @@ async fn store_issue(
         replied: issue.versions.replied.clone(),
     };
     set_versions(db, tracker, &issue, &versions).await?;
-    let mut has_changed = store_files(db, tracker, &issue, (body.version.carrier, &body.files), source).await?;
+    let mut has_changed = store_files(
+        db,
+        tracker,
+        &issue,
+        (body.version.carrier, &body.files),
+        source,
+    )
+    .await?;
     has_changed |= store_text(db, tracker, &issue, body.version).await?;
     if let Some(cluster) = body.drafted_for.filter(|_| before.is_none()) {
         has_changed |= link_draft(db, tracker, issue.id, &cluster).await?;
@@ -402,7 +453,12 @@ async fn store_issue(
 }
 
 /// Links an issue to the cluster for which panicle drafted it. False if the project has none such.
-async fn link_draft(db: &mut Locked, tracker: &Tracker, issue: IssueId, cluster: &str) -> sqlx::Result<bool> {
+async fn link_draft(
+    db: &mut Locked,
+    tracker: &Tracker,
+    issue: IssueId,
+    cluster: &str,
+) -> sqlx::Result<bool> {
     let own = ProjectSet::of([tracker.project_id]);
     let Some(cluster) = clusters::resolve(db, cluster, &own).await? else {
         return Ok(false);
@@ -441,7 +497,11 @@ async fn store_files(
         Task::ReadFiles.queue(db, tracker).await?;
     }
     if changes.has_dropped && source.is_webhook() {
-        Task::Refresh { number: issue.facts.number }.queue(db, tracker).await?;
+        Task::Refresh {
+            number: issue.facts.number,
+        }
+        .queue(db, tracker)
+        .await?;
     }
     Ok(changes.has_dropped)
 }
@@ -453,12 +513,16 @@ pub(super) async fn store_text(
     issue: &StoredIssue,
     version: Version,
 ) -> sqlx::Result<bool> {
-    let Carrier { comment_id, is_news, .. } = version.carrier;
+    let Carrier {
+        comment_id,
+        is_news,
+        ..
+    } = version.carrier;
     let stored = issue_texts::get(db, issue.id, comment_id, version.file_id).await?;
     let text = StoredText {
         issue_id: issue.id,
         comment_id,
-file_id: version.file_id,
+        file_id: version.file_id,
         hash: version.hash,
         updated_at: version.updated_at,
         report_id: stored.as_ref().and_then(|stored| stored.report_id),
@@ -469,7 +533,10 @@ file_id: version.file_id,
     }
     let had_report = text.report_id.is_some();
     // An open issue's own answer tells the fixed issue of a regression, once the source agrees.
-    let audience = match (is_news, issue.facts.is_confidential || issue.facts.state.is_open()) {
+    let audience = match (
+        is_news,
+        issue.facts.is_confidential || issue.facts.state.is_open(),
+    ) {
         (false, _) => Audience::Nobody,
         (true, true) => Audience::Project,
         (true, false) => Audience::Everyone,

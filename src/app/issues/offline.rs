@@ -14,7 +14,10 @@ use crate::crash::Crash;
 use crate::formats::read_redacted;
 use crate::formats::stated::{add_stated_releases, release_in_title, stated_release};
 use crate::grouping::{MemoryIndex, Profile};
-use crate::model::{ClusterId, GroupId, IssueFacts, IssueState, IssueVersions, LinkedIssue, Project, Sighting, Tracker};
+use crate::model::{
+    ClusterId, GroupId, IssueFacts, IssueState, IssueVersions, LinkedIssue, Project, Sighting,
+    Tracker,
+};
 use crate::remote::trackers::issue::{Comment, Issue, Text};
 use crate::source::hosting::Website;
 use crate::store::issues::issue_texts::BODY;
@@ -52,7 +55,9 @@ pub fn answer(question: &Question<'_>, reader: Option<&Reader<'_>>) -> (Answer, 
     let mut index = group(question.project, &mut all);
     if let Some(reader) = reader {
         for place in worth_reading(question, &index, &all) {
-            let Sighted { crash, at, found, .. } = &mut all[place];
+            let Sighted {
+                crash, at, found, ..
+            } = &mut all[place];
             *found = reader.read_and_check(crash, None, Some(*at));
         }
         // The statements may part two bugs in one function, or join two names of one.
@@ -62,7 +67,9 @@ pub fn answer(question: &Question<'_>, reader: Option<&Reader<'_>>) -> (Answer, 
     let (mut answer, mut told) = (Answer::default(), Vec::new());
     let cluster_of = |it: &Sighted<'_>| it.group.map(|group| index.cluster_of(group));
     for own in all.iter().filter(|it| is_own(it)) {
-        if let Some(cluster) = cluster_of(own).filter(|it| !told.contains(it) && told.len() < MOST_BUGS) {
+        if let Some(cluster) =
+            cluster_of(own).filter(|it| !told.contains(it) && told.len() < MOST_BUGS)
+        {
             told.push(cluster);
             let members = Vec::from_iter(all.iter().filter(|it| cluster_of(it) == Some(cluster)));
             answer.bugs.push(bug(question.tracker, own, &members));
@@ -73,7 +80,10 @@ pub fn answer(question: &Question<'_>, reader: Option<&Reader<'_>>) -> (Answer, 
         && lacks_stack(all.iter().filter(|it| is_own(it)).map(|it| &it.crash));
     let tracker = question.tracker;
     answer.website = (tracker.web_url.as_ref()).map(|url| Website::new(url, Some(tracker.kind)));
-    (answer, all.into_iter().filter_map(|it| it.found.error).collect())
+    (
+        answer,
+        all.into_iter().filter_map(|it| it.found.error).collect(),
+    )
 }
 
 /// Whether a text is worth keeping for later questions.
@@ -81,36 +91,67 @@ pub fn has_crash(text: &Text) -> bool {
     !text.is_own() && !read_redacted(&text.content).crashes.is_empty()
 }
 
-fn crashes_of<'a>(question: &Question<'_>, (issue, comments): &'a (Issue, Vec<Comment>)) -> Vec<Sighted<'a>> {
+fn crashes_of<'a>(
+    question: &Question<'_>,
+    (issue, comments): &'a (Issue, Vec<Comment>),
+) -> Vec<Sighted<'a>> {
     let (project, facts) = (question.project, &issue.facts);
     let read = |text: &str| {
         let mut crashes = read_redacted(text).crashes;
         add_stated_releases(&mut crashes, text, program(project));
         crashes
     };
-    let of_text = |text: &Text| if text.is_own() { Vec::new() } else { read(&text.content) };
+    let of_text = |text: &Text| {
+        if text.is_own() {
+            Vec::new()
+        } else {
+            read(&text.content)
+        }
+    };
     let of_files = |comment: i64| {
         let carried = |(id, _): &&(i64, String)| *id == comment && facts.number == question.number;
-        Vec::from_iter(question.files.iter().filter(carried).flat_map(|(_, text)| read(text)))
+        Vec::from_iter(
+            question
+                .files
+                .iter()
+                .filter(carried)
+                .flat_map(|(_, text)| read(text)),
+        )
     };
     let mut in_body = of_text(&issue.body);
     let in_title = release_in_title(&facts.title, program(project));
     let mut versions = IssueVersions {
         author: issue.body.author.clone(),
-        stated: stated_release(&issue.body.content, &in_body, program(project)).or(in_title.clone()),
+        stated: stated_release(&issue.body.content, &in_body, program(project))
+            .or(in_title.clone()),
         replied: None,
     };
-    versions.replied = comments.iter().find_map(|it| reply_of(project, &versions, it));
-    give_release(&mut in_body, in_title.as_deref().or(versions.replied.as_deref()));
+    versions.replied = comments
+        .iter()
+        .find_map(|it| reply_of(project, &versions, it));
+    give_release(
+        &mut in_body,
+        in_title.as_deref().or(versions.replied.as_deref()),
+    );
 
-    let mut texts = vec![(facts.created_at, in_body, false), (facts.created_at, of_files(BODY), true)];
+    let mut texts = vec![
+        (facts.created_at, in_body, false),
+        (facts.created_at, of_files(BODY), true),
+    ];
     for comment in comments {
         let crashes = [of_text(&comment.text), of_files(comment.id)].concat();
-        texts.push((comment.created_at, crashes, continues_report(&versions, facts.created_at, comment)));
+        texts.push((
+            comment.created_at,
+            crashes,
+            continues_report(&versions, facts.created_at, comment),
+        ));
     }
     let mut sighted = Vec::new();
     for (at, mut crashes, has_issues_release) in texts {
-        give_release(&mut crashes, versions.release().filter(|_| has_issues_release));
+        give_release(
+            &mut crashes,
+            versions.release().filter(|_| has_issues_release),
+        );
         sighted.extend(crashes.into_iter().map(|crash| Sighted {
             issue: facts,
             at,
@@ -140,7 +181,8 @@ fn group(project: &Project, all: &mut [Sighted<'_>]) -> MemoryIndex {
 /// others, those of fixed issues come first, since a wrong "fixed" does the most harm.
 fn worth_reading(question: &Question<'_>, index: &MemoryIndex, all: &[Sighted<'_>]) -> Vec<usize> {
     let placed = (0..all.len()).filter(|&place| all[place].group.is_some());
-    let (mut own, others): (Vec<_>, Vec<_>) = placed.partition(|&place| all[place].issue.number == question.number);
+    let (mut own, others): (Vec<_>, Vec<_>) =
+        placed.partition(|&place| all[place].issue.number == question.number);
     own.truncate(MOST_READ_BESIDE);
     let cluster_at = |place: usize| all[place].group.map(|group| index.cluster_of(group));
     let mut near: Vec<ClusterId> = own.iter().filter_map(|&place| cluster_at(place)).collect();
@@ -150,7 +192,12 @@ fn worth_reading(question: &Question<'_>, index: &MemoryIndex, all: &[Sighted<'_
     }
     let rank = |place: usize| {
         let rank = near.iter().position(|&it| Some(it) == cluster_at(place))?;
-        Some((rank >= own.len(), all[place].issue.state != IssueState::Completed, rank, place))
+        Some((
+            rank >= own.len(),
+            all[place].issue.state != IssueState::Completed,
+            rank,
+            place,
+        ))
     };
     let mut ranked = Vec::from_iter(others.into_iter().filter_map(rank));
     ranked.sort_unstable();
@@ -161,7 +208,10 @@ fn worth_reading(question: &Question<'_>, index: &MemoryIndex, all: &[Sighted<'_
 /// `members` are the crashes of the cluster, oldest first.
 fn bug(tracker: &Tracker, own: &Sighted<'_>, members: &[&Sighted<'_>]) -> Bug {
     let mut firsts = BTreeMap::new();
-    for &member in members.iter().filter(|it| it.issue.number != own.issue.number) {
+    for &member in members
+        .iter()
+        .filter(|it| it.issue.number != own.issue.number)
+    {
         firsts.entry(member.issue.number).or_insert(member);
     }
     let mut others = Vec::from_iter(firsts.into_values().map(|it| linked(tracker, it)));
@@ -217,9 +267,10 @@ fn linked(tracker: &Tracker, first: &Sighted<'_>) -> LinkedIssue {
         id: Default::default(),
         cluster_id: Default::default(),
         tracker_id: tracker.id,
-        is_in_public_project: false,
         is_in_private_repository: false,
         is_confidential: false,
-        was_there_at_closing: issue.closed_at.is_none_or(|closed_at| first.at <= closed_at),
+        was_there_at_closing: issue
+            .closed_at
+            .is_none_or(|closed_at| first.at <= closed_at),
     }
 }

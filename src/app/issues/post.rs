@@ -4,11 +4,11 @@
 use chrono::TimeDelta;
 
 use super::answer::{Answer, answer_to};
-use super::{comment, regressions, writing};
 use super::links::{Subject, link_issue, subject};
 use super::mirror::{Source, mirror_issue};
 use super::refresh::refresh;
 use super::session::{close_session, open_session};
+use super::{comment, regressions, writing};
 use crate::app::jobs::task::Task;
 use crate::app::{App, Error};
 use crate::model::{GroupId, IssueState, Mode, StoredIssue, Tracker, new_public_id};
@@ -40,7 +40,8 @@ pub(in crate::app) async fn review_answers(
 /// The comment's text, or None if there should be no comment. One that may have been posted always
 /// gets a text, so that it is corrected even if there is nothing left to say.
 fn draft_of(tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Option<String> {
-    (answer.adds_something() || issue.marker.is_some()).then(|| comment::for_answer(tracker, answer))
+    (answer.adds_something() || issue.marker.is_some())
+        .then(|| comment::for_answer(tracker, answer))
 }
 
 pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i64) -> Result<()> {
@@ -68,13 +69,17 @@ pub(in crate::app) async fn post_answer(app: &App, tracker: &Tracker, number: i6
         return Ok(());
     };
     let is_ours = |label: &&String| issue.labelled.contains(label);
-    let (duplicate, regression) = (tracker.duplicate_label.as_ref(), tracker.regression_label.as_ref());
+    let (duplicate, regression) = (
+        tracker.duplicate_label.as_ref(),
+        tracker.regression_label.as_ref(),
+    );
     let due = [
         duplicate.filter(|_| answer.is_duplicate_in(tracker)),
         regression.filter(|_| answer.is_regression()),
     ];
     let due = Vec::from_iter(due.into_iter().flatten().filter(|label| !is_ours(label)));
-    let wrong = duplicate.filter(|label| answer.is_regression() && is_ours(label) && duplicate != regression);
+    let wrong = duplicate
+        .filter(|label| answer.is_regression() && is_ours(label) && duplicate != regression);
     let is_posted = issue.posted.as_ref() == Some(&draft);
     if is_posted && due.is_empty() && wrong.is_none() {
         return Ok(());
@@ -138,7 +143,9 @@ async fn put_comment(
         issues::save_comment(&mut app.db().await?, issue).await?;
         match issue.comment_id {
             Some(id) => client.edit_comment(number, id, &body).await?,
-            None => issue.comment_id = Some(writing::post_comment(app, client, number, &body).await?),
+            None => {
+                issue.comment_id = Some(writing::post_comment(app, client, number, &body).await?)
+            }
         }
     }
     issue.posted = Some(draft);
@@ -207,9 +214,16 @@ async fn create_once(
         return Ok(issue);
     }
     let (title, body) = comment::new_issue(subject, app.cluster_url(&subject.cluster_id));
-    client.create_issue(&title, &format!("{marker}
+    client
+        .create_issue(
+            &title,
+            &format!(
+                "{marker}
 
-{body}")).await
+{body}"
+            ),
+        )
+        .await
 }
 
 async fn find_filed(client: &mut Client, job: &Job, marker: &str) -> Result<Option<Issue>> {
@@ -218,7 +232,11 @@ async fn find_filed(client: &mut Client, job: &Job, marker: &str) -> Result<Opti
     let mut own = Vec::new();
     while let Some(query) = next {
         let page = client.issues(&query, None).await?;
-        own.extend(page.items.into_iter().filter(|issue| issue.body.content.starts_with(marker)));
+        own.extend(
+            page.items
+                .into_iter()
+                .filter(|issue| issue.body.content.starts_with(marker)),
+        );
         next = page.next;
     }
     Ok(own.into_iter().min_by_key(|issue| issue.facts.number))

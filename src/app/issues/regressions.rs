@@ -9,11 +9,16 @@ use crate::app::jobs::task::Task;
 use crate::model::{Mode, StoredIssue, Tracker};
 use crate::remote::failure::Result;
 use crate::remote::trackers::client::Client;
-use crate::store::issues::notices::{self, Notice};
 use crate::store::issues;
+use crate::store::issues::notices::{self, Notice};
 
 /// Queues word to the fixed issues whose crashes `issue` reports again.
-pub async fn queue_notices(app: &App, tracker: &Tracker, issue: &StoredIssue, answer: &Answer) -> Result<()> {
+pub async fn queue_notices(
+    app: &App,
+    tracker: &Tracker,
+    issue: &StoredIssue,
+    answer: &Answer,
+) -> Result<()> {
     if issue.facts.is_confidential {
         return Ok(());
     }
@@ -21,7 +26,11 @@ pub async fn queue_notices(app: &App, tracker: &Tracker, issue: &StoredIssue, an
         let mut db = app.pool.begin().await?;
         let body = comment::regression_notice(issue.facts.number, bug);
         if notices::add(&mut db, fixed.id, true, &body).await? {
-            Task::Answer { number: fixed.number }.queue(&mut db, tracker).await?;
+            Task::Answer {
+                number: fixed.number,
+            }
+            .queue(&mut db, tracker)
+            .await?;
         }
         db.commit().await?;
     }
@@ -42,7 +51,12 @@ pub async fn post_notices(app: &App, tracker: &Tracker, issue: &mut StoredIssue)
     Ok(())
 }
 
-async fn post_once(app: &App, client: &mut Client, issue: &mut StoredIssue, notice: &Notice) -> Result<()> {
+async fn post_once(
+    app: &App,
+    client: &mut Client,
+    issue: &mut StoredIssue,
+    notice: &Notice,
+) -> Result<()> {
     let (number, marker) = (issue.facts.number, comment::marker_line(&notice.marker));
     let is_there = notice.is_tried
         && (client.thread(number).await?.iter()).any(|it| it.text.content.starts_with(&marker));

@@ -46,7 +46,10 @@ pub async fn test_connection(app: &App, caller: &Caller, id: &str) -> Result<Con
         ok: outcome.is_ok(),
         detail: match outcome {
             Ok(()) if tracker.can_read_comments() => {
-                format!("The connection works: panicle can read the issues of {}.", tracker.name())
+                format!(
+                    "The connection works: panicle can read the issues of {}.",
+                    tracker.name()
+                )
             }
             Ok(()) => format!(
                 "panicle can read the issues of {}, but not their comments: GitLab gives those only to a token.",
@@ -77,30 +80,55 @@ async fn read_first_page(app: &App, tracker: &Tracker) -> failure::Result<()> {
 }
 
 /// Takes what a person types or pastes: `123`, `#123`, `acme/shop#123` or the issue's address.
-pub async fn link_by_reference(app: &App, caller: &Caller, cluster: &str, tracker: &str, typed: &str) -> Result<()> {
+pub async fn link_by_reference(
+    app: &App,
+    caller: &Caller,
+    cluster: &str,
+    tracker: &str,
+    typed: &str,
+) -> Result<()> {
     let own = find_tracker(app, caller, tracker, Action::Triage).await?;
-    link_by_number(app, caller, cluster, tracker, issue_number(&own, typed.trim())?).await
+    link_by_number(
+        app,
+        caller,
+        cluster,
+        tracker,
+        issue_number(&own, typed.trim())?,
+    )
+    .await
 }
 
 fn issue_number(tracker: &Tracker, typed: &str) -> Result<i64> {
     let page = Url::parse(typed).ok();
-    let home = tracker.web_url.clone().unwrap_or_else(|| format!("{}/{}", tracker.site_url(), tracker.name()));
+    let home = tracker
+        .web_url
+        .clone()
+        .unwrap_or_else(|| format!("{}/{}", tracker.site_url(), tracker.name()));
     let (is_own, number) = match &page {
         Some(page) => {
             let address = page[..Position::AfterPath].trim_end_matches('/');
             let kinds = ["/-/issues/", "/-/work_items/", "/issues/"];
             let parts = kinds.iter().find_map(|kind| address.rsplit_once(kind));
-            parts.map_or((true, ""), |(repository, number)| (repository.eq_ignore_ascii_case(&home), number))
+            parts.map_or((true, ""), |(repository, number)| {
+                (repository.eq_ignore_ascii_case(&home), number)
+            })
         }
         None => {
             let (repository, number) = typed.split_once('#').unwrap_or(("", typed));
-            (repository.is_empty() || repository.eq_ignore_ascii_case(tracker.name()), number)
+            (
+                repository.is_empty() || repository.eq_ignore_ascii_case(tracker.name()),
+                number,
+            )
         }
     };
     if !is_own {
-        return Err(Error::invalid(format!("That is not an issue of {}.", tracker.name())));
+        return Err(Error::invalid(format!(
+            "That is not an issue of {}.",
+            tracker.name()
+        )));
     }
-    (number.parse()).map_err(|_| Error::invalid("Give the issue's number, such as 123, or its address."))
+    (number.parse())
+        .map_err(|_| Error::invalid("Give the issue's number, such as 123, or its address."))
 }
 
 pub async fn link_by_number(

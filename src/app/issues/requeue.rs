@@ -20,7 +20,11 @@ pub async fn queue_answers_near(db: &mut Locked, group: GroupId) -> sqlx::Result
 
 /// Takes back a release that the stack's lines do not fit, where it came from prose. False if none
 /// did.
-pub async fn doubt_release(db: &mut Locked, project: &Project, stack: &StackKey) -> sqlx::Result<bool> {
+pub async fn doubt_release(
+    db: &mut Locked,
+    project: &Project,
+    stack: &StackKey,
+) -> sqlx::Result<bool> {
     let withdrawn = withdraw_release(db, project, stack).await?;
     for &issue in withdrawn.iter().flatten() {
         recount(db, issue).await?;

@@ -52,8 +52,14 @@ pub struct Review {
 }
 
 /// The project's name, and the lists of each of its trackers.
-pub async fn review_of_project(app: &App, caller: &Caller, id: &str) -> Result<(String, Vec<Review>)> {
-    let project = caller.project(&mut app.db().await?, id, Action::Triage).await?;
+pub async fn review_of_project(
+    app: &App,
+    caller: &Caller,
+    id: &str,
+) -> Result<(String, Vec<Review>)> {
+    let project = caller
+        .project(&mut app.db().await?, id, Action::Triage)
+        .await?;
     let all = trackers::list(&mut app.db().await?, &ProjectSet::of([project.id])).await?;
     let mut reviews = Vec::new();
     for tracker in all {

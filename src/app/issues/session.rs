@@ -55,8 +55,11 @@ pub async fn close_session<T>(app: &App, client: Client, outcome: Result<T>) -> 
         trackers::pause(&mut app.db().await?, tracker.id, wait, is_secondary).await?;
     }
     if client.is_app_token_stale {
-        app.app_tokens.forget(tracker.credential.as_deref().unwrap_or_default());
-        return outcome.map_err(|_| Failure::transient("The app's token was refused, so a new one is fetched."));
+        app.app_tokens
+            .forget(tracker.credential.as_deref().unwrap_or_default());
+        return outcome.map_err(|_| {
+            Failure::transient("The app's token was refused, so a new one is fetched.")
+        });
     }
     outcome
 }

@@ -47,14 +47,22 @@ async fn take_step(app: &App, client: &mut Client, tracker: &Tracker) -> Result<
     let mut pass = match (tracker.poll.as_deref(), tracker.pass.as_deref()) {
         _ if tracker.import_wanted => begin_listing(app, tracker, PassKind::Import, now).await?,
         (Some(poll), _) => poll.clone(),
-        (None, Some(listing)) if tracker.poll_due_at <= now => new_poll(tracker, listing.started_at, now),
+        (None, Some(listing)) if tracker.poll_due_at <= now => {
+            new_poll(tracker, listing.started_at, now)
+        }
         (None, Some(listing)) => match listing.rests_until.filter(|&until| until > now) {
-            Some(until) => return Ok((until.min(tracker.poll_due_at) - now).to_std().unwrap_or_default()),
+            Some(until) => {
+                return Ok((until.min(tracker.poll_due_at) - now)
+                    .to_std()
+                    .unwrap_or_default());
+            }
             None => listing.clone(),
         },
         (None, None) => match tracker.listed_at {
             None => begin_listing(app, tracker, PassKind::Import, now).await?,
-            Some(at) if now - at > AUDIT_INTERVAL => begin_listing(app, tracker, PassKind::Audit, now).await?,
+            Some(at) if now - at > AUDIT_INTERVAL => {
+                begin_listing(app, tracker, PassKind::Audit, now).await?
+            }
             Some(at) => new_poll(tracker, at, now),
         },
     };
@@ -83,7 +91,12 @@ async fn take_step(app: &App, client: &mut Client, tracker: &Tracker) -> Result<
     }
 }
 
-async fn begin_listing(app: &App, tracker: &Tracker, kind: PassKind, now: DateTime<Utc>) -> Result<Pass> {
+async fn begin_listing(
+    app: &App,
+    tracker: &Tracker,
+    kind: PassKind,
+    now: DateTime<Utc>,
+) -> Result<Pass> {
     let db = &mut app.db().await?;
     trackers::begin_listing(db, tracker.id).await?;
     trackers::poll_after(db, tracker.id, app.poll_interval).await?;
@@ -100,7 +113,11 @@ fn new_poll(tracker: &Tracker, listed_at: DateTime<Utc>, now: DateTime<Utc>) -> 
         issues_etag: None,
         comments_etag: None,
     });
-    Pass { since: Some(idle.since), idle: Some(idle), ..Pass::new(PassKind::Poll, now) }
+    Pass {
+        since: Some(idle.since),
+        idle: Some(idle),
+        ..Pass::new(PassKind::Poll, now)
+    }
 }
 
 enum Progress {
@@ -109,15 +126,27 @@ enum Progress {
     Ended(Duration),
 }
 
-async fn advance(app: &App, client: &mut Client, pass: &mut Pass, now: DateTime<Utc>) -> Result<Progress> {
+async fn advance(
+    app: &App,
+    client: &mut Client,
+    pass: &mut Pass,
+    now: DateTime<Utc>,
+) -> Result<Progress> {
     let is_poll = pass.kind == PassKind::Poll;
     match pass.confirmed_at {
         Some(at) if now - at < CONFIRM_INTERVAL => client.is_confirmed = true,
         None if !is_poll => client.try_to_identify().await?,
         _ => client.confirm().await?,
     }
-    pass.confirmed_at = pass.confirmed_at.filter(|&at| now - at < CONFIRM_INTERVAL).or(Some(now));
-    let source = if pass.kind == PassKind::Import { Source::Import } else { Source::Api };
+    pass.confirmed_at = pass
+        .confirmed_at
+        .filter(|&at| now - at < CONFIRM_INTERVAL)
+        .or(Some(now));
+    let source = if pass.kind == PassKind::Import {
+        Source::Import
+    } else {
+        Source::Api
+    };
     match (pass.threads.pop(), pass.stage) {
         (Some(number), _) => read_thread(app, client, pass, number, source).await?,
         (None, Stage::Comments) if !client.lists_comments() => pass.stage = Stage::Missing,
@@ -127,7 +156,9 @@ async fn advance(app: &App, client: &mut Client, pass: &mut Pass, now: DateTime<
             };
             match page.items {
                 Items::Issues(issues) => take_issues(app, client, pass, issues, source).await?,
-                Items::Comments(comments) => take_comments(app, &client.tracker, pass, comments, source).await?,
+                Items::Comments(comments) => {
+                    take_comments(app, &client.tracker, pass, comments, source).await?
+                }
             }
             if page.has_skipped {
                 trackers::note_skipped(&mut app.db().await?, client.tracker.id).await?;
@@ -140,7 +171,8 @@ async fn advance(app: &App, client: &mut Client, pass: &mut Pass, now: DateTime<
         }
         (None, Stage::End) => {
             // Statuses are settled from all issues at once, so the import waits for their files.
-            let has_read_file = source == Source::Import && read_next_file(app, client).await? == Some(Duration::ZERO);
+            let has_read_file = source == Source::Import
+                && read_next_file(app, client).await? == Some(Duration::ZERO);
             if !has_read_file {
                 return end_listing(app, &client.tracker, pass).await;
             }
@@ -152,7 +184,13 @@ async fn advance(app: &App, client: &mut Client, pass: &mut Pass, now: DateTime<
     Ok(Progress::Made)
 }
 
-async fn take_issues(app: &App, client: &Client, pass: &mut Pass, listed: Vec<Issue>, source: Source) -> Result<()> {
+async fn take_issues(
+    app: &App,
+    client: &Client,
+    pass: &mut Pass,
+    listed: Vec<Issue>,
+    source: Source,
+) -> Result<()> {
     let tracker = &client.tracker;
     let counts = Vec::from_iter(listed.iter().map(|it| (it.facts.number, it.comment_count)));
     let polled_until = tracker.polled_at.map(|at| at - OVERLAP);
@@ -172,7 +210,9 @@ async fn take_issues(app: &App, client: &Client, pass: &mut Pass, listed: Vec<Is
         if known.is_gone {
             // The page may be older than the deletion, so the issue is asked for by itself.
             threads.push(known.number);
-        } else if known.comment_count.is_some() && old.contains(&(known.number, known.comment_count)) {
+        } else if known.comment_count.is_some()
+            && old.contains(&(known.number, known.comment_count))
+        {
             // Polls have read each change to its comments, but for a deletion, which the count shows.
             unchanged.push(known.number);
         }
@@ -180,12 +220,22 @@ async fn take_issues(app: &App, client: &Client, pass: &mut Pass, listed: Vec<Is
     issue_texts::mark_unchanged(db, tracker.id, &unchanged).await?;
     threads.sort_unstable();
     threads.dedup();
-    pass.threads.extend(threads.into_iter().filter(|number| !unchanged.contains(number)));
+    pass.threads.extend(
+        threads
+            .into_iter()
+            .filter(|number| !unchanged.contains(number)),
+    );
     pass.issues_read += counts.len() as u64;
     Ok(())
 }
 
-async fn take_comments(app: &App, tracker: &Tracker, pass: &mut Pass, listed: Vec<Comment>, source: Source) -> Result<()> {
+async fn take_comments(
+    app: &App,
+    tracker: &Tracker,
+    pass: &mut Pass,
+    listed: Vec<Comment>,
+    source: Source,
+) -> Result<()> {
     let seen = Vec::from_iter(listed.iter().map(|it| (it.number, it.id)));
     for comment in listed {
         let number = comment.number;
@@ -200,21 +250,33 @@ async fn take_comments(app: &App, tracker: &Tracker, pass: &mut Pass, listed: Ve
 }
 
 /// An issue that keeps failing gets a job of its own, so that the pass can go on.
-async fn read_thread(app: &App, client: &mut Client, pass: &mut Pass, number: i64, source: Source) -> Result<()> {
+async fn read_thread(
+    app: &App,
+    client: &mut Client,
+    pass: &mut Pass,
+    number: i64,
+    source: Source,
+) -> Result<()> {
     let stored = issues::by_number(&mut app.db().await?, client.tracker.id, number).await?;
     let was_just_listed = pass.stage != Stage::End
         && !client.lists_comments()
         && stored.is_some_and(|issue| issue.gone_at.is_none());
     let reading = async {
-        if was_just_listed && let Some(read) = unless_missing(mirror_thread(app, client, number, source).await)? {
+        if was_just_listed
+            && let Some(read) = unless_missing(mirror_thread(app, client, number, source).await)?
+        {
             return Ok(read);
         }
         refresh(app, client, number, source).await.map(|_| 0)
     };
     match reading.await {
         Ok(read) => pass.comments_read += read,
-        Err(Failure::Transient { .. }) if pass.failures >= FAILURES_BORNE && client.identify().await.is_ok() => {
-            Task::Refresh { number }.queue(&mut app.db().await?, &client.tracker).await?;
+        Err(Failure::Transient { .. })
+            if pass.failures >= FAILURES_BORNE && client.identify().await.is_ok() =>
+        {
+            Task::Refresh { number }
+                .queue(&mut app.db().await?, &client.tracker)
+                .await?;
         }
         Err(failure) => return Err(failure),
     }
@@ -227,11 +289,22 @@ async fn read_thread(app: &App, client: &mut Client, pass: &mut Pass, number: i6
 async fn missing(app: &App, tracker: &Tracker, pass: &Pass) -> Result<Vec<i64>> {
     let db = &mut app.db().await?;
     let holdings = issues::holdings(db, tracker.id, pass.started_at).await?;
-    let vanished = Vec::from_iter(holdings.iter().filter(|it| it.is_unseen).map(|it| it.number));
+    let vanished = Vec::from_iter(
+        holdings
+            .iter()
+            .filter(|it| it.is_unseen)
+            .map(|it| it.number),
+    );
     let is_most = vanished.len() > 2 && vanished.len() * 2 > holdings.len();
     let are_many = vanished.len() > MOST_VANISHED || is_most || pass.issues_read == 0;
     trackers::set_vanished(db, tracker.id, if are_many { &vanished[..] } else { &[] }).await?;
-    let is_due = |it: &&issues::Holding| if it.is_unseen { !are_many } else { it.has_unseen_comment };
+    let is_due = |it: &&issues::Holding| {
+        if it.is_unseen {
+            !are_many
+        } else {
+            it.has_unseen_comment
+        }
+    };
     Ok(holdings.iter().filter(is_due).map(|it| it.number).collect())
 }
 
@@ -254,5 +327,9 @@ async fn end_poll(app: &App, client: &Client, poll: &Pass) -> Result<Progress> {
     let db = &mut app.db().await?;
     trackers::poll_after(db, tracker.id, wait).await?;
     trackers::end_poll(db, tracker.id, poll).await?;
-    Ok(Progress::Ended(if tracker.pass.is_some() { Duration::ZERO } else { wait }))
+    Ok(Progress::Ended(if tracker.pass.is_some() {
+        Duration::ZERO
+    } else {
+        wait
+    }))
 }

@@ -15,8 +15,8 @@ use crate::app::{App, Error, Result};
 use crate::model::{FileLink, IssueFacts, IssueId, Project, ProjectId, Tracker};
 use crate::remote::trackers::issue::Text;
 use crate::store::ingest::{crashes, reports};
-use crate::store::issues::issue_texts::{self, IssueCrash, StoredText};
 use crate::store::issues::issue_files::{self, Carrier};
+use crate::store::issues::issue_texts::{self, IssueCrash, StoredText};
 use crate::store::{Db, Locked, issues, projects};
 
 pub(super) fn hash(text: &Text) -> Option<Vec<u8>> {
@@ -29,7 +29,12 @@ pub(super) async fn project_of(app: &App, tracker: &Tracker) -> Result<Project> 
 }
 
 /// `None` for a text of our own, an empty one, and one past the limits on reports.
-pub(super) async fn read_text(app: &App, project: &Project, number: i64, text: Text) -> Result<Option<ReadText>> {
+pub(super) async fn read_text(
+    app: &App,
+    project: &Project,
+    number: i64,
+    text: Text,
+) -> Result<Option<ReadText>> {
     if text.is_own() || text.content.trim().is_empty() {
         return Ok(None);
     }
@@ -71,7 +76,12 @@ pub(super) async fn report_of(
     let Some(mut read) = read.filter(|read| !read.reading.crashes.is_empty()) else {
         return Ok(None);
     };
-    let Place { issue, anchor, written_at, release } = place;
+    let Place {
+        issue,
+        anchor,
+        written_at,
+        release,
+    } = place;
     give_release(&mut read.reading.crashes, release);
     let details = Details {
         title: Some(issue.title.clone()).filter(|title| !title.is_empty()),
@@ -124,9 +134,15 @@ pub(super) async fn replace(
     Ok(())
 }
 
-pub(super) async fn has_these_files(db: &mut Db, issue: IssueId, comment: i64, links: &[FileLink]) -> sqlx::Result<bool> {
+pub(super) async fn has_these_files(
+    db: &mut Db,
+    issue: IssueId,
+    comment: i64,
+    links: &[FileLink],
+) -> sqlx::Result<bool> {
     let stored = issue_files::of_text(db, issue, comment).await?;
-    Ok(stored.len() == links.len() && (stored.iter()).all(|(_, url)| links.iter().any(|it| it.url == *url)))
+    Ok(stored.len() == links.len()
+        && (stored.iter()).all(|(_, url)| links.iter().any(|it| it.url == *url)))
 }
 
 /// What became of a text's files.
@@ -145,11 +161,17 @@ pub(super) async fn set_files(
 ) -> sqlx::Result<FileChanges> {
     let stored = issue_files::of_text(db, issue, carrier.comment_id).await?;
     let mut changes = FileChanges::default();
-    for link in links.iter().filter(|it| stored.iter().all(|(_, url)| *url != it.url)) {
+    for link in links
+        .iter()
+        .filter(|it| stored.iter().all(|(_, url)| *url != it.url))
+    {
         issue_files::add(db, issue, carrier, link).await?;
         changes.has_new = true;
     }
-    for &(id, _) in stored.iter().filter(|(_, url)| links.iter().all(|it| it.url != *url)) {
+    for &(id, _) in stored
+        .iter()
+        .filter(|(_, url)| links.iter().all(|it| it.url != *url))
+    {
         changes.has_dropped = true;
         if may_remove {
             if let Some(text) = issue_texts::get(db, issue, carrier.comment_id, id).await? {

@@ -12,9 +12,9 @@ use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, InField, Result, validate};
 use crate::model::{Action, Mode, Project, Tracker, TrackerKind};
 use crate::postgres::secret_key::SecretKey;
-use crate::remote::trackers::{GITHUB_API, hosted_github_api};
 use crate::remote::trackers::client::TrackerCredential;
 use crate::remote::trackers::github_app::GithubApp;
+use crate::remote::trackers::{GITHUB_API, hosted_github_api};
 use crate::store::issues::{self, trackers};
 use crate::store::{self, Db, jobs, projects};
 
@@ -135,7 +135,10 @@ pub async fn change_tracker(
     app: &App,
     caller: &Caller,
     id: &str,
-    TrackerChange { api_url: chosen, settings }: TrackerChange,
+    TrackerChange {
+        api_url: chosen,
+        settings,
+    }: TrackerChange,
 ) -> Result<()> {
     let Tracker { id, project_id, .. } = connected_tracker(app, caller, id).await?;
     let mut db = app.pool.begin().await?;

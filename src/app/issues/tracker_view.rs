@@ -8,8 +8,8 @@ use super::tracker_access::find_tracker;
 use crate::app::jobs::task::Task;
 use crate::app::{App, Caller, Error, Result};
 use crate::model::{Action, Mode, ProjectSet, Tracker, TrackerKind};
-use crate::store::issues::{self, TrackerComment, trackers};
 use crate::store::issues::issue_files::{self, UnreadFile};
+use crate::store::issues::{self, TrackerComment, trackers};
 use crate::store::jobs::{self, JobState, JobView};
 use crate::store::{Db, projects};
 
@@ -63,7 +63,9 @@ pub struct TrackerView {
 
 impl TrackerView {
     pub fn has_stopped(&self) -> bool {
-        self.sync.as_ref().is_some_and(|job| job.state == JobState::Failed)
+        self.sync
+            .as_ref()
+            .is_some_and(|job| job.state == JobState::Failed)
     }
 
     /// Whether it has never been read, and its address does not end as its kind's API does.

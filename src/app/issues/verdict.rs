@@ -9,7 +9,9 @@ use crate::model::{Fix, IssueState, LinkedIssue, Revisions, Sighting, State, Sta
 
 pub enum Verdict {
     /// The crash is from before the fix.
-    Upgrade { to: String },
+    Upgrade {
+        to: String,
+    },
     /// It is from the fix or later.
     Regression {
         fixed_in: Vec<String>,
@@ -17,11 +19,15 @@ pub enum Verdict {
         fixed_issue: Option<Box<LinkedIssue>>,
     },
     /// There is a fix, and the crash's version cannot be set against it.
-    WhichVersion { fixed_in: Vec<String> },
+    WhichVersion {
+        fixed_in: Vec<String>,
+    },
     /// There is a fix, and nobody has said which version has it.
     FixedOn(DateTime<Utc>),
     /// Other crashes have shown that the fix fell short.
-    CameBack { fixed_in: Vec<String> },
+    CameBack {
+        fixed_in: Vec<String>,
+    },
     LikelyFixed(Box<SourceReading>),
     /// No fix is known.
     Open,
@@ -51,7 +57,10 @@ struct Claim<'a> {
 impl Verdict {
     /// Whether the crash is, or may yet prove to be, one that a fix should have ended.
     pub fn may_be_regression(&self) -> bool {
-        matches!(self, Self::Regression { .. } | Self::WhichVersion { .. } | Self::FixedOn(_))
+        matches!(
+            self,
+            Self::Regression { .. } | Self::WhichVersion { .. } | Self::FixedOn(_)
+        )
     }
 }
 
@@ -60,10 +69,19 @@ impl Verdict {
 pub fn judge(evidence: &Evidence<'_>) -> Verdict {
     let reading = evidence.reading.filter(|it| it.is_likely_fixed());
     let likely = reading.map(|it| Verdict::LikelyFixed(Box::new(it.clone())));
-    let Some(Claim { at, versions, issue }) = claim(evidence) else {
+    let Some(Claim {
+        at,
+        versions,
+        issue,
+    }) = claim(evidence)
+    else {
         return likely.unwrap_or(Verdict::Open);
     };
-    let fix = Fix { at, releases: &versions, is_in_next_release: false };
+    let fix = Fix {
+        at,
+        releases: &versions,
+        is_in_next_release: false,
+    };
     let has_come_back = evidence.seen.iter().any(|it| {
         let standing = fix.standing_by_order(it.release.as_deref(), it.revisions.as_ref());
         it.last > at && standing == Some(Standing::Regression)
@@ -100,7 +118,10 @@ fn claim<'a>(evidence: &Evidence<'a>) -> Option<Claim<'a>> {
     let Some(state) = evidence.state else {
         return closing;
     };
-    let decided_at = state.fix().and(state.resolved_at).or(state.status_changed_at);
+    let decided_at = state
+        .fix()
+        .and(state.resolved_at)
+        .or(state.status_changed_at);
     match closing {
         _ if state.status == Status::Ignored => None,
         Some(closing) if Some(closing.at) > decided_at => Some(closing),
@@ -126,10 +147,16 @@ fn claim_by_closing<'a>(evidence: &Evidence<'a>) -> Option<Claim<'a>> {
         it.state == IssueState::Completed && it.was_there_at_closing && is_clear
     };
     let fixes = Vec::from_iter(evidence.others.iter().filter(is_fix));
-    let last = *fixes.iter().max_by_key(|it| (it.fix_version.is_some(), it.closed_at))?;
+    let last = *fixes
+        .iter()
+        .max_by_key(|it| (it.fix_version.is_some(), it.closed_at))?;
     let at = last.closed_at?;
     let before = evidence.seen.iter().filter(|it| it.first < at);
     let crashed = Vec::from_iter(before.filter_map(|it| it.release.clone()));
     let fixes = Vec::from_iter(fixes.into_iter().cloned());
-    Some(Claim { at, versions: standing_fixes(&fixes, last, &crashed), issue: Some(last) })
+    Some(Claim {
+        at,
+        versions: standing_fixes(&fixes, last, &crashed),
+        issue: Some(last),
+    })
 }

@@ -15,7 +15,11 @@ pub fn program(project: &Project) -> Program<'_> {
 }
 
 /// Whether a comment goes on with the report: it is by the issue's author, and soon after.
-pub fn continues_report(issue: &IssueVersions, opened_at: DateTime<Utc>, comment: &Comment) -> bool {
+pub fn continues_report(
+    issue: &IssueVersions,
+    opened_at: DateTime<Utc>,
+    comment: &Comment,
+) -> bool {
     issue.author.is_some()
         && issue.author == comment.text.author
         && comment.created_at - opened_at < SAME_VERSION_WITHIN

@@ -16,7 +16,10 @@ pub async fn post_comment(app: &App, client: &mut Client, number: i64, body: &st
         let now = trackers::by_id(&mut app.db().await?, id).await?;
         let tracker = now.as_ref().unwrap_or(&client.tracker);
         return Err(Failure::Limited {
-            why: format!("The cap on posts, {} an hour, is reached.", tracker.posts_per_hour),
+            why: format!(
+                "The cap on posts, {} an hour, is reached.",
+                tracker.posts_per_hour
+            ),
             after: http::until(tracker.hour_ends_at),
         });
     }

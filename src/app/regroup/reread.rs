@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::app::ingest::stated::state_again;
 use super::redact::redact_report;
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::profile_of;
+use crate::app::ingest::stated::state_again;
 use crate::app::{App, Result};
 use crate::crash::Crash;
 use crate::formats::redact::{Patterns, redact_in_place_with};

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 
-use crate::app::issues::requeue::{doubt_release, queue_answers_near};
 use super::fetching::{blocking, fetch, shelf};
 use super::reader::Subject;
 use crate::app::App;
 use crate::app::alerts::announce::{self, Arrived, Audience};
 use crate::app::ingest::search::Search;
+use crate::app::issues::requeue::{doubt_release, queue_answers_near};
 use crate::app::regroup::review::reconsider;
 use crate::model::{Project, ProjectId, ProjectSet, Repository};
 use crate::remote::failure::Result;
@@ -179,7 +179,8 @@ async fn store(
         return Ok(());
     }
     readings::save(&mut db, stack, generation, found).await?;
-    let is_withdrawn = found.reading.doubts_release() && doubt_release(&mut db, project, &stack.key).await?;
+    let is_withdrawn =
+        found.reading.doubts_release() && doubt_release(&mut db, project, &stack.key).await?;
     queue_answers_near(&mut db, stack.key.group_id).await?;
     if let Some(occurred_at) = stack.last_seen.filter(|&at| Utc::now() - at < NEWS_WITHIN)
         && !is_withdrawn

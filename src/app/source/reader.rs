@@ -107,7 +107,8 @@ impl Reader<'_> {
             })
         };
         let found = read(crash);
-        let is_from_prose = (crash.release_hint.as_ref()).is_some_and(|it| it.origin.is_from_prose());
+        let is_from_prose =
+            (crash.release_hint.as_ref()).is_some_and(|it| it.origin.is_from_prose());
         if release.is_none() && is_from_prose && found.reading.doubts_release() {
             crash.release_hint = None;
             return read(crash);

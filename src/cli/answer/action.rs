@@ -60,12 +60,19 @@ pub struct ActionArgs {
 
 pub fn run(args: &ActionArgs) -> anyhow::Result<ExitCode> {
     let event = std::fs::read(&args.event).context("cannot read the workflow's event")?;
-    let event: Value = serde_json::from_slice(&event).context("the workflow's event is not JSON")?;
+    let event: Value =
+        serde_json::from_slice(&event).context("the workflow's event is not JSON")?;
     let mut tracker = args.choices.tracker(&args.api_url, Some(&args.repository));
-    ensure!(tracker.web_url.is_some(), "give the repository as owner/name");
+    ensure!(
+        tracker.web_url.is_some(),
+        "give the repository as owner/name"
+    );
     tracker.is_private = event["repository"]["private"] == true;
     let (runtime, mut client) = (Runtime::new()?, Client::new(Http::default(), tracker));
-    runtime.block_on(client.sign_in(TrackerCredential::Token(args.token.clone()), &Tokens::default()))?;
+    runtime.block_on(client.sign_in(
+        TrackerCredential::Token(args.token.clone()),
+        &Tokens::default(),
+    ))?;
     let mut index = Index::load(&args.index)?;
     let Some(number) = event["issue"]["number"].as_i64() else {
         runtime.block_on(update_index(&mut client, &mut index))?;
@@ -75,7 +82,9 @@ pub fn run(args: &ActionArgs) -> anyhow::Result<ExitCode> {
     let gathering = gather(args, &mut client, &mut index, &event, number);
     if let Some((own, files)) = runtime.block_on(gathering)? {
         let posted = args.own_comment(&own.1, "answer").cloned();
-        let answer = args.choices.answer(&client.tracker, &index.into_threads(own), number, &files)?;
+        let answer =
+            args.choices
+                .answer(&client.tracker, &index.into_threads(own), number, &files)?;
         runtime.block_on(post(args, &mut client, number, &answer, posted))?;
     }
     Ok(ExitCode::SUCCESS)
@@ -85,13 +94,19 @@ pub fn run(args: &ActionArgs) -> anyhow::Result<ExitCode> {
 async fn update_index(client: &mut Client, index: &mut Index) -> anyhow::Result<()> {
     index.forget_listing();
     let updating = async {
-        Ok(index.update_issues(client, INDEX_PAGES).await? && index.update_comments(client, INDEX_PAGES).await?)
+        Ok(index.update_issues(client, INDEX_PAGES).await?
+            && index.update_comments(client, INDEX_PAGES).await?)
     };
     match updating.await {
         Ok(true) => println!("The index is up to date. Issues: {}.", index.issue_count()),
-        Ok(false) => println!("::notice::The index is not whole yet, for the rate limit. The next run goes on."),
+        Ok(false) => println!(
+            "::notice::The index is not whole yet, for the rate limit. The next run goes on."
+        ),
         Err(failure @ (Failure::Transient { .. } | Failure::Limited { .. })) => {
-            println!("::warning::{} The next run goes on.", printable(&failure.to_string()));
+            println!(
+                "::warning::{} The next run goes on.",
+                printable(&failure.to_string())
+            );
         }
         Err(failure) => return Err(failure.into()),
     }
@@ -107,7 +122,11 @@ async fn gather(
     number: i64,
 ) -> anyhow::Result<Option<(Thread, Fetched)>> {
     let is_wanted = event["issue"]["pull_request"].is_null() && event["issue"]["state"] != "closed";
-    let issue = if is_wanted { client.issue(number).await? } else { None };
+    let issue = if is_wanted {
+        client.issue(number).await?
+    } else {
+        None
+    };
     let Some(issue) = issue.filter(|it| it.facts.state.is_open()) else {
         println!("#{number} is no open issue.");
         return Ok(None);
@@ -116,15 +135,28 @@ async fn gather(
     let is_answered = args.own_comment(&own.1, "answer").is_some();
     // Talk under an old issue is no reason to answer it.
     let texts: Vec<&Text> = match event["comment"]["id"].as_i64() {
-        Some(id) => own.1.iter().filter(|it| it.id == id).map(|it| &it.text).collect(),
-        None => own.1.iter().map(|it| &it.text).chain([&own.0.body]).collect(),
+        Some(id) => own
+            .1
+            .iter()
+            .filter(|it| it.id == id)
+            .map(|it| &it.text)
+            .collect(),
+        None => own
+            .1
+            .iter()
+            .map(|it| &it.text)
+            .chain([&own.0.body])
+            .collect(),
     };
     let has_own_crash = texts.iter().any(|text| has_crash(text));
     let mut files = Fetched::default();
     if is_answered || has_own_crash || texts.iter().any(|text| !text.files.is_empty()) {
         files = fetch_files(&client.files(), &own).await?;
     }
-    let is_in_file = files.texts.iter().any(|(_, text)| !read_redacted(text).crashes.is_empty());
+    let is_in_file = files
+        .texts
+        .iter()
+        .any(|(_, text)| !read_redacted(text).crashes.is_empty());
     if !(is_answered || has_own_crash || is_in_file) {
         println!("There is no new crash in #{number}.");
         return Ok(None);
@@ -137,7 +169,9 @@ async fn gather(
         return Ok(None);
     }
     if !index.update_comments(client, COMMENT_PAGES).await? {
-        println!("::notice::Not all comments are in the index yet. A run by hand or on the schedule adds more.");
+        println!(
+            "::notice::Not all comments are in the index yet. A run by hand or on the schedule adds more."
+        );
     }
     Ok(Some((own, files)))
 }
@@ -150,9 +184,15 @@ async fn post(
     posted: Option<Comment>,
 ) -> anyhow::Result<()> {
     let tracker = client.tracker.clone();
-    let body = format!("{}\n\n{}", marker_line("answer"), comment::for_answer(&tracker, answer));
+    let body = format!(
+        "{}\n\n{}",
+        marker_line("answer"),
+        comment::for_answer(&tracker, answer)
+    );
     match posted {
-        Some(own) if own.text.content == body => println!("The comment on #{number} is up to date."),
+        Some(own) if own.text.content == body => {
+            println!("The comment on #{number} is up to date.")
+        }
         Some(own) => {
             client.edit_comment(number, own.id, &body).await?;
             println!("Edited the comment on #{number}.");
@@ -169,11 +209,22 @@ async fn post(
         };
         thread.retain(|it| Some(it.created_at) >= fixed.closed_at);
         if args.own_comment(&thread, "regression").is_none() {
-            let body = format!("{}\n\n{}", marker_line("regression"), comment::regression_notice(number, bug));
+            let body = format!(
+                "{}\n\n{}",
+                marker_line("regression"),
+                comment::regression_notice(number, bug)
+            );
             match client.post_comment(fixed.number, &body).await {
                 // Many projects lock their closed issues.
-                Err(Failure::Refused(why)) => println!("::warning::#{} was not told. {}", fixed.number, printable(&why)),
-                other => println!("Told #{} of the regression, in the comment {}.", fixed.number, other?),
+                Err(Failure::Refused(why)) => println!(
+                    "::warning::#{} was not told. {}",
+                    fixed.number,
+                    printable(&why)
+                ),
+                other => println!(
+                    "Told #{} of the regression, in the comment {}.",
+                    fixed.number, other?
+                ),
             }
         }
     }
@@ -184,6 +235,7 @@ impl ActionArgs {
     /// Anyone can copy the marker, so the author must be ours too.
     fn own_comment<'a>(&self, comments: &'a [Comment], marker: &str) -> Option<&'a Comment> {
         let (marker, author) = (marker_line(marker), Some(self.author.as_str()));
-        (comments.iter()).find(|it| it.text.content.starts_with(&marker) && it.text.author.as_deref() == author)
+        (comments.iter())
+            .find(|it| it.text.content.starts_with(&marker) && it.text.author.as_deref() == author)
     }
 }

@@ -41,20 +41,34 @@ pub struct AnswerArgs {
 
 pub fn run(args: &AnswerArgs) -> anyhow::Result<ExitCode> {
     let export = read_export(&args.issues)?;
-    let own = export.threads.iter().find(|(issue, _)| issue.facts.number == args.issue);
+    let own = export
+        .threads
+        .iter()
+        .find(|(issue, _)| issue.facts.number == args.issue);
     let own = own.with_context(|| format!("the list holds no issue {}", args.issue))?;
-    let tracker = args.choices.tracker(&export.api_url, export.repository.as_deref());
+    let tracker = args
+        .choices
+        .tracker(&export.api_url, export.repository.as_deref());
     let fetched = if args.fetch_files {
-        let files = Files { http: &Http::default(), tracker: &tracker, token: None };
+        let files = Files {
+            http: &Http::default(),
+            tracker: &tracker,
+            token: None,
+        };
         Runtime::new()?.block_on(fetch_files(&files, own))?
     } else {
         let has_unread = links(own).next().is_some();
         if has_unread {
             anstream::eprintln!("panicle: the issue has files, which only --fetch-files reads");
         }
-        Fetched { texts: Vec::new(), has_unread }
+        Fetched {
+            texts: Vec::new(),
+            has_unread,
+        }
     };
-    let answer = args.choices.answer(&tracker, &export.threads, args.issue, &fetched)?;
+    let answer = args
+        .choices
+        .answer(&tracker, &export.threads, args.issue, &fetched)?;
     if !answer.adds_something() {
         return Ok(ExitCode::from(NOTHING_TO_SAY));
     }

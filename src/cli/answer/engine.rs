@@ -61,13 +61,21 @@ impl Choices {
         };
         let is_name = |name: &&str| tracker.kind.is_repository_name(name);
         Tracker {
-            web_url: repository.filter(is_name).map(|name| format!("{}/{name}", tracker.site_url())),
+            web_url: repository
+                .filter(is_name)
+                .map(|name| format!("{}/{name}", tracker.site_url())),
             ..tracker
         }
     }
 
     /// Fails if the source cannot be read, since the answer might be another with it.
-    pub fn answer(&self, tracker: &Tracker, threads: &[Thread], number: i64, files: &Fetched) -> anyhow::Result<Answer> {
+    pub fn answer(
+        &self,
+        tracker: &Tracker,
+        threads: &[Thread],
+        number: i64,
+        files: &Fetched,
+    ) -> anyhow::Result<Answer> {
         let project = Project {
             rules: Json(ProjectRules {
                 release_patterns: self.stated.release_patterns.clone(),
@@ -85,7 +93,10 @@ impl Choices {
         };
         let found = RefCell::default();
         with_reader(self.repo.as_deref(), |reader| {
-            ensure!(reader.is_some() || self.repo.is_none(), "there is no answer without the source");
+            ensure!(
+                reader.is_some() || self.repo.is_none(),
+                "there is no answer without the source"
+            );
             let (answer, failures) = offline::answer(&question, reader);
             if let Some(why) = failures.first() {
                 bail!("cannot read the source: {}", printable(why));
@@ -99,14 +110,19 @@ impl Choices {
 
 /// Each file of a thread, with the id of the comment that carries it.
 pub fn links((issue, comments): &Thread) -> impl Iterator<Item = (i64, &FileLink)> {
-    let texts = [(BODY, &issue.body)].into_iter().chain(comments.iter().map(|it| (it.id, &it.text)));
+    let texts = [(BODY, &issue.body)]
+        .into_iter()
+        .chain(comments.iter().map(|it| (it.id, &it.text)));
     texts.flat_map(|(id, text)| text.files.iter().map(move |link| (id, link)))
 }
 
 /// All files together stay within the limit on one report. One that cannot be read is named on
 /// standard error by its place, since its name is a stranger's text.
 pub async fn fetch_files(files: &Files<'_>, thread: &Thread) -> anyhow::Result<Fetched> {
-    let (mut fetched, mut room) = (Fetched::default(), Limits::from_environment()?.max_report_bytes());
+    let (mut fetched, mut room) = (
+        Fetched::default(),
+        Limits::from_environment()?.max_report_bytes(),
+    );
     for (place, (comment, link)) in (1..).zip(links(thread)) {
         match fetch(files, link, room).await {
             Ok(text) => {
@@ -115,7 +131,10 @@ pub async fn fetch_files(files: &Files<'_>, thread: &Thread) -> anyhow::Result<F
             }
             Err(why) => {
                 fetched.has_unread = true;
-                eprintln!("panicle: the issue's file number {place} was not read: {}", printable(&why.to_string()));
+                eprintln!(
+                    "panicle: the issue's file number {place} was not read: {}",
+                    printable(&why.to_string())
+                );
             }
         }
     }

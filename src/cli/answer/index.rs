@@ -62,7 +62,10 @@ impl Listing {
         if next.is_none() {
             self.done_at = Some(progress.started_at);
         }
-        self.under_way = next.map(|next_query| Progress { next_query, ..progress });
+        self.under_way = next.map(|next_query| Progress {
+            next_query,
+            ..progress
+        });
     }
 }
 
@@ -70,14 +73,18 @@ impl Index {
     /// An index that is missing is an empty one.
     pub fn load(file: &Path) -> anyhow::Result<Self> {
         let json = match std::fs::read(file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(Self::default());
+            }
             read => read.with_context(|| format!("cannot read {}", file.display()))?,
         };
-        serde_json::from_slice(&json).with_context(|| format!("{} is not an index of this panicle", file.display()))
+        serde_json::from_slice(&json)
+            .with_context(|| format!("{} is not an index of this panicle", file.display()))
     }
 
     pub fn save(&self, file: &Path) -> anyhow::Result<()> {
-        std::fs::write(file, serde_json::to_vec(self)?).with_context(|| format!("cannot write {}", file.display()))
+        std::fs::write(file, serde_json::to_vec(self)?)
+            .with_context(|| format!("cannot write {}", file.display()))
     }
 
     /// Has all issues listed again, which shows those that were deleted.
@@ -92,11 +99,16 @@ impl Index {
             if !client.rest(LEFT_PERCENT).is_zero() {
                 break;
             }
-            let progress = self.issue_listing.progress(|since| client.issues_query(since));
+            let progress = self
+                .issue_listing
+                .progress(|since| client.issues_query(since));
             let page = client.issues(&progress.next_query, None).await?;
-            page.items.into_iter().for_each(|issue| self.take_issue(issue));
+            page.items
+                .into_iter()
+                .for_each(|issue| self.take_issue(issue));
             if page.next.is_none() && progress.is_full {
-                self.issues.retain(|_, entry| entry.seen_at >= progress.started_at);
+                self.issues
+                    .retain(|_, entry| entry.seen_at >= progress.started_at);
             }
             self.issue_listing.advance(progress, page.next);
             if self.issue_listing.done_at >= Some(now) {
@@ -113,9 +125,13 @@ impl Index {
             if !client.rest(LEFT_PERCENT).is_zero() {
                 break;
             }
-            let progress = self.comment_listing.progress(|since| client.comments_query(since).unwrap_or_default());
+            let progress = self
+                .comment_listing
+                .progress(|since| client.comments_query(since).unwrap_or_default());
             let page = client.comments(&progress.next_query, None).await?;
-            page.items.into_iter().for_each(|comment| self.take_comment(comment));
+            page.items
+                .into_iter()
+                .for_each(|comment| self.take_comment(comment));
             self.comment_listing.advance(progress, page.next);
             if self.comment_listing.done_at >= Some(now) {
                 return Ok(true);
@@ -129,8 +145,19 @@ impl Index {
             issue.body.content.clear();
         }
         let number = issue.facts.number;
-        let comments = self.issues.remove(&number).map(|it| it.comments).unwrap_or_default();
-        self.issues.insert(number, Entry { issue, comments, seen_at: Utc::now() });
+        let comments = self
+            .issues
+            .remove(&number)
+            .map(|it| it.comments)
+            .unwrap_or_default();
+        self.issues.insert(
+            number,
+            Entry {
+                issue,
+                comments,
+                seen_at: Utc::now(),
+            },
+        );
     }
 
     fn take_comment(&mut self, comment: Comment) {
@@ -138,7 +165,8 @@ impl Index {
             return;
         };
         let text = &comment.text;
-        let is_reply = text.author == entry.issue.body.author && text.content.len() <= LONGEST_REPLY;
+        let is_reply =
+            text.author == entry.issue.body.author && text.content.len() <= LONGEST_REPLY;
         if has_crash(text) || is_reply && text.content.contains(|it: char| it.is_ascii_digit()) {
             entry.comments.insert(comment.id, comment);
         } else {
@@ -154,6 +182,8 @@ impl Index {
     pub fn into_threads(mut self, own: Thread) -> Vec<Thread> {
         self.issues.remove(&own.0.facts.number);
         let kept = self.issues.into_values();
-        kept.map(|it| (it.issue, it.comments.into_values().collect())).chain([own]).collect()
+        kept.map(|it| (it.issue, it.comments.into_values().collect()))
+            .chain([own])
+            .collect()
     }
 }

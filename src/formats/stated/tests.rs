@@ -124,10 +124,18 @@ fn a_banner_does_not_speak_for_a_crash_far_down_a_log() {
 #[test]
 fn a_title_may_open_with_its_version() {
     let read = |title| release_in_title(title, Program::new("acme/shop", &[]));
-    for title in ["[1.4.2] It crashes", "1.4.2: panic at start", "Panic in shop 1.4.2"] {
+    for title in [
+        "[1.4.2] It crashes",
+        "1.4.2: panic at start",
+        "Panic in shop 1.4.2",
+    ] {
         assert_eq!(read(title).as_deref(), Some("1.4.2"), "{title}");
     }
-    for title in ["Panic on Ubuntu 22.04.3", "2.5 GB file crashes it", "Panic since 1.4.2"] {
+    for title in [
+        "Panic on Ubuntu 22.04.3",
+        "2.5 GB file crashes it",
+        "Panic since 1.4.2",
+    ] {
         assert_eq!(read(title), None, "{title}");
     }
 }
@@ -138,7 +146,12 @@ fn only_a_bare_reply_states_a_version() {
     for reply in ["v1.4.2", "I'm on `v1.4.2`.", "shop version v1.4.2"] {
         assert_eq!(read(reply).as_deref(), Some("v1.4.2"), "{reply}");
     }
-    for reply in ["Upgraded to 1.4.2, thanks!", "Now on 1.4.2", "Go 1.22.1", "1.4.2 works"] {
+    for reply in [
+        "Upgraded to 1.4.2, thanks!",
+        "Now on 1.4.2",
+        "Go 1.22.1",
+        "1.4.2 works",
+    ] {
         assert_eq!(read(reply), None, "{reply}");
     }
 }

@@ -123,7 +123,10 @@ impl Names {
     /// `Unknown` if the words name anything but the program.
     pub fn sole_owner(&self, words: &[String]) -> Owner {
         let is_plain = |word: &&String| {
-            matches!(kind_of(word), Some(Kind::Version | Kind::Filler | Kind::Cue))
+            matches!(
+                kind_of(word),
+                Some(Kind::Version | Kind::Filler | Kind::Cue)
+            )
         };
         let name: String = words.iter().filter(|it| !is_plain(it)).cloned().collect();
         match name.as_str() {

@@ -105,7 +105,8 @@ impl Client {
     /// Makes sure that paths lead to the repository with our id. After a rename, another one may
     /// have taken the name.
     pub async fn confirm(&mut self) -> Result<()> {
-        let goes_by_name = (self.tracker.remote_id).is_some_and(|id| self.adapter.locate(id).is_some());
+        let goes_by_name =
+            (self.tracker.remote_id).is_some_and(|id| self.adapter.locate(id).is_some());
         if goes_by_name && !self.is_confirmed {
             self.try_to_identify().await?;
         }
@@ -130,7 +131,9 @@ impl Client {
     pub async fn identify(&mut self) -> Result<Repository> {
         match self.get("", "").await {
             Ok(reply) => self.adopt(&reply).await,
-            Err(missing @ Failure::Missing(_)) => unless_missing(self.find_by_id().await)?.ok_or(missing),
+            Err(missing @ Failure::Missing(_)) => {
+                unless_missing(self.find_by_id().await)?.ok_or(missing)
+            }
             Err(other) => Err(other),
         }
     }
@@ -149,7 +152,10 @@ impl Client {
     }
 
     async fn find_by_id(&mut self) -> Result<Repository> {
-        let path = self.tracker.remote_id.and_then(|id| self.adapter.locate(id));
+        let path = self
+            .tracker
+            .remote_id
+            .and_then(|id| self.adapter.locate(id));
         let path = path.ok_or_else(|| Failure::Missing("There is no such repository.".into()))?;
         let reply = self.fetch(self.url(&path)?, None).await?;
         let found = self.adapter.repository(&parse(&reply)?)?;
@@ -160,7 +166,8 @@ impl Client {
     fn learn(&mut self, found: &Repository, etag: Option<&str>) {
         let tracker = &mut self.tracker;
         tracker.remote_id = found.id.or(tracker.remote_id);
-        tracker.remote_name = (found.name.clone()).filter(|name| tracker.kind.is_repository_name(name));
+        tracker.remote_name =
+            (found.name.clone()).filter(|name| tracker.kind.is_repository_name(name));
         tracker.web_url = found.web_url.as_deref().and_then(web_address);
         tracker.is_private = found.is_private;
         tracker.identity_etag = etag.map(str::to_owned);
@@ -174,7 +181,9 @@ impl Client {
     /// Gitea's issues name their repository, which shows a rename in the middle of a listing.
     fn decode_issue(&self, json: &Value) -> Result<Option<Issue>> {
         if self.is_another(json["repository"]["id"].as_i64()) {
-            return Err(Failure::transient("Another repository has taken this name."));
+            return Err(Failure::transient(
+                "Another repository has taken this name.",
+            ));
         }
         self.adapter.issue(json)
     }
@@ -201,11 +210,16 @@ impl Client {
         Ok(Page::new(&reply, items, &page, next))
     }
 
-    pub async fn comments(&mut self, query: &str, etag: Option<&str>) -> Result<Page<Vec<Comment>>> {
+    pub async fn comments(
+        &mut self,
+        query: &str,
+        etag: Option<&str>,
+    ) -> Result<Page<Vec<Comment>>> {
         let reply = self.get_unless("/issues/comments", query, etag).await?;
         let page = list(&reply)?;
         let items = decode_all(&page, |json| self.adapter.comment(json, None))?;
-        let next = (self.adapter.next_comments_query(query, &reply, &page)).filter(|next| next != query);
+        let next =
+            (self.adapter.next_comments_query(query, &reply, &page)).filter(|next| next != query);
         Ok(Page::new(&reply, items, &page, next))
     }
 
@@ -218,7 +232,9 @@ impl Client {
             // Lost access, or a proxy with nothing behind it, gives the same answer. So it counts
             // only right after the repository has answered.
             if self.identify().await?.are_issues_off {
-                return Err(Failure::Refused("The repository's issues are switched off.".into()));
+                return Err(Failure::Refused(
+                    "The repository's issues are switched off.".into(),
+                ));
             }
             reply = unless_missing(self.get(&path, "").await)?;
         }
@@ -320,12 +336,15 @@ impl Client {
     async fn installation_token(&mut self, app: &GithubApp, tokens: &Tokens) -> Result<String> {
         let sealed = &self.tracker.credential.clone().unwrap_or_default();
         if let Some(token) = tokens.get(sealed) {
-self.has_kept_app_token = true;
+            self.has_kept_app_token = true;
             return Ok(token);
         }
         self.token = Some(app.jwt()?);
         let mut installation = unless_missing(self.get("/installation", "").await)?;
-        let by_id = self.tracker.remote_id.and_then(|id| self.adapter.locate(id));
+        let by_id = self
+            .tracker
+            .remote_id
+            .and_then(|id| self.adapter.locate(id));
         if let (None, Some(root)) = (&installation, by_id) {
             let url = self.url(&format!("{root}/installation"))?;
             installation = unless_missing(self.fetch(url, None).await)?;
@@ -335,7 +354,9 @@ self.has_kept_app_token = true;
             Failure::Refused("The app is not installed in this repository.".into())
         })?;
         let url = self.url(&format!("/app/installations/{id}/access_tokens"))?;
-        let reply = self.send(Method::POST, &url, Some(&json!({})), None).await?;
+        let reply = self
+            .send(Method::POST, &url, Some(&json!({})), None)
+            .await?;
         let answer = parse(&self.successful(reply)?)?;
         let token = answer["token"]
             .as_str()
@@ -385,7 +406,7 @@ self.has_kept_app_token = true;
 
     /// A write follows no redirect, which could lead to an issue in another repository.
     async fn write(&mut self, call: Call) -> Result<Value> {
-self.confirm().await?;
+        self.confirm().await?;
         let url = self.url(&format!(
             "{}{}",
             self.adapter.root(&self.tracker),
@@ -405,7 +426,13 @@ self.confirm().await?;
             .map_err(|_| Failure::Refused("The API address is not valid.".into()))
     }
 
-    async fn send(&self, method: Method, url: &Url, body: Option<&Value>, etag: Option<&str>) -> Result<Reply> {
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+        etag: Option<&str>,
+    ) -> Result<Reply> {
         let mut request = self
             .http
             .request(method, url)?
@@ -425,7 +452,8 @@ self.confirm().await?;
 
     fn successful(&mut self, reply: Reply) -> Result<Reply> {
         self.allowance = reply.allowance().or(self.allowance);
-self.is_app_token_stale |= self.has_kept_app_token && reply.status == StatusCode::UNAUTHORIZED;
+        self.is_app_token_stale |=
+            self.has_kept_app_token && reply.status == StatusCode::UNAUTHORIZED;
         let outcome = reply.successful(self.token.as_deref().unwrap_or_default());
         if let Err(Failure::Limited { after, .. }) = &outcome {
             self.limited_for = Some(*after);
@@ -463,7 +491,9 @@ fn parse(reply: &Reply) -> Result<Value> {
 }
 
 fn list(reply: &Reply) -> Result<Vec<Value>> {
-if reply.status == StatusCode::NOT_MODIFIED { return Ok(Vec::new()); }
+    if reply.status == StatusCode::NOT_MODIFIED {
+        return Ok(Vec::new());
+    }
     match parse(reply)? {
         Value::Array(items) => Ok(items),
         Value::Null => Ok(Vec::new()),

@@ -19,12 +19,25 @@ const MEDIA: [&str; 13] = [
 /// What a link's path stands for.
 #[derive(Debug, PartialEq)]
 pub enum Target<'a> {
-    GithubFile { path: &'a str, name: &'a str },
-    Gist { id: &'a str },
-    GitlabUpload { secret: &'a str, name: &'a str },
+    GithubFile {
+        path: &'a str,
+        name: &'a str,
+    },
+    Gist {
+        id: &'a str,
+    },
+    GitlabUpload {
+        secret: &'a str,
+        name: &'a str,
+    },
     /// `project` is empty for a personal one.
-    GitlabSnippet { project: &'a str, id: &'a str },
-    GiteaAttachment { uuid: &'a str },
+    GitlabSnippet {
+        project: &'a str,
+        id: &'a str,
+    },
+    GiteaAttachment {
+        uuid: &'a str,
+    },
 }
 
 pub fn target(url: &str) -> Option<Target<'_>> {
@@ -36,7 +49,10 @@ pub fn target(url: &str) -> Option<Target<'_>> {
             r"https?://[^/]+(?:/(?<project>[\w./-]+))?/-/snippets/(?<snippet>\d+)(?:/.*)?",
             r".*/attachments/(?<uuid>[0-9a-f]{8}-[0-9a-f-]{27})",
         ];
-        let all = shapes.join("|").replace(r"\w", "0-9A-Za-z_").replace(r"\d", "[0-9]");
+        let all = shapes
+            .join("|")
+            .replace(r"\w", "0-9A-Za-z_")
+            .replace(r"\d", "[0-9]");
         Regex::new(&format!("^(?:{all})$")).expect("the pattern is valid")
     });
     let groups = SHAPES.captures(url)?;
@@ -49,13 +65,22 @@ pub fn target(url: &str) -> Option<Target<'_>> {
         })
     };
     Some(if let Some(path) = get("path") {
-        Target::GithubFile { path, name: name("file")? }
+        Target::GithubFile {
+            path,
+            name: name("file")?,
+        }
     } else if let Some(id) = get("gist") {
         Target::Gist { id }
     } else if let Some(secret) = get("secret") {
-        Target::GitlabUpload { secret, name: name("upload")? }
+        Target::GitlabUpload {
+            secret,
+            name: name("upload")?,
+        }
     } else if let Some(id) = get("snippet") {
-        Target::GitlabSnippet { project: get("project").unwrap_or_default(), id }
+        Target::GitlabSnippet {
+            project: get("project").unwrap_or_default(),
+            id,
+        }
     } else {
         Target::GiteaAttachment { uuid: get("uuid")? }
     })
@@ -66,17 +91,27 @@ pub fn target(url: &str) -> Option<Target<'_>> {
 pub fn find(text: &str, listed: &[(String, String)]) -> Vec<FileLink> {
     static LINK: LazyLock<Regex> = LazyLock::new(|| {
         let rest = r#"[^\s<>()\[\]"'`?#]+"#;
-        let pattern = format!(r"(?:\[([^\[\]\n]*)\]\()?(https?://{rest})|\[([^\[\]\n]*)\]\((/?{rest})");
+        let pattern =
+            format!(r"(?:\[([^\[\]\n]*)\]\()?(https?://{rest})|\[([^\[\]\n]*)\]\((/?{rest})");
         Regex::new(&pattern).expect("the pattern is valid")
     });
-    let own = (listed.iter()).map(|(name, uuid)| (format!("/attachments/{uuid}"), name.as_str(), true));
+    let own =
+        (listed.iter()).map(|(name, uuid)| (format!("/attachments/{uuid}"), name.as_str(), true));
     let marks = ["/files/", "gist", "/uploads/", "/snippets/", "attachments/"];
-    let text = if marks.iter().any(|mark| text.contains(mark)) { text } else { "" };
+    let text = if marks.iter().any(|mark| text.contains(mark)) {
+        text
+    } else {
+        ""
+    };
     let linked = LINK.captures_iter(text).filter_map(|groups| {
         let url = groups.get(2).or(groups.get(4))?.as_str();
         let label = groups.get(1).or(groups.get(3)).map_or("", |it| it.as_str());
         let root = if url.starts_with(['h', '/']) { "" } else { "/" };
-        Some((format!("{root}{}", url.trim_end_matches(['.', ',', ';', ':', '!'])), label, false))
+        Some((
+            format!("{root}{}", url.trim_end_matches(['.', ',', ';', ':', '!'])),
+            label,
+            false,
+        ))
     });
     let mut found: Vec<FileLink> = Vec::new();
     for (url, label, is_listed) in own.chain(linked) {
@@ -85,9 +120,15 @@ pub fn find(text: &str, listed: &[(String, String)]) -> Vec<FileLink> {
         };
         let name = name_of(&own, label);
         let ending = name.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let is_known = found.iter().any(|it| target(&it.url).as_ref() == Some(&own));
+        let is_known = found
+            .iter()
+            .any(|it| target(&it.url).as_ref() == Some(&own));
         if !is_known && !MEDIA.contains(&ending.as_str()) && !url.contains(char::is_control) {
-            found.push(FileLink { url, name, is_listed });
+            found.push(FileLink {
+                url,
+                name,
+                is_listed,
+            });
         }
         if found.len() == MOST_FILES {
             break;
@@ -133,7 +174,14 @@ mod tests {
         );
         assert_eq!(
             names(&text, &[("crash.zip".into(), UUID.into())]),
-            ["crash.zip", "my app.log", "old.zip", "gist 0123456", "up.txt", "snippet 7"]
+            [
+                "crash.zip",
+                "my app.log",
+                "old.zip",
+                "gist 0123456",
+                "up.txt",
+                "snippet 7"
+            ]
         );
     }
 

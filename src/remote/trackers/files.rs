@@ -15,7 +15,10 @@ use crate::remote::http::{self, Http, Reply};
 
 const MOST_REDIRECTS: usize = 5;
 /// Where github.com keeps files.
-const GITHUB_STORAGE: [&str; 2] = ["objects.githubusercontent.com", "gist.githubusercontent.com"];
+const GITHUB_STORAGE: [&str; 2] = [
+    "objects.githubusercontent.com",
+    "gist.githubusercontent.com",
+];
 const LARGEST_INDEX_BYTES: usize = 16 * 1024 * 1024;
 
 pub struct Files<'a> {
@@ -46,15 +49,21 @@ impl Files<'_> {
         let tracker = self.tracker;
         let (api, site, is_private) = (&tracker.api_url, tracker.site_url(), tracker.is_private);
         let is_elsewhere = Url::parse(&link.url).is_ok_and(|url| {
-            let page = tracker.web_url.as_deref().and_then(|it| Url::parse(it).ok());
+            let page = tracker
+                .web_url
+                .as_deref()
+                .and_then(|it| Url::parse(it).ok());
             !self.is_own(&url) && page.is_none_or(|page| page.origin() != url.origin())
         });
         let (url, has_token) = match (tracker.kind, target(&link.url).filter(|_| !is_elsewhere)) {
-            (Github, Some(Target::GithubFile { path, .. })) => (format!("{site}{path}"), is_private),
-            (Github, Some(Target::Gist { id })) => return self.gist(id).await,
-            (Gitlab, Some(Target::GitlabUpload { secret, name })) if self.token.is_none() => {
-                (format!("{site}/{}/uploads/{secret}/{name}", tracker.name()), false)
+            (Github, Some(Target::GithubFile { path, .. })) => {
+                (format!("{site}{path}"), is_private)
             }
+            (Github, Some(Target::Gist { id })) => return self.gist(id).await,
+            (Gitlab, Some(Target::GitlabUpload { secret, name })) if self.token.is_none() => (
+                format!("{site}/{}/uploads/{secret}/{name}", tracker.name()),
+                false,
+            ),
             (Gitlab, Some(Target::GitlabUpload { secret, name })) => {
                 let root = adapter_of(Gitlab).root(tracker);
                 (format!("{api}{root}/uploads/{secret}/{name}"), true)
@@ -62,10 +71,15 @@ impl Files<'_> {
             (Gitlab, Some(Target::GitlabSnippet { project, id })) => {
                 return self.snippet(project, id).await;
             }
-            (Gitea, Some(Target::GiteaAttachment { uuid })) => {
-                (format!("{site}/attachments/{uuid}"), link.is_listed || is_private)
+            (Gitea, Some(Target::GiteaAttachment { uuid })) => (
+                format!("{site}/attachments/{uuid}"),
+                link.is_listed || is_private,
+            ),
+            _ => {
+                return Err(Failure::Refused(
+                    "It is not on this tracker's own hosts.".into(),
+                ));
             }
-            _ => return Err(Failure::Refused("It is not on this tracker's own hosts.".into())),
         };
         Ok(vec![Part::new(&link.name, &url, has_token)?])
     }
@@ -105,7 +119,10 @@ impl Files<'_> {
         };
         url.username().is_empty()
             && url.password().is_none()
-            && homes.iter().flat_map(|home| Url::parse(home)).any(is_within)
+            && homes
+                .iter()
+                .flat_map(|home| Url::parse(home))
+                .any(is_within)
     }
 
     async fn get(&self, url: &Url, token: Option<&str>) -> Result<Response> {
@@ -125,7 +142,13 @@ impl Files<'_> {
         let part = |(name, file): (&String, &Value)| {
             Part::new(name, file["raw_url"].as_str().unwrap_or_default(), false)
         };
-        index["files"].as_object().into_iter().flatten().take(MOST_FILES).map(part).collect()
+        index["files"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .take(MOST_FILES)
+            .map(part)
+            .collect()
     }
 
     async fn snippet(&self, project: &str, id: &str) -> Result<Vec<Part>> {
@@ -145,11 +168,18 @@ impl Files<'_> {
             let page = file["raw_url"].as_str().unwrap_or_default();
             let branch = page.split_once(&format!("/snippets/{id}/raw/"));
             let branch = branch.and_then(|(_, rest)| rest.split('/').next());
-            let encoded = percent_encoding::utf8_percent_encode(path, percent_encoding::NON_ALPHANUMERIC);
+            let encoded =
+                percent_encoding::utf8_percent_encode(path, percent_encoding::NON_ALPHANUMERIC);
             let raw = format!("{url}/files/{}/{encoded}/raw", branch.unwrap_or("HEAD"));
             Part::new(path, &raw, has_token)
         };
-        index["files"].as_array().into_iter().flatten().take(MOST_FILES).map(part).collect()
+        index["files"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(MOST_FILES)
+            .map(part)
+            .collect()
     }
 
     async fn index(&self, part: &Part) -> Result<Value> {
@@ -173,7 +203,8 @@ impl Part {
     fn new(name: &str, url: &str, has_token: bool) -> Result<Self> {
         Ok(Self {
             name: name.to_owned(),
-            url: Url::parse(url).map_err(|_| Failure::Refused("Its address is not valid.".into()))?,
+            url: Url::parse(url)
+                .map_err(|_| Failure::Refused("Its address is not valid.".into()))?,
             has_token,
         })
     }
@@ -187,21 +218,30 @@ impl Download {
             body: Vec::new(),
         };
         let head = head.successful("").map_err(|failure| match failure {
-            Failure::Missing(why) => {
-                Failure::Missing(format!("{why} It is deleted, or panicle's token may not read it."))
-            }
+            Failure::Missing(why) => Failure::Missing(format!(
+                "{why} It is deleted, or panicle's token may not read it."
+            )),
             other => other,
         })?;
-        let is_page = head.header("content-type").is_some_and(|it| it.starts_with("text/html"));
+        let is_page = head
+            .header("content-type")
+            .is_some_and(|it| it.starts_with("text/html"));
         if is_page && !part.name.contains(".htm") {
             return Err(Failure::Refused(
                 "The server gave a web page, perhaps to sign in, in the place of the file.".into(),
             ));
         }
-        if response.content_length().is_some_and(|length| length > limit as u64) {
+        if response
+            .content_length()
+            .is_some_and(|length| length > limit as u64)
+        {
             return Err(too_large());
         }
-        Ok(Self { response, limit, bytes: Vec::new() })
+        Ok(Self {
+            response,
+            limit,
+            bytes: Vec::new(),
+        })
     }
 
     /// Adds the next piece to `bytes`. False at the file's end.
@@ -226,10 +266,21 @@ mod tests {
 
     #[test]
     fn only_the_trackers_own_hosts_are_known() {
-        let tracker = Tracker { api_url: "https://api.github.com".into(), ..Tracker::default() };
-        let files = Files { http: &Http::default(), tracker: &tracker, token: None };
+        let tracker = Tracker {
+            api_url: "https://api.github.com".into(),
+            ..Tracker::default()
+        };
+        let files = Files {
+            http: &Http::default(),
+            tracker: &tracker,
+            token: None,
+        };
         let is_own = |url: &str| files.is_own(&Url::parse(url).unwrap());
-        for host in ["github.com", "gist.github.com", "objects.githubusercontent.com"] {
+        for host in [
+            "github.com",
+            "gist.github.com",
+            "objects.githubusercontent.com",
+        ] {
             assert!(is_own(&format!("https://{host}/a")), "{host}");
             assert!(!is_own(&format!("http://{host}/a")), "{host}");
             assert!(!is_own(&format!("https://{host}:8443/a")), "{host}");

@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::{
-    Adapter, Call, Delivery, Repository, decode, has_hex_signature, header,
-    time_parameter,
+    Adapter, Call, Delivery, Repository, decode, has_hex_signature, header, time_parameter,
 };
 use super::issue::{Comment, Event, Issue, RawIssue, RawText, dates};
 use super::paging::page_number;
@@ -74,7 +73,9 @@ fn text_of(json: &Value, content: Option<String>) -> RawText {
     RawText {
         content,
         author: text(&json["user"]["login"]),
-        assets: assets.filter_map(|it| text(&it["name"]).zip(text(&it["uuid"]))).collect(),
+        assets: assets
+            .filter_map(|it| text(&it["name"]).zip(text(&it["uuid"])))
+            .collect(),
     }
 }
 
@@ -177,8 +178,8 @@ impl Adapter for Github {
             id,
             name: full_name,
             web_url: html_url,
-is_private: private == Some(true),
-are_issues_off: has_issues == Some(false),
+            is_private: private == Some(true),
+            are_issues_off: has_issues == Some(false),
         })
     }
 
@@ -256,7 +257,10 @@ are_issues_off: has_issues == Some(false),
         let name = labels.find_map(|it| it["name"].as_str().filter(is_it))?;
         Some(Call {
             method: Method::DELETE,
-            path: format!("/issues/{number}/labels/{}", utf8_percent_encode(name, NON_ALPHANUMERIC)),
+            path: format!(
+                "/issues/{number}/labels/{}",
+                utf8_percent_encode(name, NON_ALPHANUMERIC)
+            ),
             body: json!({}),
         })
     }

@@ -182,8 +182,8 @@ impl Adapter for Gitlab {
         Ok(Repository {
             id,
             name: path_with_namespace,
-is_private: visibility.as_deref() == Some("private"),
-are_issues_off: issues_enabled == Some(false),
+            is_private: visibility.as_deref() == Some("private"),
+            are_issues_off: issues_enabled == Some(false),
             web_url,
         })
     }

@@ -54,11 +54,13 @@ impl From<RawText> for Text {
 
 /// Marks the draft of an issue that a person is to file.
 pub fn marked_as_draft(cluster: &str, body: &str) -> String {
-    format!("{DRAFT_START}{cluster} -->
+    format!(
+        "{DRAFT_START}{cluster} -->
 
 {body}
 
-{DRAFT_END}")
+{DRAFT_END}"
+    )
 }
 
 fn cut_draft(content: &mut String) -> Option<String> {
@@ -133,7 +135,8 @@ impl From<RawIssue> for Issue {
         // "Completed" is GitHub's default, so a person's label says more.
         let reason = raw.reason.filter(|&it| it != IssueState::Completed);
         let mut closing_labels = raw.labels;
-        closing_labels.retain(|it| raw.is_closed && reason.is_none() && reason_of_label(it).is_some());
+        closing_labels
+            .retain(|it| raw.is_closed && reason.is_none() && reason_of_label(it).is_some());
         let closed = reason.unwrap_or_else(|| state_by_labels(&closing_labels));
         let mut title = raw.title.replace(char::is_control, " ");
         redact_in_place(&mut title);
@@ -154,8 +157,8 @@ impl From<RawIssue> for Issue {
                 closed_at: (raw.is_closed).then(|| raw.closed_at.map_or(updated_at, plausible)),
             },
             body: raw.body.into(),
-comment_count: raw.comment_count,
-closing_labels,
+            comment_count: raw.comment_count,
+            closing_labels,
             has_unnamed_milestone: raw.has_unnamed_milestone,
             may_have_comments: raw.comment_count != Some(0),
         }
@@ -260,7 +263,10 @@ mod tests {
             closed(Some(IssueState::Completed), "duplicate"),
             IssueState::Duplicate
         );
-        assert_eq!(closed(Some(IssueState::NotPlanned), "duplicate"), IssueState::NotPlanned);
+        assert_eq!(
+            closed(Some(IssueState::NotPlanned), "duplicate"),
+            IssueState::NotPlanned
+        );
     }
 
     #[test]

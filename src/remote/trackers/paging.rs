@@ -60,7 +60,10 @@ mod tests {
 
     #[test]
     fn smaller_pages_start_at_the_same_item() {
-        let mut paging = Paging { longest: 100, full_size: None };
+        let mut paging = Paging {
+            longest: 100,
+            full_size: None,
+        };
         let first = shrink("state=all&page=3&per_page=100", &mut paging);
         let all = std::iter::successors(first, |query| shrink(query, &mut paging));
         let pages = [(50, 5), (25, 9), (5, 41), (1, 201)];
@@ -69,13 +72,25 @@ mod tests {
             pages.map(|(size, page)| format!("state=all&per_page={size}&page={page}"))
         );
         assert_eq!(skip("limit=1&page=201"), "limit=1&page=202");
-        assert_eq!(restore("limit=1&page=300".into(), &mut paging), "limit=1&page=300");
-        assert_eq!(restore("limit=1&page=301".into(), &mut paging), "limit=100&page=4");
+        assert_eq!(
+            restore("limit=1&page=300".into(), &mut paging),
+            "limit=1&page=300"
+        );
+        assert_eq!(
+            restore("limit=1&page=301".into(), &mut paging),
+            "limit=100&page=4"
+        );
     }
 
     #[test]
     fn a_server_that_gives_less_than_it_is_asked_for_loses_no_item() {
-        let mut paging = Paging { longest: 30, full_size: None };
-        assert_eq!(shrink("limit=50&page=2", &mut paging).unwrap(), "limit=15&page=3");
+        let mut paging = Paging {
+            longest: 30,
+            full_size: None,
+        };
+        assert_eq!(
+            shrink("limit=50&page=2", &mut paging).unwrap(),
+            "limit=15&page=3"
+        );
     }
 }

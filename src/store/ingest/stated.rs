@@ -19,8 +19,12 @@ pub async fn crashes_of(db: &mut Db, stack: &StackKey) -> sqlx::Result<Vec<(Cras
 
 /// Replaces all of a crash but its frames.
 pub async fn set_detail(db: &mut Locked, crash: CrashId, packed: &Packed) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE crashes SET detail = $2 WHERE id = $1", crash.0, packed.detail)
-        .execute(&mut **db)
-        .await?;
+    sqlx::query!(
+        "UPDATE crashes SET detail = $2 WHERE id = $1",
+        crash.0,
+        packed.detail
+    )
+    .execute(&mut **db)
+    .await?;
     Ok(())
 }

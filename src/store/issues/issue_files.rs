@@ -30,14 +30,27 @@ pub struct DueFile {
 }
 
 /// Each file's id and address.
-pub async fn of_text(db: &mut Db, issue: IssueId, comment: i64) -> sqlx::Result<Vec<(i64, String)>> {
-    sqlx::query!("SELECT id, url FROM issue_files WHERE issue_id = $1 AND comment_id = $2", issue.0, comment)
-        .map(|row| (row.id, row.url))
-        .fetch_all(db)
-        .await
+pub async fn of_text(
+    db: &mut Db,
+    issue: IssueId,
+    comment: i64,
+) -> sqlx::Result<Vec<(i64, String)>> {
+    sqlx::query!(
+        "SELECT id, url FROM issue_files WHERE issue_id = $1 AND comment_id = $2",
+        issue.0,
+        comment
+    )
+    .map(|row| (row.id, row.url))
+    .fetch_all(db)
+    .await
 }
 
-pub async fn add(db: &mut Locked, issue: IssueId, carrier: Carrier, link: &FileLink) -> sqlx::Result<()> {
+pub async fn add(
+    db: &mut Locked,
+    issue: IssueId,
+    carrier: Carrier,
+    link: &FileLink,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO issue_files (issue_id, comment_id, url, name, is_listed, has_issues_release, is_news, written_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",

@@ -15,7 +15,7 @@ macro_rules! select_linked {
                    i.url, i.state, i.fix_version, i.created_at, i.closed_at, i.is_confidential, i.tracker_id,
                    i.id, t.is_private AS is_in_private_repository,
                    min(coalesce(l.occurred_at, i.created_at)) AS "reported_at!",
-                   l.cluster_id AS "cluster_id!", p.is_public AS is_in_public_project,
+                   l.cluster_id AS "cluster_id!",
                    bool_or(l.occurred_at IS NULL) AS "is_linked_by_hand!",
                    bool_or(coalesce(l.occurred_at <= i.closed_at, true)) AS "was_there_at_closing!"
                FROM issue_clusters l JOIN issues i ON i.id = l.issue_id JOIN trackers t ON t.id = i.tracker_id

@@ -22,7 +22,12 @@ pub struct StoredText {
     pub report_id: Option<ReportId>,
 }
 
-pub async fn get(db: &mut Db, issue: IssueId, comment: i64, file: i64) -> sqlx::Result<Option<StoredText>> {
+pub async fn get(
+    db: &mut Db,
+    issue: IssueId,
+    comment: i64,
+    file: i64,
+) -> sqlx::Result<Option<StoredText>> {
     sqlx::query_as!(
         StoredText,
         "SELECT issue_id, comment_id, file_id, hash, updated_at, report_id FROM issue_texts
@@ -139,7 +144,11 @@ pub struct IssueCrash {
 
 impl IssueCrash {
     pub fn stack(&self) -> Option<StackKey> {
-        Some(StackKey::new(self.group_id?, &self.stack_hash, self.release.as_deref()))
+        Some(StackKey::new(
+            self.group_id?,
+            &self.stack_hash,
+            self.release.as_deref(),
+        ))
     }
 
     /// By built-in rules alone.

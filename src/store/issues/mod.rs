@@ -100,7 +100,11 @@ pub async fn save(
     Ok(issue)
 }
 
-pub async fn save_versions(db: &mut Locked, id: IssueId, versions: &IssueVersions) -> sqlx::Result<()> {
+pub async fn save_versions(
+    db: &mut Locked,
+    id: IssueId,
+    versions: &IssueVersions,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE issues SET author = $2, stated_release = $3, replied_release = $4 WHERE id = $1",
         id.0,
@@ -189,7 +193,11 @@ pub struct Holding {
 }
 
 /// What a full listing begun at `since` has missed of each such issue.
-pub async fn holdings(db: &mut Db, tracker: TrackerId, since: DateTime<Utc>) -> sqlx::Result<Vec<Holding>> {
+pub async fn holdings(
+    db: &mut Db,
+    tracker: TrackerId,
+    since: DateTime<Utc>,
+) -> sqlx::Result<Vec<Holding>> {
     sqlx::query_as!(
         Holding,
         r#"SELECT number, seen_at < $2 AS "is_unseen!", EXISTS (

@@ -39,7 +39,12 @@ pub async fn unposted(db: &mut Db, issue: IssueId) -> sqlx::Result<Vec<Notice>> 
     .await
 }
 
-pub async fn note_attempt(db: &mut Db, issue: IssueId, notice: &Notice, is_posted: bool) -> sqlx::Result<()> {
+pub async fn note_attempt(
+    db: &mut Db,
+    issue: IssueId,
+    notice: &Notice,
+    is_posted: bool,
+) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE regression_notices SET is_tried = true, is_posted = $3 WHERE issue_id = $1 AND marker = $2",
         issue.0,

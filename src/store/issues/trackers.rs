@@ -141,7 +141,9 @@ pub async fn end_poll(db: &mut Db, id: TrackerId, poll: &Pass) -> sqlx::Result<(
 }
 
 pub async fn begin_listing(db: &mut Db, id: TrackerId) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET skipped_count = 0 WHERE id = $1", id.0).execute(db).await?;
+    sqlx::query!("UPDATE trackers SET skipped_count = 0 WHERE id = $1", id.0)
+        .execute(db)
+        .await?;
     Ok(())
 }
 
@@ -171,19 +173,32 @@ pub async fn poll_after(db: &mut Db, id: TrackerId, wait: Duration) -> sqlx::Res
 }
 
 pub async fn note_skipped(db: &mut Db, id: TrackerId) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET skipped_count = skipped_count + 1 WHERE id = $1", id.0)
-        .execute(db)
-        .await?;
+    sqlx::query!(
+        "UPDATE trackers SET skipped_count = skipped_count + 1 WHERE id = $1",
+        id.0
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
 pub async fn set_vanished(db: &mut Db, id: TrackerId, numbers: &[i64]) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET vanished = $2 WHERE id = $1", id.0, numbers).execute(db).await?;
+    sqlx::query!(
+        "UPDATE trackers SET vanished = $2 WHERE id = $1",
+        id.0,
+        numbers
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
 /// Notes which rate limit a tracker's calls count against, and gives the end of any pause in it.
-pub async fn join_budget(db: &mut Db, id: TrackerId, key: &[u8]) -> sqlx::Result<Option<DateTime<Utc>>> {
+pub async fn join_budget(
+    db: &mut Db,
+    id: TrackerId,
+    key: &[u8],
+) -> sqlx::Result<Option<DateTime<Utc>>> {
     sqlx::query_scalar!(
         "WITH joined AS (UPDATE trackers SET budget_key = $2 WHERE id = $1 AND budget_key IS DISTINCT FROM $2)
          SELECT max(paused_until) FROM trackers WHERE (id = $1 OR budget_key = $2) AND paused_until > now()",
@@ -203,7 +218,7 @@ pub async fn pause(db: &mut Db, id: TrackerId, wait: Duration, may_grow: bool) -
                  WHEN $3 AND paused_until > now() - interval '10 minutes' THEN limit_strikes + 1 ELSE 0 END AS strikes
              FROM trackers WHERE id = $1
          ) UPDATE trackers t SET limit_strikes = strikes, paused_until = greatest(paused_until, now() + make_interval(
-             secs => greatest($2, CASE WHEN strikes > 0 THEN least(60 << least(strikes, 6), 3600) END)))
+             secs => greatest($2::float8, CASE WHEN strikes > 0 THEN least(60 << least(strikes, 6), 3600) END)))
          FROM own WHERE t.id = $1 OR t.budget_key = own.budget_key",
         id.0,
         wait.as_secs_f64(),
@@ -227,7 +242,12 @@ pub async fn claim_label(db: &mut Db, id: TrackerId) -> sqlx::Result<bool> {
 }
 
 pub async fn release_label(db: &mut Db, id: TrackerId) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE trackers SET label_claimed_until = NULL WHERE id = $1", id.0).execute(db).await?;
+    sqlx::query!(
+        "UPDATE trackers SET label_claimed_until = NULL WHERE id = $1",
+        id.0
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

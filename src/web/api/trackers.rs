@@ -169,7 +169,11 @@ async fn poll_tracker(
 /// See the tracker's `vanished_count`. Each issue is asked for again first, and stays if it is there.
 #[utoipa::path(delete, path = "/api/v1/trackers/{id}/vanished", tag = "trackers", params(("id" = String, Path)),
     responses((status = 202, description = "Queued")))]
-async fn delete_vanished(State(app): State<WebApp>, caller: Caller, Path(id): Path<String>) -> Result<StatusCode> {
+async fn delete_vanished(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<StatusCode> {
     issues::delete_vanished(&app, &caller, &id).await?;
     Ok(StatusCode::ACCEPTED)
 }

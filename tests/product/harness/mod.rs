@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 pub use actor::{Actor, PASSWORD, session_cookie, text};
 pub use postgres::{embedded_url, new_database, new_database_without_locale, postmaster_pid};
 pub use process::{Finished, Process, run};
-pub use sandbox::{panicle, scratch_dir};
+pub use sandbox::{panicle, program, scratch_dir};
 pub use server::{Server, client, json};
 
 /// Generous, since it only ever delays a test that fails.

@@ -1,11 +1,17 @@
 //! Issue trackers: a real server against loopback fakes, and against a real Gitea.
 
+mod action;
 mod answers;
 pub mod fake;
+mod files;
 mod gitea;
 mod import;
 mod jobs;
+mod limits;
+mod losses;
+mod offline;
 mod settings;
+mod verdicts;
 mod webhooks;
 
 use std::sync::MutexGuard;
@@ -31,6 +37,24 @@ fn report(function: &str) -> String {
         "It crashes:\r\n\r\n```\r\n{}```\r\n",
         nil_dereference(function).replace('\n', "\r\n")
     )
+}
+
+/// The same, from an issue form that asks for the version.
+fn report_from(version: &str, function: &str) -> String {
+    format!("### Version\n\n{version}\n\n### Go version\n\n1.22.1\n\n### What happened?\n\n{}", report(function))
+}
+
+/// An archive of one file.
+fn zip(name: &str, text: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut archive = rawzip::ZipArchiveWriter::new(&mut bytes);
+    let (mut entry, config) = archive.new_file(name).start().unwrap();
+    let mut writer = config.wrap(&mut entry);
+    std::io::Write::write_all(&mut writer, text.as_bytes()).unwrap();
+    let (_, descriptor) = writer.finish().unwrap();
+    entry.finish(descriptor).unwrap();
+    archive.finish().unwrap();
+    bytes
 }
 
 fn signature(secret: &str, body: &[u8]) -> String {
@@ -90,6 +114,15 @@ impl Rig {
         let mut rig = Self::start(flavour).await;
         rig.world().open_long_ago(&report("Add"));
         rig.connect(mode).await;
+        rig
+    }
+
+    /// In the mode `comment`, with both labels, and with `Add` fixed in v1.2.0 by the issue 1.
+    async fn with_fix(flavour: Flavour) -> Self {
+        let mut rig = Self::start(flavour).await;
+        rig.world().open_long_ago(&report("Add")).close("completed").milestone = Some("v1.2.0");
+        rig.connect("comment").await;
+        rig.change(json!({"duplicate_label": "duplicate", "regression_label": "regression"})).await;
         rig
     }
 
@@ -164,6 +197,29 @@ impl Rig {
 
     async fn poll(&self) {
         self.act(Method::POST, &self.path("/poll"), json!({})).await;
+    }
+
+    async fn import_again(&self) {
+        self.act(Method::POST, &self.path("/import"), json!({})).await;
+    }
+
+    async fn change(&self, settings: Value) {
+        self.act(Method::PATCH, &self.path(""), settings).await;
+    }
+
+    async fn sql(&self, statement: &str) {
+        sqlx::query(AssertSqlSafe(statement)).execute(&self.pool).await.unwrap();
+    }
+
+    /// Makes the weekly full listing due, and runs it.
+    async fn audit(&self) {
+        self.sql("UPDATE trackers SET listed_at = now() - interval '8 days'").await;
+        self.poll().await;
+    }
+
+    async fn page(&self, rest: &str) -> String {
+        let path = format!("/trackers/{}{rest}", self.field("id"));
+        self.server.get(&path).await.text().await.unwrap()
     }
 
     async fn jobs(&self) -> Vec<Value> {

@@ -103,8 +103,12 @@ impl SettingsForm {
             posts_per_hour: self
                 .posts_per_hour
                 .filter(|_| fields.is_edited("posts_per_hour")),
-            says_likely_fixed: self.says_likely_fixed.filter(|_| fields.is_edited("says_likely_fixed")),
-            asks_for_trace: self.asks_for_trace.filter(|_| fields.is_edited("asks_for_trace")),
+            says_likely_fixed: self
+                .says_likely_fixed
+                .filter(|_| fields.is_edited("says_likely_fixed")),
+            asks_for_trace: self
+                .asks_for_trace
+                .filter(|_| fields.is_edited("asks_for_trace")),
             ..self
         }
     }
@@ -139,9 +143,10 @@ impl SettingsForm {
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Act {
     Settings {
- api_url: Option<String>,
- #[serde(flatten)]
- form: Box<SettingsForm> },
+        api_url: Option<String>,
+        #[serde(flatten)]
+        form: Box<SettingsForm>,
+    },
     DeleteVanished,
     Test,
     Poll,
@@ -246,7 +251,15 @@ struct DuplicatesPage {
 }
 
 /// The import's lists, for triagers, who may not see a tracker's settings.
-async fn show_duplicates(State(app): State<WebApp>, caller: Caller, Path(id): Path<String>) -> Result<Response> {
+async fn show_duplicates(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Path(id): Path<String>,
+) -> Result<Response> {
     let (project, reviews) = issues::review_of_project(&app, &caller, &id).await?;
-    render(&DuplicatesPage { layout: Layout::new(&caller), project, reviews })
+    render(&DuplicatesPage {
+        layout: Layout::new(&caller),
+        project,
+        reviews,
+    })
 }

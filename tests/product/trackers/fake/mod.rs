@@ -2,6 +2,7 @@
 
 mod routes;
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::body::Bytes;
@@ -31,6 +32,9 @@ pub struct Issue {
     pub milestone: Option<&'static str>,
     pub is_confidential: bool,
     pub is_pull: bool,
+    pub title: Option<&'static str>,
+    /// Any page that would list it fails.
+    pub breaks_listing: bool,
     /// What asking for it gives once it is deleted or transferred.
     pub gone_with: Option<u16>,
     pub created_at: DateTime<Utc>,
@@ -45,6 +49,8 @@ pub struct Comment {
     pub body: String,
     pub is_internal: bool,
     pub is_from_api: bool,
+    /// Else it is by the author of all issues, or through the API.
+    pub is_by_stranger: bool,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
 }
@@ -58,6 +64,15 @@ pub struct Fault {
     pub headers: Vec<(&'static str, String)>,
     /// The request takes effect all the same.
     pub is_late: bool,
+}
+
+/// Served at a path of its own, to anyone.
+#[derive(Clone)]
+pub enum File {
+    Bytes(Vec<u8>),
+    /// Sent in pieces for ever, with no length.
+    Endless,
+    Redirect(String),
 }
 
 pub struct Request {
@@ -76,6 +91,18 @@ pub struct World {
     pub comments: Vec<Comment>,
     pub faults: Vec<Fault>,
     pub requests: Vec<Request>,
+    pub files: HashMap<String, File>,
+    /// The longest page, if not a tiny one.
+    pub page_size: Option<usize>,
+    /// The rate limit and what is left of it. A 304 costs nothing, if the call has the token.
+    pub allowance: Option<(i64, i64)>,
+    pub allows_anonymous: bool,
+    pub is_private: bool,
+    pub are_issues_off: bool,
+    /// The repository's name since another, empty one has taken the usual name.
+    pub new_name: Option<&'static str>,
+    /// How many answers were 304.
+    pub unchanged_count: usize,
     comment_count: i64,
 }
 
@@ -193,13 +220,16 @@ impl World {
         }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.new_name.unwrap_or(REPOSITORY)
+    }
+
     pub fn repository_json(&self) -> Value {
-        let page = format!("{}/{REPOSITORY}", self.url);
+        let (name, has_issues) = (self.name(), !self.are_issues_off);
+        let page = format!("{}/{name}", self.url);
         match self.flavour {
-            Flavour::Github => json!({"id": 77, "full_name": REPOSITORY, "html_url": page}),
-            Flavour::Gitlab => {
-                json!({"id": 77, "path_with_namespace": REPOSITORY, "web_url": page})
-            }
+            Flavour::Github => json!({"id": 77, "full_name": name, "html_url": page, "private": self.is_private, "has_issues": has_issues}),
+            Flavour::Gitlab => json!({"id": 77, "path_with_namespace": name, "web_url": page, "issues_enabled": has_issues}),
         }
     }
 
@@ -210,7 +240,7 @@ impl World {
             .iter()
             .filter(|comment| comment.number == number)
             .count();
-        let page = format!("{}/{REPOSITORY}", self.url);
+        let page = format!("{}/{}", self.url, self.name());
         let mut json = match self.flavour {
             Flavour::Github => json!({
                 "number": number, "body": issue.body, "html_url": format!("{page}/issues/{number}"),
@@ -226,7 +256,8 @@ impl World {
                 "labels": issue.labels, "confidential": issue.is_confidential, "user_notes_count": comments,
             }),
         };
-        json["title"] = json!(format!("Trouble <b>{number}</b>"));
+        json["title"] = json!(issue.title.map_or(format!("Trouble <b>{number}</b>"), str::to_owned));
+        (json["user"], json["author"]) = (json!({"login": "ada"}), json!({"id": 1}));
         json["milestone"] = json!(issue.milestone.map(|title| json!({"title": title})));
         json["created_at"] = json!(issue.created_at);
         json["updated_at"] = json!(issue.updated_at);
@@ -248,6 +279,12 @@ impl World {
         } = comment;
         let mut json =
             json!({"id": id, "body": body, "created_at": created_at, "updated_at": updated_at});
+        let (login, user) = match (comment.is_from_api, comment.is_by_stranger) {
+            (true, _) => ("github-actions[bot]", 3),
+            (_, true) => ("bob", 2),
+            _ => ("ada", 1),
+        };
+        (json["user"], json["author"]) = (json!({"login": login}), json!({"id": user}));
         if self.flavour == Flavour::Github {
             let kind = if self.issues[*number as usize - 1].is_pull {
                 "pull"

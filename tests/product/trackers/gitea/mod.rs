@@ -1,5 +1,6 @@
 //! A real Gitea on loopback. `.ci/run` installs it, and runs the tests that are named after it.
 
+mod bot;
 mod issues;
 mod source;
 
