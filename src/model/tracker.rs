@@ -172,7 +172,10 @@ pub enum Stage {
 
 /// One repository on an issue tracker. `credential` and `webhook_secret` are sealed.
 #[derive(Clone, Default)]
-#[expect(dead_code, reason = "it is a whole row, and only SQL reads the last three columns")]
+#[expect(
+    dead_code,
+    reason = "it is a whole row, and only SQL reads the last three columns"
+)]
 pub struct Tracker {
     pub id: TrackerId,
     pub public_id: String,

@@ -258,8 +258,11 @@ impl Tour {
         .await;
 
         self.sql.wait_for_jobs().await;
-        self.sql.execute("UPDATE trackers SET vanished = '{1}'").await;
-        self.press(tracker, "delete_vanished", "Delete their reports", &[]).await;
+        self.sql
+            .execute("UPDATE trackers SET vanished = '{1}'")
+            .await;
+        self.press(tracker, "delete_vanished", "Delete their reports", &[])
+            .await;
 
         let offer = "Read crashes against this repository";
         self.press(tracker, "use_repository", offer, &[]).await;

@@ -32,7 +32,10 @@ async fn a_duplicate_gets_one_comment_that_is_kept_up_to_date() {
         let expected = "**Nil pointer dereference** in `example.com/shop/cart.Add` at `Add.go:42`\n\n\
                         This crash is still open in #1. Please follow that issue for news of a fix.\n\n\
                         The same crash was reported before:\n\n- #1 (open)";
-        assert!(answer.ends_with(expected), "a private project's page is not linked: {answer}");
+        assert!(
+            answer.ends_with(expected),
+            "a private project's page is not linked: {answer}"
+        );
 
         let own = rig.world().comments[0].clone();
         rig.deliver(&rig.event("created", 3, Some(&own))).await;
@@ -282,8 +285,16 @@ async fn an_existing_issue_is_linked_and_unlinked() {
             .unwrap()
             .contains("/acme/shop/issues/new?title=")
     );
-    rig.open(&format!("This hurts.\n\n{}", draft["body"].as_str().unwrap())).await;
-    assert_eq!(rig.crash_count("Remove").await, 1, "the draft only quotes the crash");
+    rig.open(&format!(
+        "This hurts.\n\n{}",
+        draft["body"].as_str().unwrap()
+    ))
+    .await;
+    assert_eq!(
+        rig.crash_count("Remove").await,
+        1,
+        "the draft only quotes the crash"
+    );
     assert_eq!(
         listed().await[0]["number"],
         3,

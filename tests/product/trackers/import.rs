@@ -158,8 +158,12 @@ async fn an_import_waits_out_limits_and_errors() {
         rig.server.restart().await;
         rig.poll().await;
         assert_eq!(rig.reports().await, 7);
-        let is_poll = |line: &str| line.contains("/issues?") && (line.contains("since=") || line.contains("_after="));
-        let polls = (rig.world().requests.iter()).filter(|it| is_poll(&it.line)).count();
+        let is_poll = |line: &str| {
+            line.contains("/issues?") && (line.contains("since=") || line.contains("_after="))
+        };
+        let polls = (rig.world().requests.iter())
+            .filter(|it| is_poll(&it.line))
+            .count();
         assert_eq!(
             rig.world().count("/issues?") - polls,
             3 + 3,
@@ -352,10 +356,19 @@ async fn the_command_reads_a_list_from_gh_and_connecting_goes_on_from_it() {
         );
     }
     assert_eq!((rig.reports().await, rig.world().requests.len()), (2, 0));
-    let done = run(rig.server.command().args(["import", "--json", "--project", PROJECT]).arg(&file)).await;
+    let done = run(rig
+        .server
+        .command()
+        .args(["import", "--json", "--project", PROJECT])
+        .arg(&file))
+    .await;
     let printed: Value = serde_json::from_str(&done.stdout).unwrap();
     assert_eq!(
-        json!([printed["issue_count"], printed["duplicates"][0]["issues"][1]["number"], printed["likely_fixed"]]),
+        json!([
+            printed["issue_count"],
+            printed["duplicates"][0]["issues"][1]["number"],
+            printed["likely_fixed"]
+        ]),
         json!([2, 2, []])
     );
     rig.connect("read").await;

@@ -19,11 +19,19 @@ async fn the_cap_on_posts_trips_visibly_and_loses_nothing() {
 
     rig.world().change(1).close("not_planned");
     rig.announce("closed", 1).await;
-    assert!(rig.answer(2).contains("not planned"), "an edit does not wait");
+    assert!(
+        rig.answer(2).contains("not planned"),
+        "an edit does not wait"
+    );
     let stored = rig.submit("Remove", "v1.0.0").await;
     let cluster = stored["crashes"][0]["cluster_id"].as_str().unwrap();
     let filing = json!({"tracker": rig.field("id")});
-    rig.act(Method::POST, &format!("/api/v1/clusters/{cluster}/issues"), filing).await;
+    rig.act(
+        Method::POST,
+        &format!("/api/v1/clusters/{cluster}/issues"),
+        filing,
+    )
+    .await;
     assert_eq!(rig.world().issues.len(), 4, "nor does a person's filing");
 
     rig.act(Method::PATCH, &rig.path(""), json!({"posts_per_hour": 5}))
@@ -45,7 +53,11 @@ async fn a_refused_job_fails_visibly_until_it_is_retried() {
         (&job["summary"], &job["state"]),
         (&json!("Answer acme/shop#2"), &json!("failed"))
     );
-    assert!(rig.page("").await.contains("Answer acme/shop#2: The server answered 403"));
+    assert!(
+        rig.page("")
+            .await
+            .contains("Answer acme/shop#2: The server answered 403")
+    );
     let path = format!("/projects/{}/trackers", rig.field("project_id"));
     assert!(
         rig.server

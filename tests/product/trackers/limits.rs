@@ -3,7 +3,8 @@
 use super::fake::{Fault, day};
 use super::*;
 
-const SECONDS_TO_NEXT_POLL: &str = "SELECT extract(epoch FROM run_at - now())::bigint FROM jobs WHERE kind = 'sync'";
+const SECONDS_TO_NEXT_POLL: &str =
+    "SELECT extract(epoch FROM run_at - now())::bigint FROM jobs WHERE kind = 'sync'";
 
 #[tokio::test]
 async fn a_page_that_keeps_failing_costs_only_the_issue_at_fault() {
@@ -11,7 +12,9 @@ async fn a_page_that_keeps_failing_costs_only_the_issue_at_fault() {
         let mut rig = Rig::start(flavour).await;
         rig.world().page_size = Some(4);
         for number in 1..=14 {
-            rig.world().open_long_ago(&report(&format!("Step{number}"))).breaks_listing = number == 7;
+            rig.world()
+                .open_long_ago(&report(&format!("Step{number}")))
+                .breaks_listing = number == 7;
         }
         rig.connect("read").await;
         let view = rig.view("").await;
@@ -19,8 +22,17 @@ async fn a_page_that_keeps_failing_costs_only_the_issue_at_fault() {
             json!([view["report_count"], view["skipped_count"], view["import"]]),
             json!([13, 1, null])
         );
-        assert!(rig.page("").await.contains("failed to list, even one at a time: 1"));
-        assert_eq!(rig.world().count("page=3&pagination=keyset&per_page=4") + rig.world().count("per_page=4&page=3"), 1, "the pages grow again");
+        assert!(
+            rig.page("")
+                .await
+                .contains("failed to list, even one at a time: 1")
+        );
+        assert_eq!(
+            rig.world().count("page=3&pagination=keyset&per_page=4")
+                + rig.world().count("per_page=4&page=3"),
+            1,
+            "the pages grow again"
+        );
     }
 }
 
@@ -60,7 +72,13 @@ async fn with_no_token_polls_slow_down_to_fit_sixty_requests_an_hour() {
     let (pool, fake) = (server.pool().await, Fake::start(Flavour::Github).await);
     fake.world().allows_anonymous = true;
     fake.world().allowance = Some((60, 60));
-    let mut rig = Rig { server, pool, fake, flavour: Flavour::Github, tracker: Value::Null };
+    let mut rig = Rig {
+        server,
+        pool,
+        fake,
+        flavour: Flavour::Github,
+        tracker: Value::Null,
+    };
     let mut connection = rig.connection("read");
     connection["token"] = Value::Null;
     rig.begin(&connection).await;
@@ -69,7 +87,10 @@ async fn with_no_token_polls_slow_down_to_fit_sixty_requests_an_hour() {
     rig.poll().await;
     let cost = (rig.world().requests.len() - before) as i64;
     let wait = number(&rig.pool, SECONDS_TO_NEXT_POLL).await;
-    assert!((20..=30).contains(&(3600 * cost / wait)), "{cost} requests every {wait} s");
+    assert!(
+        (20..=30).contains(&(3600 * cost / wait)),
+        "{cost} requests every {wait} s"
+    );
 }
 
 #[tokio::test]
@@ -77,11 +98,19 @@ async fn a_secondary_limit_pauses_all_with_that_token_for_longer_each_time() {
     let rig = Rig::with_history(Flavour::Github, "read").await;
     let mut connection = rig.connection("read");
     connection["project"] = json!("neighbour");
-    json(rig.server.post_json("/api/v1/trackers", &connection).await, 201).await;
+    json(
+        rig.server.post_json("/api/v1/trackers", &connection).await,
+        201,
+    )
+    .await;
     rig.settle().await;
     let shortest_pause = "SELECT coalesce(min(extract(epoch FROM coalesce(paused_until, now()) - now())), 0)::bigint FROM trackers";
     for seconds in [60, 120, 240] {
-        rig.world().faults.push(Fault { when: "GET ", status: 429, ..Fault::default() });
+        rig.world().faults.push(Fault {
+            when: "GET ",
+            status: 429,
+            ..Fault::default()
+        });
         rig.poll().await;
         let pause = number(&rig.pool, shortest_pause).await;
         assert!((seconds / 2 + 1..=seconds).contains(&pause), "{pause}");
@@ -102,8 +131,20 @@ async fn gitlabs_weekly_listing_reads_only_threads_that_changed() {
     rig.connect("read").await;
     rig.world().comments.pop();
     rig.audit().await;
-    assert_eq!((rig.crash_count("Add").await, rig.crash_count("Remove").await), (1, 0));
+    assert_eq!(
+        (
+            rig.crash_count("Add").await,
+            rig.crash_count("Remove").await
+        ),
+        (1, 0)
+    );
     let world = rig.world();
-    assert_eq!((world.count("/issues/1/notes"), world.count("/issues/2/notes")), (1, 2));
+    assert_eq!(
+        (
+            world.count("/issues/1/notes"),
+            world.count("/issues/2/notes")
+        ),
+        (1, 2)
+    );
     assert_eq!(world.count("pagination=keyset"), 2);
 }

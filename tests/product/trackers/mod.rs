@@ -41,7 +41,10 @@ fn report(function: &str) -> String {
 
 /// The same, from an issue form that asks for the version.
 fn report_from(version: &str, function: &str) -> String {
-    format!("### Version\n\n{version}\n\n### Go version\n\n1.22.1\n\n### What happened?\n\n{}", report(function))
+    format!(
+        "### Version\n\n{version}\n\n### Go version\n\n1.22.1\n\n### What happened?\n\n{}",
+        report(function)
+    )
 }
 
 /// An archive of one file.
@@ -120,9 +123,13 @@ impl Rig {
     /// In the mode `comment`, with both labels, and with `Add` fixed in v1.2.0 by the issue 1.
     async fn with_fix(flavour: Flavour) -> Self {
         let mut rig = Self::start(flavour).await;
-        rig.world().open_long_ago(&report("Add")).close("completed").milestone = Some("v1.2.0");
+        rig.world()
+            .open_long_ago(&report("Add"))
+            .close("completed")
+            .milestone = Some("v1.2.0");
         rig.connect("comment").await;
-        rig.change(json!({"duplicate_label": "duplicate", "regression_label": "regression"})).await;
+        rig.change(json!({"duplicate_label": "duplicate", "regression_label": "regression"}))
+            .await;
         rig
     }
 
@@ -200,7 +207,8 @@ impl Rig {
     }
 
     async fn import_again(&self) {
-        self.act(Method::POST, &self.path("/import"), json!({})).await;
+        self.act(Method::POST, &self.path("/import"), json!({}))
+            .await;
     }
 
     async fn change(&self, settings: Value) {
@@ -208,12 +216,16 @@ impl Rig {
     }
 
     async fn sql(&self, statement: &str) {
-        sqlx::query(AssertSqlSafe(statement)).execute(&self.pool).await.unwrap();
+        sqlx::query(AssertSqlSafe(statement))
+            .execute(&self.pool)
+            .await
+            .unwrap();
     }
 
     /// Makes the weekly full listing due, and runs it.
     async fn audit(&self) {
-        self.sql("UPDATE trackers SET listed_at = now() - interval '8 days'").await;
+        self.sql("UPDATE trackers SET listed_at = now() - interval '8 days'")
+            .await;
         self.poll().await;
     }
 

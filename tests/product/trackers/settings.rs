@@ -202,7 +202,11 @@ async fn a_github_app_signs_in_with_its_key() {
     assert_eq!(claims["iss"], "4242");
     assert!(claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap() <= 600);
 
-    rig.world().faults.push(fake::Fault { when: "/issues?", status: 401, ..Default::default() });
+    rig.world().faults.push(fake::Fault {
+        when: "/issues?",
+        status: 401,
+        ..Default::default()
+    });
     rig.world().open(&report("Remove"));
     rig.poll().await;
     assert_eq!(
@@ -221,17 +225,31 @@ async fn a_stopped_import_says_so_and_its_address_can_be_mended() {
     rig.begin(&connection).await;
     rig.settle().await;
     for page in [rig.page("").await, rig.page("/import").await] {
-        assert!(page.contains("The import has stopped.") && !page.contains("Importing"), "{page}");
-        assert!(page.contains("should probably end in <code>/api/v3</code>"), "{page}");
+        assert!(
+            page.contains("The import has stopped.") && !page.contains("Importing"),
+            "{page}"
+        );
+        assert!(
+            page.contains("should probably end in <code>/api/v3</code>"),
+            "{page}"
+        );
     }
 
     let (other, api_url) = (Fake::start(Flavour::Github).await, rig.world().api_url());
     let moved = json!({"api_url": format!("{}/api/v3", other.url)});
     json(rig.call(Method::PATCH, &rig.path(""), moved).await, 422).await;
     let owner = rig.server.user("ada", &[(PROJECT, "owner")]).await;
-    assert!(!owner.page(&format!("/trackers/{}", rig.field("id"))).await.body.contains(r#"name="api_url""#));
+    assert!(
+        !owner
+            .page(&format!("/trackers/{}", rig.field("id")))
+            .await
+            .html
+            .contains(r#"name="api_url""#)
+    );
     let form = json!({"action": "settings", "api_url": api_url});
-    let saving = rig.server.request(Method::POST, &format!("/trackers/{}", rig.field("id")));
+    let saving = rig
+        .server
+        .request(Method::POST, &format!("/trackers/{}", rig.field("id")));
     assert_eq!(saving.form(&form).send().await.unwrap().status(), 200);
     rig.settle().await;
     assert_eq!((rig.reports().await, other.world().requests.len()), (1, 0));
@@ -247,13 +265,28 @@ async fn gitlab_with_no_token_imports_the_issues_and_says_that_comments_are_left
     connection["token"] = Value::Null;
     rig.begin(&connection).await;
     rig.settle().await;
-    let test = async || json(rig.call(Method::POST, &rig.path("/test"), json!({})).await, 200).await;
-    assert!(test().await["detail"].as_str().unwrap().contains("but not their comments"));
+    let test = async || {
+        json(
+            rig.call(Method::POST, &rig.path("/test"), json!({})).await,
+            200,
+        )
+        .await
+    };
+    assert!(
+        test().await["detail"]
+            .as_str()
+            .unwrap()
+            .contains("but not their comments")
+    );
     assert_eq!((rig.reports().await, rig.jobs().await.len()), (1, 0));
     assert!(rig.page("").await.contains("Comments are not read"));
 
     rig.change(json!({"token": "a-wrong-token"})).await;
-    assert_eq!(test().await["ok"], false, "the issues are open to all, and the notes are not");
+    assert_eq!(
+        test().await["ok"],
+        false,
+        "the issues are open to all, and the notes are not"
+    );
     rig.change(json!({"token": TOKEN})).await;
     rig.import_again().await;
     assert_eq!(rig.reports().await, 2);
@@ -269,16 +302,35 @@ async fn a_triager_sees_the_duplicates_and_links_an_issue_by_its_address() {
     triager.page(&list).await.assert_says(200, "acme/shop#2");
 
     let stored = rig.submit("Remove", "v1.0.0").await;
-    let cluster = format!("/clusters/{}", stored["crashes"][0]["cluster_id"].as_str().unwrap());
+    let cluster = format!(
+        "/clusters/{}",
+        stored["crashes"][0]["cluster_id"].as_str().unwrap()
+    );
     let link = async |typed: &str| {
         let form = json!({"action": "link", "tracker": rig.field("id"), "number": typed});
-        let request = rig.server.request(Method::POST, &format!("{cluster}/issues"));
-        request.form(&form).send().await.unwrap().text().await.unwrap()
+        let request = rig
+            .server
+            .request(Method::POST, &format!("{cluster}/issues"));
+        request
+            .form(&form)
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
     };
     let home = &rig.fake.url;
-    assert!(link(&format!("{home}/acme/till/issues/2")).await.contains("not an issue of acme/shop"));
+    assert!(
+        link(&format!("{home}/acme/till/issues/2"))
+            .await
+            .contains("not an issue of acme/shop")
+    );
     link(&format!("{home}/acme/shop/issues/2#issuecomment-7")).await;
     link("acme/shop#1").await;
-    let linked = rig.server.get_json(&format!("/api/v1{cluster}/issues")).await;
+    let linked = rig
+        .server
+        .get_json(&format!("/api/v1{cluster}/issues"))
+        .await;
     assert_eq!(linked["issues"].as_array().unwrap().len(), 2);
 }

@@ -228,8 +228,12 @@ impl World {
         let (name, has_issues) = (self.name(), !self.are_issues_off);
         let page = format!("{}/{name}", self.url);
         match self.flavour {
-            Flavour::Github => json!({"id": 77, "full_name": name, "html_url": page, "private": self.is_private, "has_issues": has_issues}),
-            Flavour::Gitlab => json!({"id": 77, "path_with_namespace": name, "web_url": page, "issues_enabled": has_issues}),
+            Flavour::Github => {
+                json!({"id": 77, "full_name": name, "html_url": page, "private": self.is_private, "has_issues": has_issues})
+            }
+            Flavour::Gitlab => {
+                json!({"id": 77, "path_with_namespace": name, "web_url": page, "issues_enabled": has_issues})
+            }
         }
     }
 
@@ -256,7 +260,11 @@ impl World {
                 "labels": issue.labels, "confidential": issue.is_confidential, "user_notes_count": comments,
             }),
         };
-        json["title"] = json!(issue.title.map_or(format!("Trouble <b>{number}</b>"), str::to_owned));
+        json["title"] = json!(
+            issue
+                .title
+                .map_or(format!("Trouble <b>{number}</b>"), str::to_owned)
+        );
         (json["user"], json["author"]) = (json!({"login": "ada"}), json!({"id": 1}));
         json["milestone"] = json!(issue.milestone.map(|title| json!({"title": title})));
         json["created_at"] = json!(issue.created_at);

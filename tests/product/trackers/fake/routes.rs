@@ -32,9 +32,12 @@ impl World {
         }
         match self.files.get(path).cloned() {
             Some(File::Bytes(bytes)) => return bytes.into_response(),
-            Some(File::Redirect(to)) => return (StatusCode::FOUND, [("location", to)]).into_response(),
+            Some(File::Redirect(to)) => {
+                return (StatusCode::FOUND, [("location", to)]).into_response();
+            }
             Some(File::Endless) => {
-                let piece = Ok::<_, std::convert::Infallible>(Bytes::from("a line\n".repeat(10_000)));
+                let piece =
+                    Ok::<_, std::convert::Infallible>(Bytes::from("a line\n".repeat(10_000)));
                 return Body::from_stream(futures_util::stream::repeat(piece)).into_response();
             }
             None => {}
@@ -48,14 +51,22 @@ impl World {
         let (is_authorised, roots) = match self.flavour {
             Flavour::Github => (
                 token("authorization") == Some(&format!("Bearer {TOKEN}")),
-                [format!("/api/v3/repos/{}", self.name()), "/api/v3/repositories/77".into()],
+                [
+                    format!("/api/v3/repos/{}", self.name()),
+                    "/api/v3/repositories/77".into(),
+                ],
             ),
             Flavour::Gitlab => (
                 token("private-token") == Some(TOKEN),
-                ["/api/v4/projects/acme%2Fshop".into(), "/api/v4/projects/77".into()],
+                [
+                    "/api/v4/projects/acme%2Fshop".into(),
+                    "/api/v4/projects/77".into(),
+                ],
             ),
         };
-        let below = roots.iter().find_map(|root| path.strip_prefix(root.as_str()));
+        let below = roots
+            .iter()
+            .find_map(|root| path.strip_prefix(root.as_str()));
         let is_open = self.allows_anonymous && method == Method::GET && !path.ends_with("/notes");
         match (below, path) {
             (Some("/installation"), _) => Json(json!({"id": 5})).into_response(),
@@ -63,8 +74,13 @@ impl World {
                 Json(json!({"token": TOKEN})).into_response()
             }
             _ if !is_authorised && !is_open => failure(401),
-            (None, "/api/v3/repos/acme/shop") => Json(json!({"id": 78, "full_name": "acme/shop"})).into_response(),
-            (None, "/api/v3/repos/acme/shop/issues" | "/api/v3/repos/acme/shop/issues/comments") => Json(json!([])).into_response(),
+            (None, "/api/v3/repos/acme/shop") => {
+                Json(json!({"id": 78, "full_name": "acme/shop"})).into_response()
+            }
+            (
+                None,
+                "/api/v3/repos/acme/shop/issues" | "/api/v3/repos/acme/shop/issues/comments",
+            ) => Json(json!([])).into_response(),
             (_, "/api/v3/repositories/88/issues/9") => Json(
                 json!({"number": 9, "html_url": format!("{}/acme/shop-ui/issues/9", self.url)}),
             )
@@ -124,7 +140,9 @@ impl World {
                 let listed = (self.comments.iter()).filter(|comment| {
                     (number == 0 || comment.number == number) && Some(comment.updated_at) >= since
                 });
-                return self.page(listed.collect(), uri, query, |it| Some(self.comment_json(it)));
+                return self.page(listed.collect(), uri, query, |it| {
+                    Some(self.comment_json(it))
+                });
             }
             (_, "GET", ["issues", _]) => self.issue_json(number),
             (_, "POST", ["issues"]) => {
@@ -184,9 +202,17 @@ impl World {
     }
 
     /// It fails if an item has no JSON.
-    fn page<T>(&self, all: Vec<&T>, uri: &Uri, query: HashMap<String, String>, json: impl Fn(&T) -> Option<Value>) -> Response {
+    fn page<T>(
+        &self,
+        all: Vec<&T>,
+        uri: &Uri,
+        query: HashMap<String, String>,
+        json: impl Fn(&T) -> Option<Value>,
+    ) -> Response {
         let mut query = std::collections::BTreeMap::from_iter(query);
-        let asked = query.get("per_page").map_or(usize::MAX, |size| size.parse().unwrap());
+        let asked = query
+            .get("per_page")
+            .map_or(usize::MAX, |size| size.parse().unwrap());
         let size = asked.min(self.page_size.unwrap_or(PAGE_SIZE));
         let page: usize = query.get("page").map_or(1, |page| page.parse().unwrap());
         query.insert("page".into(), (page + 1).to_string());
@@ -211,10 +237,25 @@ fn failure(status: u16) -> Response {
 }
 
 /// Adds ETags and the rate limit to the API's answers.
-pub async fn handle(State(world): State<Arc<Mutex<World>>>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+pub async fn handle(
+    State(world): State<Arc<Mutex<World>>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let (is_api, is_read) = (uri.path().starts_with("/api/"), method == Method::GET);
-    let is_spent = is_api && world.lock().unwrap().allowance.is_some_and(|(_, left)| left == 0);
-    let response = if is_spent { failure(403) } else { respond(&world, method, uri, headers.clone(), body).await };
+    let is_spent = is_api
+        && world
+            .lock()
+            .unwrap()
+            .allowance
+            .is_some_and(|(_, left)| left == 0);
+    let response = if is_spent {
+        failure(403)
+    } else {
+        respond(&world, method, uri, headers.clone(), body).await
+    };
     if !is_api {
         return response;
     }
@@ -223,8 +264,14 @@ pub async fn handle(State(world): State<Arc<Mutex<World>>>, method: Method, uri:
     let mut world = world.lock().unwrap();
     let mut cost = 1;
     if is_read && head.status == StatusCode::OK {
-        let etag = format!("\"{}\"", hex::encode(ring::digest::digest(&ring::digest::SHA256, &body)));
-        if headers.get("if-none-match").is_some_and(|sent| *sent == etag) {
+        let etag = format!(
+            "\"{}\"",
+            hex::encode(ring::digest::digest(&ring::digest::SHA256, &body))
+        );
+        if headers
+            .get("if-none-match")
+            .is_some_and(|sent| *sent == etag)
+        {
             (head.status, body) = (StatusCode::NOT_MODIFIED, Bytes::new());
             world.unchanged_count += 1;
             cost = i64::from(!headers.contains_key("authorization"));
@@ -235,12 +282,19 @@ pub async fn handle(State(world): State<Arc<Mutex<World>>>, method: Method, uri:
         *left = (*left - cost).max(0);
         head.headers.insert("x-ratelimit-limit", (*limit).into());
         head.headers.insert("x-ratelimit-remaining", (*left).into());
-        head.headers.insert("x-ratelimit-reset", (Utc::now().timestamp() + 3600).into());
+        head.headers
+            .insert("x-ratelimit-reset", (Utc::now().timestamp() + 3600).into());
     }
     Response::from_parts(head, body.into())
 }
 
-async fn respond(world: &Mutex<World>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn respond(
+    world: &Mutex<World>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     let fault = {
         let mut world = world.lock().unwrap();
         let line = format!("{method} {uri}");
