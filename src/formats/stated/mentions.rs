@@ -17,6 +17,8 @@ const LONGEST_VERSION: usize = 100;
 const MOST_MENTIONS: usize = 200;
 /// A heading or a command speaks for this many lines of text.
 const FIELD_LINES: u32 = 12;
+/// The command that crashed is looked for in this many lines before the crash.
+const COMMAND_LINES: usize = 4;
 
 /// The first group leaves out what does not order a release, such as `-linux-amd64`.
 static VERSION: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,7 +62,12 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
     let mut traces = Vec::from_iter(crashes.iter().flat_map(|crash| &crash.source_lines));
     traces.sort_by_key(|span| span.first);
     let mut traces = traces.into_iter().peekable();
-    let names = LazyCell::new(|| Names::new(program.project, crashes));
+    let names = LazyCell::new(|| {
+        let mut names = Names::new(program.project, crashes);
+        names.add(command_before(text, crashes).unwrap_or_default());
+        names
+    });
+    let mut is_fenced = false;
     let (mut field, mut is_in_comment) = (None::<Field>, false);
     // Headings are read only once a version follows them, since most texts have none.
     let mut unread = Vec::new();
@@ -72,7 +79,10 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
             continue;
         }
         let line = without_comment(line, &mut is_in_comment).trim_end();
-        if !line.contains(char::is_alphanumeric) || line.trim_start().starts_with("```") {
+        let is_fence = line.trim_start().starts_with("```");
+        is_fenced ^= is_fence;
+        // The output of `uname -a` has the host's name before the kernel's version.
+        if !line.contains(char::is_alphanumeric) || is_fence || line.contains(" SMP ") {
             continue;
         }
         let line = super::clip(line, LONGEST_LINE);
@@ -84,7 +94,7 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
         for earlier in unread.drain(..).skip(near) {
             field = heading(earlier, &names).unwrap_or_else(|| aged(field));
         }
-        read_line(line, &names, &mut field, |version, certainty| {
+        read_line((line, is_fenced), &names, &mut field, |version, certainty| {
             found.push(Mention {
                 version,
                 line: number,
@@ -100,6 +110,29 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
     }
     found.sort_by_key(|it| it.line);
     found
+}
+
+/// The program that was started at a shell's prompt just before the first crash. Its name may not be
+/// its repository's.
+fn command_before<'a>(text: &'a str, crashes: &[Crash]) -> Option<&'a str> {
+    static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^(?:\S+[$#>%]|\s?[$%❯➜]) (?:sudo )?(?:\S*[/\\])?([\w-]+)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let start = crashes.first()?.source_lines.first()?.first as usize;
+    let near = text.lines().take(start.saturating_sub(1)).skip(start.saturating_sub(COMMAND_LINES + 1));
+    let command = near.filter_map(|line| PROMPT.captures(line)?.get(1)).last()?;
+    Some(command.as_str()).filter(|name| kind_of(&name.to_lowercase()).is_none())
+}
+
+/// The version that stands alone in brackets, as in "It crashes (v1.2.3)", unless another
+/// program's name comes before it.
+pub fn in_brackets(text: &str) -> Option<&str> {
+    let found = VERSION.find_iter(text).find(|it| {
+        text[..it.start()].ends_with(['(', '[']) && text[it.end()..].starts_with([')', ']'])
+    })?;
+    let is_alone = VERSION.find_iter(text).count() == 1 && !has(&words_of(text), Kind::Other);
+    (is_alone && found.as_str().starts_with('v')).then_some(found.as_str())
 }
 
 pub fn without_versions(text: &str) -> String {
@@ -165,6 +198,8 @@ fn heading(line: &str, names: &Names) -> Option<Option<Field>> {
         return None;
     }
     let owner = match owner_of_question(&words, names) {
+        // A sentence that merely ends in "version:" asks for none.
+        Some(Owner::Unknown) if !is_short && !line.contains('?') => return Some(None),
         Some(owner) => owner,
         // As in "Client:", which docker prints under the command.
         None if names.owner_before(&words) == Owner::Unnamed => return None,
@@ -192,12 +227,12 @@ fn owner_of_question(words: &[String], names: &Names) -> Option<Owner> {
 }
 
 fn read_line(
-    line: &str,
+    (line, is_fenced): (&str, bool),
     names: &Names,
     field: &mut Option<Field>,
     mut take: impl FnMut(String, Certainty),
 ) {
-    let mut done = 0;
+    let (mut done, mut is_of_another) = (0, false);
     for found in VERSION.find_iter(line) {
         let (before, after) = (&line[..found.start()], &line[found.end()..]);
         let Some(version) = standalone(before, found.as_str(), after) else {
@@ -215,10 +250,14 @@ fn read_line(
         let place = Place {
             label: words_of(last_sentence(lead)),
             tail: words_of(sentence_end),
-            is_config: is_config_key(lead) && !version.starts_with('v'),
+            is_config: is_config_key(lead) && !version.starts_with('v') && (is_fenced || line.starts_with(' ')),
             has_patch: version.matches('.').count() > 1,
         };
-        let is_denied = has(&words_of(sentence_start), Kind::Denial)
+        // As in "Kubernetes: client 1.29.1, server 1.30.2".
+        let owner = names.owner_before(&place.label);
+        is_of_another = owner == Owner::Other || is_of_another && owner == Owner::Unnamed;
+        let is_denied = is_of_another && names.owner_after(&place.tail) != Owner::Program
+            || has(&words_of(sentence_start), Kind::Denial)
             || has(&place.tail, Kind::Denial)
             || sentence_start.contains("e.g")
             || place.is_upgraded_from();
@@ -237,8 +276,8 @@ fn last_sentence(text: &str) -> &str {
 
 /// As in a chart or a compose file.
 fn is_config_key(lead: &str) -> bool {
-    let lead = lead.trim_matches([' ', '\t', '"', '\'', ':', '=']);
-    lead == "version" || lead == "tag"
+    let key = lead.trim_matches([' ', '\t', '"', '\'', ':', '=']);
+    lead.contains([':', '=']) && (key == "version" || key == "tag")
 }
 
 /// The version, unless it is part of an address, a path, a measure or a range.

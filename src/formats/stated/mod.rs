@@ -77,6 +77,7 @@ pub fn release_in_title(title: &str, program: Program<'_>) -> Option<String> {
     let opens_it = (title.trim_start_matches('v')).starts_with(|it: char| it.is_ascii_digit());
     let label = if opens_it { "On " } else { "" };
     stated_release(&format!("{label}{title}"), &[], program)
+        .or_else(|| mentions::in_brackets(title).map(str::to_owned))
 }
 
 /// The version in a reply that says nothing else, such as "I am on 1.2.3". A longer one may as well

@@ -53,6 +53,8 @@ fn the_programs_version_is_found_among_others() {
         ("image: registry.example.com/acme/shop:v1.4.2", "v1.4.2"),
         ("shop-v1.4.2-linux-amd64 crashes", "v1.4.2"),
         ("### Version\n<!-- e.g.\n1.0.0 -->\n1.4.2rc1", "1.4.2-rc1"),
+        ("version: 1.4.2", "1.4.2"),
+("It broke with the newest version:\nVersion: v1.4.2", "v1.4.2"),
         ("### Version\n\nsp version 1.4.2", "1.4.2"),
         ("Version: v1.4.2-3-g1a2b3c4", "v1.4.2-3-g1a2b3c4"),
         (
@@ -76,7 +78,9 @@ fn a_doubtful_version_is_not_given() {
         "This was fixed in shop 1.4.2.",
         "It has crashed since 1.2.0.",
         "shop >= 1.4.2, shop 1.4.x, shop 1.4+",
-        "version: 3.8.0\nservices: {}",
+        "```\nversion: 3.8.0\nservices: {}\n```",
+"Linux shop 6.1.0-4-amd64 #1 SMP x86_64 GNU/Linux",
+"Kubernetes: client v1.29.1 server v1.30.2",
         "Version: 0.0.0-dev",
         "See https://example.com/shop/v1.4.2 for more.",
     ] {
@@ -131,7 +135,9 @@ fn a_title_may_open_with_its_version() {
     ] {
         assert_eq!(read(title).as_deref(), Some("1.4.2"), "{title}");
     }
+    assert_eq!(read("It crashes (v1.4.2)").as_deref(), Some("v1.4.2"));
     for title in [
+        "It crashes on Kubernetes (v1.30.2)",
         "Panic on Ubuntu 22.04.3",
         "2.5 GB file crashes it",
         "Panic since 1.4.2",
@@ -154,4 +160,11 @@ fn only_a_bare_reply_states_a_version() {
     ] {
         assert_eq!(read(reply), None, "{reply}");
     }
+}
+
+#[test]
+fn the_command_that_crashed_names_the_program() {
+    let text = |command| format!("sp version: 1.4.2\n\n$ {command} add\nCRASH");
+    assert_eq!(releases(&text("sudo ./sp"), &[]), [Some("1.4.2".into())]);
+    assert_eq!(releases(&text("make"), &[]), [None]);
 }

@@ -15,6 +15,8 @@ const LONGEST_NAME: usize = 4;
 const MOST_CRASHES: usize = 4;
 const PREFIXES: [&str; 4] = ["go-", "terraform-provider-", "packer-plugin-", "pulumi-"];
 const SUFFIXES: [&str; 3] = ["-go", "-cli", "-server"];
+/// Reporters call `shop-operator` "the operator".
+const ROLES: [&str; 6] = ["agent", "controller", "driver", "exporter", "operator", "proxy"];
 
 /// The sections of `words.txt`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +87,8 @@ impl Names {
                 let is_main = frame.package.as_deref() == Some("main");
                 let file = frame.file.as_deref().filter(|_| is_main);
                 let below = file.and_then(|file| file.rsplit_once("cmd/")?.1.split_once('/'));
-                names.add(below.map_or("", |(binary, _)| binary));
+                let folder = file.and_then(|file| file.rsplit('/').nth(1));
+                names.add(below.map(|(binary, _)| binary).or(folder).unwrap_or_default());
             }
         }
         names
@@ -101,10 +104,13 @@ impl Names {
         self.add(name);
         let short = PREFIXES.iter().filter_map(|it| name.strip_prefix(it));
         let short = short.chain(SUFFIXES.iter().filter_map(|it| name.strip_suffix(it)));
-        short.for_each(|name| self.add(name));
+        let role = name.rsplit(['-', '_']).next().filter(|it| ROLES.contains(it));
+        // As `shop2` goes by "shop".
+        let unnumbered = name.trim_end_matches(|it: char| it.is_ascii_digit());
+        (short.chain(role).chain([unnumbered])).for_each(|name| self.add(name));
     }
 
-    fn add(&mut self, name: &str) {
+    pub fn add(&mut self, name: &str) {
         let name = words_of(name).concat();
         if name.len() > 1 && name != "main" && kind_of(&name).is_none_or(|it| it == Kind::Other) {
             self.0.insert(name);

@@ -88,7 +88,7 @@ async fn an_import_reads_every_page_and_posts_nothing() {
             (&json!(8), &json!(7), &Value::Null)
         );
         assert_eq!(rig.world().writes(), 0);
-        assert_eq!(duplicates(&rig).await, json!([[7, 8], [2, 3]]));
+        assert_eq!(duplicates(&rig).await, json!([[8, 7], [2, 3]]), "7 got its crash after 8 was opened");
         assert_eq!(
             rig.cluster("Add").await,
             Some(("resolved".into(), vec!["v1.2.0".into()], 1))

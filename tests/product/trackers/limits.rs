@@ -27,12 +27,9 @@ async fn a_page_that_keeps_failing_costs_only_the_issue_at_fault() {
                 .await
                 .contains("failed to list, even one at a time: 1")
         );
-        assert_eq!(
-            rig.world().count("page=3&pagination=keyset&per_page=4")
-                + rig.world().count("per_page=4&page=3"),
-            1,
-            "the pages grow again"
-        );
+        let world = rig.world();
+        let single = world.requests.iter().filter(|it| it.line.contains("per_page=1&") || it.line.ends_with("per_page=1"));
+        assert_eq!(single.count(), 2, "the pages grow again");
     }
 }
 

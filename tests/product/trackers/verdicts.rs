@@ -152,9 +152,9 @@ async fn a_bare_message_is_asked_for_its_trace_if_the_owner_wishes() {
 async fn with_source() -> Rig {
     let mut rig = Rig::start(Flavour::Github).await;
     rig.connect("comment").await;
-    rig.server
-        .attach(PROJECT, &shop::repository(&shop::fixed_history()))
-        .await;
+        let (mut history, fixed) = (shop::history(), shop::moved_down(&shop::guarded(CART), 20));
+    history.commit(shop::FIX, &[("cart/cart.go", &fixed)]).tag("v1.0.1");
+    rig.server.attach(PROJECT, &shop::repository(&history)).await;
     rig
 }
 
@@ -181,7 +181,7 @@ async fn a_likely_fix_is_named_only_where_the_code_is_public_and_the_owner_wishe
 
     rig.change(json!({"says_likely_fixed": false})).await;
     rig.poll().await;
-    let said = [rig.world().answers(number), vec![rig.answer(second)]].concat();
+    let said = [number, second].map(|it| rig.world().answers(it)).concat();
     assert!(said.iter().all(|it| !it.contains("Likely")), "{said:?}");
 }
 
@@ -201,8 +201,7 @@ async fn a_version_that_the_lines_do_not_fit_raises_no_alarm() {
         "{answer}"
     );
     assert_eq!(
-        (rig.world().writes(), rig.status("Total").await.as_str()),
-        (1, "resolved")
+        (rig.status("Total").await.as_str(), rig.world().writes()), ("resolved", 1)
     );
 
     let check = async |text: &str| {
