@@ -1,6 +1,8 @@
 //! A payload to crashes, with its secrets removed.
 
 mod decode;
+pub mod line_index;
+pub mod line_labels;
 mod payload;
 pub mod payload_marker;
 mod reader;
@@ -9,6 +11,7 @@ pub mod stated;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod watch;
 
 pub use decode::DecodeError;
 #[cfg(test)]

@@ -12,6 +12,7 @@ pub enum JobKind {
     Answer,
     FileIssue,
     Notify,
+    CheckAlerts,
     ApplyRules,
     DeleteProject,
     ReadSource,

@@ -2,6 +2,7 @@
 
 mod access;
 mod address;
+pub mod alert;
 pub mod code;
 mod decision;
 mod fix;
@@ -10,9 +11,11 @@ mod headline;
 mod ids;
 mod issue;
 mod job;
+pub mod labels;
 mod project;
 mod repository;
 mod status;
+mod tally;
 mod tracker;
 mod work_out;
 
@@ -27,9 +30,11 @@ pub use headline::Headline;
 pub use ids::*;
 pub use issue::{FileLink, IssueFacts, IssueState, IssueVersions, LinkedIssue, StoredIssue};
 pub use job::JobKind;
-pub use project::{Project, ProjectSet, WebhookFormat};
+pub use labels::Labels;
+pub use project::{Project, ProjectSet};
 pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
+pub use tally::Tally;
 pub use tracker::{Idle, Mode, Paging, Pass, PassKind, Stage, Tracker, TrackerKind};
 
 pub use work_out::{Outcome, work_out};

@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod alerts;
 mod backup;
 mod browser;
 mod bundles;
@@ -14,10 +15,13 @@ mod demo;
 mod durability;
 mod embedded;
 mod evaluate;
+mod first_steps;
 mod forms;
 mod harness;
+mod install;
 mod limits;
 mod lists;
+mod occurrences;
 mod pages;
 mod parse;
 mod project_names;
@@ -34,3 +38,4 @@ mod status;
 mod submit;
 mod trackers;
 mod twins;
+mod watch;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use chrono::{Timelike, Utc};
 
+use crate::app::alerts::ignores::reopen_overdue;
 use crate::app::ingest::deleting::drop_old_texts;
 use crate::app::ingest::indexing::index_backlog;
 use crate::app::{App, Result, source};
 use crate::model::ClusterId;
 use crate::store::access::{credentials, rates};
-use crate::store::ingest::counts;
+use crate::store::ingest::{counts, marks};
 use crate::store::{form_receipts, jobs};
 
 const INTERVAL_SECONDS: u32 = 600;
@@ -38,8 +39,10 @@ async fn do_chores(app: &App) -> Result<()> {
     rates::remove_expired(&mut app.db().await?).await?;
     credentials::remove_expired(&mut app.db().await?).await?;
     form_receipts::remove_expired(&mut app.db().await?).await?;
+    marks::remove_expired(&mut app.db().await?).await?;
     jobs::tidy(&mut app.db().await?).await?;
     source::tidy(app).await?;
+    reopen_overdue(app).await?;
     advance_trends(app).await?;
     drop_old_texts(app).await
 }

@@ -2,6 +2,7 @@
 
 pub mod deletion;
 pub mod edits;
+pub mod first_steps;
 pub mod members;
 pub mod rules;
 pub mod settings;

@@ -6,6 +6,7 @@ mod cluster;
 mod cluster_issues;
 mod clusters;
 mod code;
+mod connect;
 mod crash_card;
 mod excerpt;
 mod failure;
@@ -18,6 +19,7 @@ mod reports;
 mod respond;
 mod rows;
 mod settings;
+mod spread;
 mod stack;
 mod words;
 
@@ -36,7 +38,8 @@ pub fn router() -> Router<WebApp> {
     Router::new()
         .route("/", paste.layer(DefaultBodyLimit::disable()))
         .route("/overview", get(overview::show))
-        .route("/dependencies", get(overview::dependencies))
+        .route("/connect", get(connect::show).post(connect::make_token))
+.route("/dependencies", get(overview::dependencies))
         .route("/clusters", get(clusters::list).post(actions::bulk))
         .route("/clusters/{id}", get(cluster::show))
         .route("/clusters/{id}/state", post(actions::change_state))

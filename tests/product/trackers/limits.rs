@@ -28,7 +28,10 @@ async fn a_page_that_keeps_failing_costs_only_the_issue_at_fault() {
                 .contains("failed to list, even one at a time: 1")
         );
         let world = rig.world();
-        let single = world.requests.iter().filter(|it| it.line.contains("per_page=1&") || it.line.ends_with("per_page=1"));
+        let single = world
+            .requests
+            .iter()
+            .filter(|it| it.line.contains("per_page=1&") || it.line.ends_with("per_page=1"));
         assert_eq!(single.count(), 2, "the pages grow again");
     }
 }

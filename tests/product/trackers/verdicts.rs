@@ -152,9 +152,13 @@ async fn a_bare_message_is_asked_for_its_trace_if_the_owner_wishes() {
 async fn with_source() -> Rig {
     let mut rig = Rig::start(Flavour::Github).await;
     rig.connect("comment").await;
-        let (mut history, fixed) = (shop::history(), shop::moved_down(&shop::guarded(CART), 20));
-    history.commit(shop::FIX, &[("cart/cart.go", &fixed)]).tag("v1.0.1");
-    rig.server.attach(PROJECT, &shop::repository(&history)).await;
+    let (mut history, fixed) = (shop::history(), shop::moved_down(&shop::guarded(CART), 20));
+    history
+        .commit(shop::FIX, &[("cart/cart.go", &fixed)])
+        .tag("v1.0.1");
+    rig.server
+        .attach(PROJECT, &shop::repository(&history))
+        .await;
     rig
 }
 
@@ -201,7 +205,8 @@ async fn a_version_that_the_lines_do_not_fit_raises_no_alarm() {
         "{answer}"
     );
     assert_eq!(
-        (rig.status("Total").await.as_str(), rig.world().writes()), ("resolved", 1)
+        (rig.status("Total").await.as_str(), rig.world().writes()),
+        ("resolved", 1)
     );
 
     let check = async |text: &str| {
