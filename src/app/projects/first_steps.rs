@@ -26,7 +26,9 @@ pub async fn first_steps(app: &App, caller: &Caller, project: &str) -> Result<Fi
     };
     Ok(FirstSteps {
         has_report: !report_search::find(db, &any).await?.is_empty(),
-        project_id: caller.may(Action::Manage, project.id).then_some(project.public_id),
+        project_id: caller
+            .may(Action::Manage, project.id)
+            .then_some(project.public_id),
         project: project.name,
     })
 }

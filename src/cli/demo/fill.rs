@@ -81,15 +81,23 @@ impl Demo<'_> {
     async fn submit(&self, crash: GeneratedCrash) -> Result<(usize, Option<String>)> {
         let age = TimeDelta::seconds((crash.age_in_days * 86_400.0) as i64);
         let spread = age.num_seconds();
-let labels = Labels {
-    environment: Some(if spread % 5 == 0 { "staging" } else { "production" }.into()),
-    host: Some(format!("web-{}", 1 + spread % 3)),
-    ..Labels::default()
-};
-let submission = Submission {
+        let labels = Labels {
+            environment: Some(
+                if spread % 5 == 0 {
+                    "staging"
+                } else {
+                    "production"
+                }
+                .into(),
+            ),
+            host: Some(format!("web-{}", 1 + spread % 3)),
+            ..Labels::default()
+        };
+        let submission = Submission {
             project: crash.project,
             details: Details {
-                release: Some(crash.release), labels,
+                release: Some(crash.release),
+                labels,
                 occurred_at: Some(Utc::now() - age),
                 ..Details::default()
             },

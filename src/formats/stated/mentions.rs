@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Program;
+use super::program::Program;
 use super::patterns::release_pattern;
 use super::words::{Kind, Names, Owner, has, kind_of, words_of};
 use crate::crash::Crash;
+use crate::formats::text::clip;
 use crate::go::release;
 
 const LONGEST_LINE: usize = 1000;
@@ -85,7 +86,7 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
         if !line.contains(char::is_alphanumeric) || is_fence || line.contains(" SMP ") {
             continue;
         }
-        let line = super::clip(line, LONGEST_LINE);
+        let line = clip(line, LONGEST_LINE);
         if !VERSION.is_match(line) {
             unread.push(line);
             continue;
@@ -94,13 +95,18 @@ pub fn mentions(text: &str, crashes: &[Crash], program: Program<'_>) -> Vec<Ment
         for earlier in unread.drain(..).skip(near) {
             field = heading(earlier, &names).unwrap_or_else(|| aged(field));
         }
-        read_line((line, is_fenced), &names, &mut field, |version, certainty| {
-            found.push(Mention {
-                version,
-                line: number,
-                certainty,
-            });
-        });
+        read_line(
+            (line, is_fenced),
+            &names,
+            &mut field,
+            |version, certainty| {
+                found.push(Mention {
+                    version,
+                    line: number,
+                    certainty,
+                });
+            },
+        );
         field = aged(field);
         if found.len() > MOST_MENTIONS {
             // So many are a list of something else, or a log of many starts.
@@ -120,8 +126,13 @@ fn command_before<'a>(text: &'a str, crashes: &[Crash]) -> Option<&'a str> {
         Regex::new(pattern).expect("the pattern is valid")
     });
     let start = crashes.first()?.source_lines.first()?.first as usize;
-    let near = text.lines().take(start.saturating_sub(1)).skip(start.saturating_sub(COMMAND_LINES + 1));
-    let command = near.filter_map(|line| PROMPT.captures(line)?.get(1)).last()?;
+    let near = text
+        .lines()
+        .take(start.saturating_sub(1))
+        .skip(start.saturating_sub(COMMAND_LINES + 1));
+    let command = near
+        .filter_map(|line| PROMPT.captures(line)?.get(1))
+        .last()?;
     Some(command.as_str()).filter(|name| kind_of(&name.to_lowercase()).is_none())
 }
 
@@ -250,12 +261,15 @@ fn read_line(
         let place = Place {
             label: words_of(last_sentence(lead)),
             tail: words_of(sentence_end),
-            is_config: is_config_key(lead) && !version.starts_with('v') && (is_fenced || line.starts_with(' ')),
+            is_config: is_config_key(lead)
+                && !version.starts_with('v')
+                && (is_fenced || line.starts_with(' ')),
             has_patch: version.matches('.').count() > 1,
         };
         // As in "Kubernetes: client 1.29.1, server 1.30.2".
         let owner = names.owner_before(&place.label);
-        is_of_another = owner == Owner::Other || is_of_another && owner == Owner::Unnamed;
+        let is_module = lead.split_whitespace().next_back().is_some_and(|it| it.contains('/'));
+        is_of_another = owner == Owner::Other || is_module && owner == Owner::Unknown || is_of_another && owner == Owner::Unnamed;
         let is_denied = is_of_another && names.owner_after(&place.tail) != Owner::Program
             || has(&words_of(sentence_start), Kind::Denial)
             || has(&place.tail, Kind::Denial)
@@ -280,7 +294,7 @@ fn is_config_key(lead: &str) -> bool {
     lead.contains([':', '=']) && (key == "version" || key == "tag")
 }
 
-/// The version, unless it is part of an address, a path, a measure or a range.
+/// The version, unless it is part of an address, a path, a measure or a range, or a flag's value.
 fn standalone(before: &str, found: &str, after: &str) -> Option<String> {
     let word_before = before
         .rsplit(char::is_whitespace)
@@ -300,7 +314,10 @@ fn standalone(before: &str, found: &str, after: &str) -> Option<String> {
     let is_inside = before.ends_with(|it: char| it.is_alphanumeric() || it == '.')
         || word_before.contains("://")
         || word_after.contains(".go");
-    if goes_on || is_range || is_inside {
+    let last_word = before.split_whitespace().next_back().unwrap_or_default();
+    let is_flags_value = last_word.len() == 2 && last_word.starts_with('-') && last_word != "-v"
+        && last_word.ends_with(char::is_alphabetic);
+    if goes_on || is_range || is_inside || is_flags_value {
         return None;
     }
     let mut version = found.to_ascii_lowercase();

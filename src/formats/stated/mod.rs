@@ -6,6 +6,7 @@
 
 mod mentions;
 mod patterns;
+mod program;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -17,27 +18,13 @@ use crate::crash::{Crash, ReleaseHint, ReleaseOrigin};
 use crate::go::release;
 use mentions::{Mention, mentions};
 pub use patterns::release_pattern;
+pub use program::Program;
 use words::{Names, Owner};
 
 /// Only so many bytes at the start of a text are searched. Further down a log, the program may
 /// have been upgraded since its banner.
 pub const PROSE_BYTES: usize = 256 * 1024;
 pub const LONGEST_REPLY: usize = 80;
-
-/// The program whose version is wanted.
-#[derive(Clone, Copy, Default)]
-pub struct Program<'a> {
-    project: &'a str,
-    patterns: &'a [String],
-}
-
-impl<'a> Program<'a> {
-    /// `project` is a name such as `kubernetes/kops`; the crashes' own frames give further ones.
-    /// `patterns` are an owner's regular expressions, whose first group is the version.
-    pub fn new(project: &'a str, patterns: &'a [String]) -> Self {
-        Self { project, patterns }
-    }
-}
 
 /// Gives a release to the crashes of `text` whose traces show none.
 pub fn add_stated_releases(crashes: &mut [Crash], text: &str, program: Program<'_>) {

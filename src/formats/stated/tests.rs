@@ -50,11 +50,14 @@ fn the_programs_version_is_found_among_others() {
         ("After upgrading from 1.3.0 to 1.4.2 it crashes.", "1.4.2"),
         ("It crashes on v1.4.2. It works with v1.3.0.", "v1.4.2"),
         ("I use 1.4.2 of shop with 3.1.0 of the gadget.", "1.4.2"),
-        ("image: registry.example.com/acme/shop:v1.4.2", "v1.4.2"),
+        ("image: registry.test/acme/shop:v1.4.2", "v1.4.2"),
         ("shop-v1.4.2-linux-amd64 crashes", "v1.4.2"),
         ("### Version\n<!-- e.g.\n1.0.0 -->\n1.4.2rc1", "1.4.2-rc1"),
         ("version: 1.4.2", "1.4.2"),
-("It broke with the newest version:\nVersion: v1.4.2", "v1.4.2"),
+        (
+            "It broke with the newest version:\nVersion: v1.4.2",
+            "v1.4.2",
+        ),
         ("### Version\n\nsp version 1.4.2", "1.4.2"),
         ("Version: v1.4.2-3-g1a2b3c4", "v1.4.2-3-g1a2b3c4"),
         (
@@ -79,9 +82,11 @@ fn a_doubtful_version_is_not_given() {
         "It has crashed since 1.2.0.",
         "shop >= 1.4.2, shop 1.4.x, shop 1.4+",
         "```\nversion: 3.8.0\nservices: {}\n```",
-"Linux shop 6.1.0-4-amd64 #1 SMP x86_64 GNU/Linux",
-"Kubernetes: client v1.29.1 server v1.30.2",
+        "Linux shop 6.1.0-4-amd64 #1 SMP x86_64 GNU/Linux",
+        "Kubernetes: client v1.29.1 server v1.30.2",
         "Version: 0.0.0-dev",
+"### Version\n\n./sp -t 1.30.2",
+"### Version\n\n- git.test/acme/gadget v0.3.1",
         "See https://example.com/shop/v1.4.2 for more.",
     ] {
         assert_release(prose, None);
@@ -131,6 +136,7 @@ fn a_title_may_open_with_its_version() {
     for title in [
         "[1.4.2] It crashes",
         "1.4.2: panic at start",
+"panic: runtime error: index out of range on 1.4.2",
         "Panic in shop 1.4.2",
     ] {
         assert_eq!(read(title).as_deref(), Some("1.4.2"), "{title}");

@@ -16,7 +16,14 @@ const MOST_CRASHES: usize = 4;
 const PREFIXES: [&str; 4] = ["go-", "terraform-provider-", "packer-plugin-", "pulumi-"];
 const SUFFIXES: [&str; 3] = ["-go", "-cli", "-server"];
 /// Reporters call `shop-operator` "the operator".
-const ROLES: [&str; 6] = ["agent", "controller", "driver", "exporter", "operator", "proxy"];
+const ROLES: [&str; 6] = [
+    "agent",
+    "controller",
+    "driver",
+    "exporter",
+    "operator",
+    "proxy",
+];
 
 /// The sections of `words.txt`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +62,8 @@ pub fn has(words: &[String], kind: Kind) -> bool {
 /// In lower case, with `GitVersion` as two words, and without numbers.
 pub fn words_of(text: &str) -> Vec<String> {
     let text = text.replace("Version", " version").replace("Info", " info");
+    // A panic's message does not speak of a container runtime.
+    let text = text.replace("runtime error", "panic");
     let words = text.split(|letter: char| !letter.is_alphanumeric());
     (words.filter(|word| word.starts_with(char::is_alphabetic)))
         .map(str::to_lowercase)
@@ -88,7 +97,12 @@ impl Names {
                 let file = frame.file.as_deref().filter(|_| is_main);
                 let below = file.and_then(|file| file.rsplit_once("cmd/")?.1.split_once('/'));
                 let folder = file.and_then(|file| file.rsplit('/').nth(1));
-                names.add(below.map(|(binary, _)| binary).or(folder).unwrap_or_default());
+                names.add(
+                    below
+                        .map(|(binary, _)| binary)
+                        .or(folder)
+                        .unwrap_or_default(),
+                );
             }
         }
         names
@@ -104,7 +118,10 @@ impl Names {
         self.add(name);
         let short = PREFIXES.iter().filter_map(|it| name.strip_prefix(it));
         let short = short.chain(SUFFIXES.iter().filter_map(|it| name.strip_suffix(it)));
-        let role = name.rsplit(['-', '_']).next().filter(|it| ROLES.contains(it));
+        let role = name
+            .rsplit(['-', '_'])
+            .next()
+            .filter(|it| ROLES.contains(it));
         // As `shop2` goes by "shop".
         let unnumbered = name.trim_end_matches(|it: char| it.is_ascii_digit());
         (short.chain(role).chain([unnumbered])).for_each(|name| self.add(name));

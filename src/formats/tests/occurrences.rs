@@ -64,7 +64,7 @@ fn a_loop_counts_each_time_and_a_copy_does_not() {
         ("a loop of that", (logged() + &raised_again()).repeat(3), 3),
         ("recovered again and again", logged().repeat(4), 4),
     ] {
-        let streamed = read_stream(text.as_bytes()).unwrap().crashes;
+        let streamed = read_stream(text.as_bytes(), Default::default()).unwrap().crashes;
         for crashes in [read(&text).crashes, streamed] {
             let counts = Vec::from_iter(crashes.iter().map(|it| it.occurrences));
             assert_eq!(counts, [expected], "{case}");

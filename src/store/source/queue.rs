@@ -130,7 +130,7 @@ pub(in crate::store) async fn recount(db: &mut Locked, keys: Vec<StackKey>) -> s
                DELETE FROM source_readings WHERE (group_id, stack_hash, release) IN (
                    SELECT group_id, stack_hash, release FROM found WHERE is_there IS NULL)
            )
-           INSERT INTO source_readings (group_id, stack_hash, release, project_id, module_version,
+           INSERT INTO source_readings AS r (group_id, stack_hash, release, project_id, module_version,
                read_at, reading, statement, is_likely_fixed, revisions, lineage, line, needs_review, first_seen, last_seen)
            SELECT f.group_id, stack_hash, release, project_id, f.module_version,
                read_at, reading, statement, is_likely_fixed IS TRUE, revisions, lineage, line, needs_review IS TRUE, (
@@ -145,7 +145,9 @@ pub(in crate::store) async fn recount(db: &mut Locked, keys: Vec<StackKey>) -> s
                ))
            FROM found f LEFT JOIN earlier USING (project_id, stack_hash, release) WHERE is_there
            ON CONFLICT (group_id, stack_hash, release) DO UPDATE SET
-               first_seen = excluded.first_seen, last_seen = excluded.last_seen, module_version = excluded.module_version
+               first_seen = excluded.first_seen, last_seen = excluded.last_seen, module_version = excluded.module_version,
+               generation = CASE WHEN excluded.last_seen > r.holds_until THEN least(r.generation, 0) - 1 ELSE r.generation END,
+               revisions = CASE WHEN excluded.last_seen > r.holds_until THEN NULL ELSE r.revisions END
            RETURNING project_id, generation <= 0 AS "is_due!""#,
         column(&keys, |key| key.group_id) as _,
         column(&keys, |key| &key.stack_hash[..]) as _,

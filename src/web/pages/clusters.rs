@@ -6,9 +6,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use strum::IntoEnumIterator;
 
-use crate::web::site::Client;
-use super::connect::Connect;
 use super::charts::Sparkline;
+use super::connect::Connect;
 use super::layout::Layout;
 use super::respond::{PAGE_SIZE, link, render};
 use super::words::{CountWords, TextWords, TimeWords};
@@ -17,6 +16,7 @@ use crate::app::browse::query::ClusterQuery;
 use crate::app::{Caller, Error, Result, browse};
 use crate::go::Class;
 use crate::model::Action;
+use crate::web::site::Client;
 use crate::web::state::WebApp;
 
 /// A value and its label.
@@ -61,8 +61,8 @@ struct ClustersPage {
     projects: Vec<String>,
     /// What is wrong with the search.
     mistake: Option<String>,
-/// For a project with no report.
-connect: Option<Connect>,
+    /// For a project with no report.
+    connect: Option<Connect>,
 }
 
 struct Select<'a> {
@@ -166,7 +166,9 @@ fn open_tab(query: &ClusterQuery) -> &str {
 
 pub async fn list(
     State(app): State<WebApp>,
-    caller: Caller, client: Client, Query(query): Query<ClusterQuery>,
+    caller: Caller,
+    client: Client,
+    Query(query): Query<ClusterQuery>,
 ) -> Result<Response> {
     let in_tab = |status: &str| ClusterQuery {
         status: status.to_owned(),
@@ -189,11 +191,15 @@ pub async fn list(
             .await?
             .clusters)
             .is_empty();
-    let connect = match query.only_project().filter(|_| list.clusters.is_empty() && !has_others) {
-    Some(project) => Connect::if_empty(&app, &caller, &client, &project).await,
-    None => None,
-};
-let page = ClustersPage { connect,
+    let connect = match query
+        .only_project()
+        .filter(|_| list.clusters.is_empty() && !has_others)
+    {
+        Some(project) => Connect::if_empty(&app, &caller, &client, &project).await,
+        None => None,
+    };
+    let page = ClustersPage {
+        connect,
         layout: Layout::new(&caller).within("clusters"),
         projects: browse::project_names(&app, &caller, Action::Read).await?,
         status: listed.status,

@@ -29,11 +29,19 @@ pub struct Recipe {
 
 impl Connect {
     async fn new(app: &WebApp, caller: &Caller, client: &Client, project: &str) -> Result<Self> {
-        Ok(Self { steps: first_steps(app, caller, project).await?, origin: client.origin.clone() })
+        Ok(Self {
+            steps: first_steps(app, caller, project).await?,
+            origin: client.origin.clone(),
+        })
     }
 
     /// `None` once the project has a report, and for whoever may not submit to it.
-    pub async fn if_empty(app: &WebApp, caller: &Caller, client: &Client, project: &str) -> Option<Self> {
+    pub async fn if_empty(
+        app: &WebApp,
+        caller: &Caller,
+        client: &Client,
+        project: &str,
+    ) -> Option<Self> {
         let connect = Self::new(app, caller, client, project).await.ok()?;
         (!connect.steps.has_report && !caller.is_visitor()).then_some(connect)
     }
@@ -41,11 +49,15 @@ impl Connect {
     /// A token that was just made is filled in.
     pub fn recipes(&self, layout: &Layout) -> [Recipe; 5] {
         let notice = layout.page.notice.as_ref();
-        let made = notice.and_then(|it| it.secret.as_deref()).filter(|it| it.starts_with("panicle_"));
+        let made = notice
+            .and_then(|it| it.secret.as_deref())
+            .filter(|it| it.starts_with("panicle_"));
         let (origin, token) = (quoted(&self.origin), made.unwrap_or("TOKEN"));
         let settings = format!("export PANICLE_URL={origin} PANICLE_TOKEN={token}");
         let project = format!("--project={}", quoted(&self.steps.project));
-        let route = |path| quoted(&(self.origin.clone() + &link(path, &[("project", &self.steps.project)])));
+        let route = |path| {
+            quoted(&(self.origin.clone() + &link(path, &[("project", &self.steps.project)])))
+        };
         [
             ("Run the program under panicle. This sees every crash, with no change to its code.",
              format!("{settings}\npanicle run {project} --environment production -- ./server")),
@@ -63,7 +75,10 @@ impl Connect {
 
 /// A word as a shell must be given it. A project's name can hold anything.
 fn quoted(word: &str) -> String {
-    if word.bytes().all(|it| it.is_ascii_alphanumeric() || b"/._-:".contains(&it)) {
+    if word
+        .bytes()
+        .all(|it| it.is_ascii_alphanumeric() || b"/._-:".contains(&it))
+    {
         return word.to_owned();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
@@ -84,19 +99,39 @@ struct ConnectPage {
     connect: Option<Connect>,
 }
 
-pub async fn show(State(app): State<WebApp>, caller: Caller, client: Client, Query(choice): Query<Choice>) -> Result<Response> {
+pub async fn show(
+    State(app): State<WebApp>,
+    caller: Caller,
+    client: Client,
+    Query(choice): Query<Choice>,
+) -> Result<Response> {
     let projects = browse::project_names(&app, &caller, Action::Submit).await?;
-    let connect = match Some(&choice.project).filter(|it| !it.is_empty()).or(projects.first()) {
+    let connect = match Some(&choice.project)
+        .filter(|it| !it.is_empty())
+        .or(projects.first())
+    {
         Some(project) => Some(Connect::new(&app, &caller, &client, project).await?),
         None => None,
     };
-    render(&ConnectPage { layout: Layout::new(&caller), projects, connect })
+    render(&ConnectPage {
+        layout: Layout::new(&caller),
+        projects,
+        connect,
+    })
 }
 
-pub async fn make_token(State(app): State<WebApp>, caller: Caller, Form(choice): Form<Choice>) -> Result<Outcome> {
+pub async fn make_token(
+    State(app): State<WebApp>,
+    caller: Caller,
+    Form(choice): Form<Choice>,
+) -> Result<Outcome> {
     let project = first_steps(&app, &caller, &choice.project).await?.project;
     let page = link("/connect", &[("project", &project)]);
-    let new = NewToken { name: "Service".into(), scopes: vec![Action::Submit], project: Some(project) };
+    let new = NewToken {
+        name: "Service".into(),
+        scopes: vec![Action::Submit],
+        project: Some(project),
+    };
     let token = access::create_token(&app, &caller, new).await?.token;
     let text = "This token can only submit to this project. The commands below have it filled in.";
     Ok(Outcome::done(&page, text).with_secret(token.unwrap_or_default()))

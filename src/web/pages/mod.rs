@@ -39,7 +39,7 @@ pub fn router() -> Router<WebApp> {
         .route("/", paste.layer(DefaultBodyLimit::disable()))
         .route("/overview", get(overview::show))
         .route("/connect", get(connect::show).post(connect::make_token))
-.route("/dependencies", get(overview::dependencies))
+        .route("/dependencies", get(overview::dependencies))
         .route("/clusters", get(clusters::list).post(actions::bulk))
         .route("/clusters/{id}", get(cluster::show))
         .route("/clusters/{id}/state", post(actions::change_state))

@@ -55,7 +55,10 @@ async fn create(
     Form(new): Form<NewProject>,
 ) -> Result<Redirect> {
     let project = projects::create_project(&app, &caller, &new.name).await;
-    Ok(Redirect::to(&link("/connect", &[("project", project.in_field("name")?.name)])))
+    Ok(Redirect::to(&link(
+        "/connect",
+        &[("project", project.in_field("name")?.name)],
+    )))
 }
 
 #[derive(Template)]
