@@ -33,10 +33,7 @@ struct Visit {
 impl Visit {
     async fn as_administrator(server: &Server) -> Self {
         let axe = std::env::var("AXE_CORE").expect("AXE_CORE names axe-core's axe.min.js");
-        let (browser, output) = (Chromium::start().await, server.stdout());
-        browser
-            .open(output.split_whitespace().last().unwrap())
-            .await;
+        let browser = signed_in(server).await;
         Self {
             browser,
             axe: std::fs::read_to_string(axe).unwrap(),

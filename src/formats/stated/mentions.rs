@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::program::Program;
 use super::patterns::release_pattern;
+use super::program::Program;
 use super::words::{Kind, Names, Owner, has, kind_of, words_of};
 use crate::crash::Crash;
 use crate::formats::text::clip;
@@ -268,8 +268,13 @@ fn read_line(
         };
         // As in "Kubernetes: client 1.29.1, server 1.30.2".
         let owner = names.owner_before(&place.label);
-        let is_module = lead.split_whitespace().next_back().is_some_and(|it| it.contains('/'));
-        is_of_another = owner == Owner::Other || is_module && owner == Owner::Unknown || is_of_another && owner == Owner::Unnamed;
+        let is_module = lead
+            .split_whitespace()
+            .next_back()
+            .is_some_and(|it| it.contains('/'));
+        is_of_another = owner == Owner::Other
+            || is_module && owner == Owner::Unknown
+            || is_of_another && owner == Owner::Unnamed;
         let is_denied = is_of_another && names.owner_after(&place.tail) != Owner::Program
             || has(&words_of(sentence_start), Kind::Denial)
             || has(&place.tail, Kind::Denial)
@@ -315,7 +320,9 @@ fn standalone(before: &str, found: &str, after: &str) -> Option<String> {
         || word_before.contains("://")
         || word_after.contains(".go");
     let last_word = before.split_whitespace().next_back().unwrap_or_default();
-    let is_flags_value = last_word.len() == 2 && last_word.starts_with('-') && last_word != "-v"
+    let is_flags_value = last_word.len() == 2
+        && last_word.starts_with('-')
+        && last_word != "-v"
         && last_word.ends_with(char::is_alphabetic);
     if goes_on || is_range || is_inside || is_flags_value {
         return None;

@@ -13,4 +13,3 @@ impl<'a> Program<'a> {
         Self { project, patterns }
     }
 }
-

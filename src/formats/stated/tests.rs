@@ -85,8 +85,8 @@ fn a_doubtful_version_is_not_given() {
         "Linux shop 6.1.0-4-amd64 #1 SMP x86_64 GNU/Linux",
         "Kubernetes: client v1.29.1 server v1.30.2",
         "Version: 0.0.0-dev",
-"### Version\n\n./sp -t 1.30.2",
-"### Version\n\n- git.test/acme/gadget v0.3.1",
+        "### Version\n\n./sp -t 1.30.2",
+        "### Version\n\n- git.test/acme/gadget v0.3.1",
         "See https://example.com/shop/v1.4.2 for more.",
     ] {
         assert_release(prose, None);
@@ -136,7 +136,7 @@ fn a_title_may_open_with_its_version() {
     for title in [
         "[1.4.2] It crashes",
         "1.4.2: panic at start",
-"panic: runtime error: index out of range on 1.4.2",
+        "panic: runtime error: index out of range on 1.4.2",
         "Panic in shop 1.4.2",
     ] {
         assert_eq!(read(title).as_deref(), Some("1.4.2"), "{title}");
