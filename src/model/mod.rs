@@ -30,13 +30,13 @@ pub use group::{
 };
 pub use headline::Headline;
 pub use ids::*;
-pub use issue::{IssueFacts, IssueState, LinkedIssue, StoredIssue};
+pub use issue::{FileLink, IssueFacts, IssueState, IssueVersions, LinkedIssue, StoredIssue};
 pub use job::JobKind;
 pub use labels::Labels;
 pub use project::{Project, ProjectSet};
 pub use repository::{Repository, SourceState};
 pub use status::{EventKind, State, Status};
 pub use tally::Tally;
-pub use tracker::{Mode, Pass, PassKind, Stage, Tracker, TrackerKind};
+pub use tracker::{Idle, Mode, Paging, Pass, PassKind, Stage, Tracker, TrackerKind};
 
 pub use work_out::{Outcome, work_out};

@@ -8,12 +8,14 @@ use utoipa::ToSchema;
 use super::intake::Upload;
 use super::new_report::NewCrash;
 use super::search::Search;
+use super::stated::doubted;
 use super::twins::{Twin, Twins};
 use crate::app::browse::related::related;
 use crate::app::browse::report_view::{MatchedCrash, Verdict};
 use crate::app::source::view::{self as source, PATIENCE, SourceView};
 use crate::app::triage::advice::{self, Occurrence};
 use crate::app::{App, Caller, InField, Result, validate};
+use crate::crash::ReleaseOrigin;
 use crate::crash::{Crash, Frame, Note};
 use crate::formats::redact::Removal;
 use crate::grouping::{self, Placement, Subject};
@@ -63,7 +65,12 @@ pub async fn check(
                 .unwrap_or_else(|| Project::unsaved("")),
         };
         let mut crash = NewCrash::new(&project, crash, release.as_deref());
-        let source = source_of(app, caller, &project, &crash, deadline).await?;
+        let mut source = source_of(app, caller, &project, &crash, deadline).await?;
+        let origin = crash.columns.release_origin;
+        if origin.is_some_and(ReleaseOrigin::is_from_prose) && source.reading.doubts_release() {
+            crash = doubted(&project, crash.seen);
+            source = source_of(app, caller, &project, &crash, deadline).await?;
+        }
         crash.line.statement.clone_from(&source.lineage);
         let db = &mut app.db().await?;
         crashes.push(match_crash(db, &mut search, &project, crash, source).await?);

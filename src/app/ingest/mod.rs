@@ -16,6 +16,7 @@ pub(super) mod patterns;
 pub mod renewal;
 mod repeats;
 pub(super) mod search;
+pub(super) mod stated;
 pub(super) mod storing;
 pub mod submit;
 pub(super) mod twins;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::redact::{redact_report, redact_tally};
 use crate::app::ingest::new_report::NewCrash;
 use crate::app::ingest::search::profile_of;
+use crate::app::ingest::stated::state_again;
 use crate::app::{App, Result};
 use crate::crash::Crash;
 use crate::formats::redact::{Patterns, redact_in_place_with};
@@ -132,7 +133,8 @@ fn reread(
     let mut notes = report.notes.clone();
     let mut crashes = Vec::new();
     if let Some(text) = &text {
-        let reading = read_redacted_with(text, patterns);
+        let mut reading = read_redacted_with(text, patterns);
+        state_again(project, text, &mut reading.crashes, &old)?;
         notes = to_json(&reading.notes);
         crashes.extend(reading.crashes.into_iter().map(prepare));
     } else {

@@ -16,3 +16,4 @@ pub mod samples;
 pub mod search_index;
 pub mod search_words;
 pub mod stacks;
+pub mod stated;
