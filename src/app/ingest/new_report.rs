@@ -30,6 +30,8 @@ pub struct Details {
     pub labels: Labels,
     /// If it is not given, the text's own times count, or else now.
     pub occurred_at: Option<DateTime<Utc>>,
+    /// Stands in for now, where the text was held up on its way.
+    pub read_at: Option<DateTime<Utc>>,
     pub idempotency_key: Option<String>,
 }
 
@@ -56,6 +58,7 @@ impl Details {
             )?,
             labels: validate::labels(self.labels)?,
             occurred_at: self.occurred_at,
+            read_at: self.read_at.filter(|it| plausible.contains(it)),
         })
     }
 
@@ -126,23 +129,31 @@ impl NewReport {
             &details.labels,
         );
         let key = details.idempotency_key.as_ref();
-        let occurrences_of =
-            |(position, crash): (u32, _)| match details.occurred_at.map(|at| at.trunc_subsecs(6)) {
-                None => log.dated_by_text(crash, source, now),
-                Some(at) => {
-                    // A report that is only counted leaves no row to hold its key.
-                    let mark = key.filter(|_| may_repeat).map(|key| Mark {
-                        source: stable_hash(&[project.public_id.as_bytes()]),
-                        at,
-                        hash: stable_hash(&[
-                            project.public_id.as_bytes(),
-                            key.as_bytes(),
-                            &position.to_be_bytes(),
-                        ]),
-                    });
-                    log.dated_by_sender(crash, at, mark)
+        let sent_at = (details.occurred_at.or(details.read_at)).map(|at| at.trunc_subsecs(6));
+        let occurrences_of = |(position, crash): (u32, _)| {
+            let mut found = match (details.occurred_at, sent_at) {
+                (Some(_), Some(at)) => log.dated_by_sender(crash, at),
+                (_, read_at) => {
+                    log.dated_by_text(crash, source, read_at.map_or(now, |at| at.min(now)))
                 }
             };
+            // A report that is only counted leaves no row to hold its key, so marks stand in for it.
+            if let Some((key, at)) = key.filter(|_| may_repeat).zip(sent_at) {
+                let project = project.public_id.as_bytes();
+                let (source, first) = (
+                    stable_hash(&[project]),
+                    stable_hash(&[project, key.as_bytes(), &position.to_be_bytes()]),
+                );
+                for (number, it) in (1..).zip(&mut found) {
+                    it.mark.get_or_insert(Mark {
+                        source,
+                        at,
+                        hash: first.wrapping_add(number),
+                    });
+                }
+            }
+            found
+        };
         let occurrences = Vec::from_iter((0..).zip(crashes).map(occurrences_of));
         let is_retry_known =
             key.is_none() || occurrences.iter().flatten().all(|it| it.mark.is_some());

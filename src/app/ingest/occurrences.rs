@@ -197,18 +197,9 @@ impl<'a> Log<'a> {
         })
     }
 
-    /// A crash's occurrences, all at the time that the sender gives. They are known again by `mark`.
-    pub fn dated_by_sender(
-        &mut self,
-        crash: &Crash,
-        at: DateTime<Utc>,
-        mut mark: Option<Mark>,
-    ) -> Vec<Occurrence> {
-        self.occurrences(crash, at, |_, _| {
-            mark.iter_mut()
-                .for_each(|it| it.hash = it.hash.wrapping_add(1));
-            (at, mark)
-        })
+    /// A crash's occurrences, all at the time that the sender gives.
+    pub fn dated_by_sender(&mut self, crash: &Crash, at: DateTime<Utc>) -> Vec<Occurrence> {
+        self.occurrences(crash, at, |_, _| (at, None))
     }
 
     fn occurrences(

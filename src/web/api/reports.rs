@@ -59,6 +59,8 @@ struct Envelope {
     /// When it crashed. A date alone means its start in UTC. Without it, the times in the text count.
     #[serde(default, deserialize_with = "moment_or_date")]
     occurred_at: Option<DateTime<Utc>>,
+    /// When the sender read the text. A crash whose lines give no time is dated then, and not now.
+    read_at: Option<DateTime<Utc>>,
 }
 
 fn moment_or_date<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DateTime<Utc>>, D::Error> {
@@ -116,6 +118,7 @@ async fn submit_report(
             labels,
             source_url: envelope.source_url,
             occurred_at: envelope.occurred_at,
+            read_at: envelope.read_at,
             idempotency_key: headers
                 .get("idempotency-key")
                 .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()),
