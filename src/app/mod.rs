@@ -16,7 +16,7 @@ pub mod regroup;
 pub mod services;
 pub mod source;
 pub mod triage;
-mod validate;
+pub mod validate;
 
 pub use access::authenticate::Credential;
 pub use access::caller::Caller;
