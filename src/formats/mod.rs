@@ -9,6 +9,7 @@ pub mod payload_marker;
 mod reader;
 pub mod redact;
 pub mod sentry;
+pub mod stated;
 #[cfg(test)]
 mod tests;
 pub mod text;

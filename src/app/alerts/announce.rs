@@ -17,7 +17,8 @@ use crate::store::triage::settle::settle;
 pub enum Audience {
     /// The crash is old, as in an import.
     Nobody,
-    /// The project's alert channels, but no issue: the crash is confidential.
+    /// The project's alert channels, but no issue: the crash is confidential, or its own issue
+    /// tells the fixed one.
     Project,
     Everyone,
 }
