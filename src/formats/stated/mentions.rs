@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::patterns::release_pattern;
+use super::patterns::compiled;
 use super::program::Program;
 use super::words::{Kind, Names, Owner, has, kind_of, words_of};
 use crate::crash::Crash;
@@ -152,7 +152,7 @@ pub fn without_versions(text: &str) -> String {
 
 fn by_patterns(text: &str, sources: &[String]) -> Vec<Mention> {
     let mut found = Vec::new();
-    for pattern in sources.iter().flat_map(|source| release_pattern(source)) {
+    for pattern in sources.iter().filter_map(|source| compiled(source)) {
         let groups = pattern.captures_iter(text).take(MOST_MENTIONS / 2);
         for group in groups.filter_map(|groups| groups.get(1)) {
             let version = group.as_str().trim();
