@@ -13,9 +13,10 @@ mod limits;
 pub mod projects;
 pub mod receipts;
 pub mod regroup;
+pub mod services;
 pub mod source;
 pub mod triage;
-mod validate;
+pub mod validate;
 
 pub use access::authenticate::Credential;
 pub use access::caller::Caller;

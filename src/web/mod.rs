@@ -13,6 +13,7 @@ mod observe;
 mod pages;
 mod problem;
 mod routes;
+mod sentry;
 mod server;
 mod site;
 mod state;
