@@ -143,7 +143,7 @@ async fn clusters_are_found_and_ordered() {
     assert_eq!(overview["growing"]["clusters"][0]["trend"], 3);
     assert_eq!(overview["shared"]["count"], 1);
     let mut ranking = json!([{
-        "module": "example.org/zipper", "cluster_count": 1, "project_count": 2, "crash_count": 2,
+        "module": "example.org/zipper", "cluster_count": 1, "project_count": 2, "crash_count": 2, "occurrence_count": 2,
     }]);
     assert_eq!(overview["dependencies"], ranking);
     assert_eq!(

@@ -66,7 +66,7 @@ async fn the_page_opens_on_what_there_is_to_do_and_the_api_on_all() {
     let export = "/api/v1/exports/clusters.csv?status=to_do";
     assert!(page(&server, "/clusters").await.contains(export));
     let rows = csv(&server, export).await;
-    let states = Vec::from_iter(rows.iter().map(|row| [&row[7], row.last().unwrap()]));
+    let states = Vec::from_iter(rows.iter().map(|row| [&row[7], &row[row.len() - 2]]));
     let expected = [
         ["status", "needs_look"],
         ["open", "false"],

@@ -41,7 +41,7 @@ async fn add(
          ), versions AS (
              INSERT INTO dependency_versions AS t
              SELECT module, module_version, $2::bigint * sum(crash_count), $2 * sum(occurrence_count)
-             FROM blamed JOIN group_versions ON group_id = id GROUP BY 1, 2
+             FROM blamed, LATERAL (SELECT * FROM group_versions WHERE group_id = id OFFSET 0) AS v GROUP BY 1, 2
              ON CONFLICT (module, module_version) DO UPDATE SET crash_count = t.crash_count + excluded.crash_count,
                  occurrence_count = t.occurrence_count + excluded.occurrence_count
          ), clusters AS (

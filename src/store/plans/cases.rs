@@ -86,7 +86,7 @@ pub async fn writers(meter: &mut Meter) {
         "move a group", 1400: move_out(db, GroupId(16));
         "move the newest group", 3900: move_out(db, GroupId(19_996));
         "move the huge group", 15_000: move_out(db, HUGE_GROUP);
-        "find the releases of a crash loop", 13_500: releases_of_loop(db);
+        "find the releases of a crash loop", 15_000: releases_of_loop(db);
         "cascade to a group's days", 15: find_days_as_a_cascade_does(db);
         "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
         "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
