@@ -82,7 +82,7 @@ async fn a_build_keeps_its_output_and_fails_on_the_chosen_crashes() {
 async fn a_log_that_is_followed_twice_counts_once_and_at_its_own_times() {
     let (server, spool) = (Server::start().await, scratch_dir());
     let log = scratch_dir().join("shop.log");
-    let panic = |n| recovered("total", &format!("2025/03/14 09:0{n}:00 "), n + 2);
+    let panic = |n: usize| recovered("total", &format!("2025/03/14 09:0{n}:00 "), n + 2);
     fs::write(&log, (0..3).map(panic).collect::<String>()).unwrap();
     for _ in 0..2 {
         let mut command = command(&server, &spool, &["submit", "--follow"]);
