@@ -45,10 +45,10 @@ async fn passes_on_input_output_and_status_and_sends_the_crash() {
 #[tokio::test]
 async fn sends_a_recovered_panic_while_the_program_runs_and_passes_signals_on() {
     let (server, spool) = (Server::start().await, scratch_dir());
-    let serves = r#"trap 'echo reloaded' HUP; trap 'exit 7' TERM; printf %s "$TRACE"; while :; do sleep 0.05; done"#;
+    let serves = r#"trap 'echo reloaded' USR1; trap 'exit 7' TERM; printf %s "$TRACE"; while :; do sleep 0.05; done"#;
     let mut process = Process::spawn(&mut script(&server, &spool, serves));
     wait_for_counts(&server, &[1]).await;
-    process.signal(Signal::SIGHUP);
+    process.signal(Signal::SIGUSR1);
     eventually("it reloads", async || {
         process.stdout().ends_with("reloaded\n")
     })
