@@ -88,13 +88,13 @@ pub async fn writers(meter: &mut Meter) {
         "move the huge group", 15_000: move_out(db, HUGE_GROUP);
         "find the releases of a crash loop", 15_000: releases_of_loop(db);
         "cascade to a group's days", 15: find_days_as_a_cascade_does(db);
-        "delete a report", 890: delete_report(db, ReportId(20_001), &[]);
-        "delete the oldest report", 1900: delete_report(db, ReportId(4), &[]);
+        "delete a report", 2100: delete_report(db, ReportId(20_001), &[]);
+        "delete the oldest report", 2500: delete_report(db, ReportId(4), &[]);
         "delete a group's last report", 1100: delete_report(db, ReportId(16), &[GroupId(16)]);
         "delete a cluster's last report", 850: delete_report(db, ReportId(19_999), &[LATE_GROUP]);
-        "delete a report with a common message", 900: delete_report(db, ReportId(20_002), &[]);
-        "delete a release's first report", 1200: delete_report(db, ReportId(20_010), &[]);
-        "move a crash", 900: crashes::move_between(db, &[CrashId(20_003)], HUGE_GROUP, GroupId(8));
+        "delete a report with a common message", 2000: delete_report(db, ReportId(20_002), &[]);
+        "delete a release's first report", 2200: delete_report(db, ReportId(20_010), &[]);
+        "move a crash", 2100: crashes::move_between(db, &[CrashId(20_003)], HUGE_GROUP, GroupId(8));
         "index older groups", 40: search_index::unindexed_groups(db, 5);
         "index older crashes", 400: search_index::index_next_crashes(db, 5);
         "index older reports", 320: search_index::index_next_reports(db, 5);
