@@ -105,7 +105,7 @@ pub fn run() {
     let (repository, file) = (folder.join("large.git"), folder.join("crash.txt"));
     let crashes = write(&repository);
     assert_eq!(crashes.len(), STACKS);
-    let (mut seconds, mut peak) = (Vec::new(), 0.0_f64);
+    let (mut seconds, mut peak, mut shown) = (Vec::new(), 0.0_f64, 0);
     for (text, statement) in crashes {
         std::fs::write(&file, text).unwrap();
         let mut command = panicle();
@@ -125,13 +125,22 @@ pub fn run() {
         seconds.push(started.elapsed().as_secs_f64());
         let answer: serde_json::Value =
             serde_json::from_slice(&std::fs::read(folder.join("answer")).unwrap()).unwrap();
-        assert_eq!(answer["crashes"][0]["code"]["statement"], statement);
+        let code = &answer["crashes"][0]["code"];
+        // These functions are so alike that the fitting tags can disagree. No statement is shown then.
+        assert!(
+            code["releases"][0].is_string()
+                && (code["statement"].is_null() || code["statement"] == statement),
+            "{code}"
+        );
+        shown += usize::from(code["statement"].is_string());
     }
     let (median, slow) = (
         percentile(&mut seconds, 0.5),
         percentile(&mut seconds, 0.95),
     );
-    let figure = format!("{slow:.2} s at p95, and {median:.2} s at the median");
+    let figure = format!(
+        "{slow:.2} s at p95, and {median:.2} s at the median; {shown} of {STACKS} show their statement"
+    );
     report(
         "A new stack against 10,000 commits",
         &figure,
