@@ -33,6 +33,8 @@ pub fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command.arg("-C").arg(folder);
     command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+    // A third of git's default, at little cost in time.
+    command.args(["-c", "core.deltaBaseCacheLimit=32m"]);
     // A hook sets these, and they would outrank the folder.
     for name in [
         "GIT_DIR",
