@@ -219,6 +219,7 @@ async fn a_merge_does_not_use_up_the_occurrences_to_ignore() {
     }
     let small =
         rig.server.submit("shop", &index_fault("total")).await["crashes"][0]["cluster_id"].take();
+    rig.assert_told(&[]).await;
     for cluster in [&large, &format!("/api/v1/clusters/{}", text(&small))] {
         rig.change(
             cluster,
