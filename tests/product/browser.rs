@@ -300,7 +300,7 @@ async fn a_new_project_notices_its_first_crash_and_gets_an_alert_rule() {
     eventually("the page notices", async || {
         visit
             .browser
-            .text("[data-await]")
+            .text("[data-await] p:not([hidden])")
             .await
             .contains("The first report has arrived")
     })
