@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::PgPool;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +19,7 @@ use crate::postgres::secret_key::SecretKey;
 use crate::remote::http::Http;
 use crate::remote::mail::Mailer;
 use crate::remote::trackers::github_app;
+use crate::store::Connections;
 use crate::store::{Db, Lock, Pool};
 
 /// What a command leaves out, it does without.
@@ -64,7 +64,7 @@ pub struct Services {
 }
 
 impl App {
-    pub fn new(connections: PgPool, limits: Limits, settings: Settings) -> Self {
+    pub fn new(connections: Connections, limits: Limits, settings: Settings) -> Self {
         let pool = Pool::new(connections, Duration::from_secs(limits.request_timeout));
         let lock = Lock::new(pool.clone());
         Self(Arc::new(Services {

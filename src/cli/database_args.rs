@@ -39,7 +39,7 @@ impl DatabaseArgs {
         );
         let database = Database::attach(&self.settings()?).await?;
         let outcome = tokio::select! {
-            outcome = work(App::new(database.pool().clone(), limits, settings)) => outcome,
+            outcome = work(App::new(database.connections(), limits, settings)) => outcome,
             () = stop => Err(anyhow::anyhow!("interrupted; run it again to go on")),
         };
         database.stop().await;

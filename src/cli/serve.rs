@@ -85,7 +85,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
             mailer,
             source: SourceCache::within(&settings.data_dir)?,
         };
-        let app = App::new(database.pool().clone(), args.limits, settings);
+        let app = App::new(database.connections(), args.limits, settings);
         serve(app, &args.listen, args.site, stop).await
     })
     .await;

@@ -1,26 +1,22 @@
 //! Opens the database, embedded or outside, and brings its schema up to date.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool};
-use tokio::sync::Mutex;
 use url::Url;
 
 use super::embedded::{Embedded, IfInUse, OLDEST_POSTGRES};
+use crate::store::Connections;
 
 pub(super) static MIGRATOR: Migrator = sqlx::migrate!();
 const MAX_CONNECTIONS: u32 = 16;
 /// Short, so that requests are refused quickly while the database is down.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
-const PING_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// A connection used more recently than this is trusted without a ping.
-const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 
 /// An acknowledged report must survive a crash, whatever the server's default is. Stricter
 /// levels than `on` are left alone.
@@ -42,7 +38,7 @@ pub struct DatabaseSettings {
 
 /// An open database. End it with [`Database::stop`], which waits for a clean shutdown.
 pub struct Database {
-    pool: PgPool,
+    connections: Connections,
     embedded: Option<Embedded>,
 }
 
@@ -68,13 +64,17 @@ impl Database {
     }
 
     pub fn pool(&self) -> &PgPool {
-        &self.pool
+        &self.connections.pool
+    }
+
+    pub fn connections(&self) -> Connections {
+        self.connections.clone()
     }
 
     /// Closes the pool, and stops the embedded server if this process started it.
     pub async fn stop(self) {
         // A connection that is never handed back must not hold up the shutdown.
-        let _ = tokio::time::timeout(ACQUIRE_TIMEOUT, self.pool.close()).await;
+        let _ = tokio::time::timeout(ACQUIRE_TIMEOUT, self.pool().close()).await;
         if let Some(embedded) = self.embedded {
             embedded.stop().await;
         }
@@ -96,7 +96,7 @@ impl Database {
         .extra_float_digits(None)
         .disable_statement_logging();
         let database = Self {
-            pool: lazy_pool(options.clone()),
+            connections: lazy_pool(options.clone()),
             embedded,
         };
         let checked = check_server(&options).await;
@@ -106,7 +106,7 @@ impl Database {
     async fn migrate(self) -> anyhow::Result<Self> {
         let migrated = async {
             // Detached, so that a failure cannot leave the migration lock on a pooled connection.
-            let mut connection = self.pool.acquire().await?.detach();
+            let mut connection = self.pool().acquire().await?.detach();
             let outcome = MIGRATOR.run_direct(None, &mut connection, false).await;
             let _ = connection.close().await;
             outcome.map_err(explain_migration_error)
@@ -142,45 +142,14 @@ fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {
     Ok(options)
 }
 
-fn lazy_pool(options: PgConnectOptions) -> PgPool {
-    let last_silence = Arc::new(Mutex::new(None));
-    PgPoolOptions::new()
+fn lazy_pool(address: PgConnectOptions) -> Connections {
+    let options = PgPoolOptions::new()
         .max_connections(MAX_CONNECTIONS)
         .acquire_timeout(ACQUIRE_TIMEOUT)
-        .test_before_acquire(false)
-        .before_acquire(move |connection, usage| {
-            Box::pin(is_alive(connection, usage.idle_for, last_silence.clone()))
-        })
         .after_connect(|connection, _| {
             Box::pin(async move { connection.execute(SESSION_SETUP).await.map(drop) })
-        })
-        .connect_lazy_with(options)
-}
-
-/// Connections tend to go silent together. After one has, those that have been idle since before
-/// then are dropped untested, so that a request does not wait for each in turn.
-async fn is_alive(
-    connection: &mut PgConnection,
-    idle_for: Duration,
-    last_silence: Arc<Mutex<Option<Instant>>>,
-) -> sqlx::Result<bool> {
-    if last_silence
-        .lock()
-        .await
-        .is_some_and(|moment| idle_for > moment.elapsed())
-    {
-        return Ok(false);
-    }
-    if idle_for <= TRUSTED_IDLE {
-        return Ok(true);
-    }
-    match tokio::time::timeout(PING_TIMEOUT, connection.ping()).await {
-        Ok(answer) => answer.map(|()| true),
-        Err(_) => {
-            *last_silence.lock().await = Some(Instant::now());
-            Ok(false)
-        }
-    }
+        });
+    Connections::new(options, address)
 }
 
 /// Connects outside the pool, which would report any failure as a timeout.

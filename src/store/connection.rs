@@ -15,6 +15,8 @@ use sqlx::postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::{Connection, Either, Execute, Executor, PgConnection, PgPool, Postgres, SqlStr};
 use tokio::time::{sleep, timeout};
 
+use super::liveness::{Connections, LastLoss, is_connection_lost};
+
 /// How long a connection may take to roll back, or to say that it is alive.
 const SHORT_WAIT: Duration = Duration::from_secs(3);
 /// SQLSTATE codes: the disk is full, or the server is read-only.
@@ -23,14 +25,16 @@ const WRITES_REFUSED: [&str; 2] = ["53100", "25006"];
 #[derive(Clone)]
 pub struct Pool {
     connections: PgPool,
+    last_loss: LastLoss,
     statement_limit: Duration,
     was_write_refused: Arc<AtomicBool>,
 }
 
 impl Pool {
-    pub fn new(connections: PgPool, statement_limit: Duration) -> Self {
+    pub fn new(connections: Connections, statement_limit: Duration) -> Self {
         Self {
-            connections,
+            connections: connections.pool,
+            last_loss: connections.last_loss,
             statement_limit,
             was_write_refused: Arc::default(),
         }
@@ -168,6 +172,9 @@ impl Db {
             () = gone_silent(&self.pool, &self.patience) => return Err(silence()),
         };
         self.is_answer_due = false;
+        if answer.as_ref().is_err_and(is_connection_lost) {
+            self.pool.last_loss.note();
+        }
         if let Err(sqlx::Error::Database(refusal)) = &answer
             && refusal
                 .code()

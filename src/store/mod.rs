@@ -14,6 +14,7 @@ pub mod form_receipts;
 pub mod ingest;
 pub mod issues;
 pub mod jobs;
+mod liveness;
 mod lock;
 #[cfg(test)]
 mod plans;
@@ -27,4 +28,5 @@ pub mod triage;
 use columns::column;
 pub use columns::{from_json, to_json};
 pub use connection::{Db, Pool};
+pub use liveness::Connections;
 pub use lock::{Lock, Locked, lock_accounts};

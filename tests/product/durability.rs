@@ -140,6 +140,26 @@ async fn answers_503_while_the_database_is_down_and_then_recovers() {
 }
 
 #[tokio::test]
+async fn connections_that_break_together_cost_one_request_at_most() {
+    let server = Server::start().await;
+    let text = nil_dereference("total");
+    let own = server.pool().await;
+    join_all((0..CLIENTS).map(|_| server.submit("shop", &text))).await;
+
+    let end_all = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                   WHERE datname = current_database() AND application_name LIKE 'panicle%'";
+    let ended = sqlx::query(end_all).execute(&own).await.unwrap();
+    assert!(ended.rows_affected() > 1);
+    let mut statuses = Vec::new();
+    for _ in 0..CLIENTS {
+        let request = server.request(Method::POST, "/api/v1/reports?project=shop");
+        statuses.push(request.body(text.clone()).send().await.unwrap().status());
+    }
+    statuses.retain(|&status| status != 201);
+    assert!(statuses.is_empty() || statuses == [503], "{statuses:?}");
+}
+
+#[tokio::test]
 async fn sigterm_finishes_a_request_in_flight() {
     let mut server = Server::builder().embedded().start().await;
     let address = server.url.trim_start_matches("http://").to_owned();

@@ -44,7 +44,7 @@ pub async fn run(args: DemoArgs) -> anyhow::Result<ExitCode> {
     let database = Database::start(&settings).await?;
     web::mark_as_demo();
     let app = App::new(
-        database.pool().clone(),
+        database.connections(),
         limits,
         Settings {
             secret_key: Some(key),

@@ -164,7 +164,7 @@ async fn queries_read_little_of_large_tables_whatever_the_planner_knows() {
         url: None,
     };
     let database = Database::start(&settings).await.unwrap();
-    let pool = Pool::new(database.pool().clone(), Duration::from_secs(300));
+    let pool = Pool::new(database.connections(), Duration::from_secs(300));
     let mut meters = [0, 1].map(|costs| Meter {
         pool: pool.with_own_connection(),
         costs,
