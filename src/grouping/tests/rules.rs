@@ -96,7 +96,7 @@ fn each_rule_decides_its_fixture_and_is_needed_for_it() {
 
 #[test]
 fn the_docs_list_the_rules_in_their_order() {
-    let rows = include_str!("../../../docs/grouping.md").lines();
+    let rows = include_str!("../../../docs/grouping-rules.md").lines();
     let listed = rows.filter_map(|row| row.strip_prefix("| `")?.split_once("` |"));
     let listed: Vec<_> = listed.map(|(name, _)| name).collect();
     assert_eq!(listed, Vec::from_iter(RULES.iter().map(|rule| rule.name)));
