@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::database_args::DatabaseArgs;
 use super::export_file::read_export;
 use super::terminal::{print, printable};
-use crate::app::issues::mirror::Source;
+use crate::app::issues::mirror::Via;
 use crate::app::issues::review::{IssuesOfBug, LikelyFixed};
 use crate::app::issues::tracker_settings::{NewTracker, TrackerChange, TrackerSettings};
 use crate::app::projects::settings::ProjectChange;
@@ -141,9 +141,9 @@ async fn import_file(
     let style = ProgressStyle::with_template("Reading issues {wide_bar} {pos}/{len}")?;
     let bar = ProgressBar::new(export.threads.len() as u64).with_style(style);
     for (issue, comments) in export.threads {
-        issues::mirror_issue(app, &tracker, issue, Source::Import).await?;
+        issues::mirror_issue(app, &tracker, issue, Via::Import).await?;
         for comment in comments {
-            issues::mirror_comment(app, &tracker, comment, Source::Import).await?;
+            issues::mirror_comment(app, &tracker, comment, Via::Import).await?;
         }
         bar.inc(1);
     }

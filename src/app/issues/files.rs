@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::mirror::{Source, Version, follow_up, queue_answers, store_text};
+use super::mirror::{Version, Via, follow_up, queue_answers, store_text};
 use super::session::{close_session, open_session};
 use super::texts::{Place, project_of, report_of};
 use super::tracker_access::lock_with;
@@ -153,12 +153,8 @@ async fn store(
         let clusters = issue_links::clusters_of(&mut db, issue.id).await?;
         store_text(&mut db, &tracker, &issue, version).await?;
         let is_history = !carrier.is_news && tracker.import_under_way().is_some();
-        let source = if is_history {
-            Source::Import
-        } else {
-            Source::Api
-        };
-        follow_up(&mut db, &tracker, issue.id, clusters, source).await?;
+        let via = if is_history { Via::Import } else { Via::Api };
+        follow_up(&mut db, &tracker, issue.id, clusters, via).await?;
     }
     db.commit().await?;
     Ok(())

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 
 use super::answer::{Answer, answer_to};
 use super::links::{Subject, link_issue, subject};
-use super::mirror::{Source, mirror_issue};
+use super::mirror::{Via, mirror_issue};
 use super::refresh::refresh;
 use super::session::{close_session, open_session};
 use super::{comment, regressions, writing};
@@ -156,7 +156,7 @@ async fn put_comment(
 /// has a new name, or the token may not write.
 async fn explain_absence(app: &App, client: &mut Client, mut issue: StoredIssue) -> Result<()> {
     let (number, name) = (issue.facts.number, client.tracker.name().to_owned());
-    if !refresh(app, client, number, Source::Api).await? {
+    if !refresh(app, client, number, Via::Api).await? {
         return Ok(());
     }
     if client.tracker.name() != name {
@@ -196,7 +196,7 @@ pub(in crate::app) async fn post_issue(
     let outcome = create_once(app, &mut client, job, &subject).await;
     let issue = close_session(app, client, outcome).await?;
     let number = issue.facts.number;
-    mirror_issue(app, tracker, issue, Source::Api).await?;
+    mirror_issue(app, tracker, issue, Via::Api).await?;
     link_issue(app, tracker, group, number).await?;
     Ok(())
 }

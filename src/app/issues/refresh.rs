@@ -1,6 +1,6 @@
 //! Fetches one issue with its comments.
 
-use super::mirror::{Source, forget_comment, forget_issue, mirror_comment, mirror_fetched_issue};
+use super::mirror::{Via, forget_comment, forget_issue, mirror_comment, mirror_fetched_issue};
 use crate::app::App;
 use crate::remote::failure::Result;
 use crate::remote::trackers::client::Client;
@@ -11,7 +11,7 @@ pub(in crate::app) async fn refresh(
     app: &App,
     client: &mut Client,
     number: i64,
-    source: Source,
+    via: Via,
 ) -> Result<bool> {
     let before = issues::by_number(&mut app.db().await?, client.tracker.id, number).await?;
     let Some(issue) = client.issue(number).await? else {
@@ -20,8 +20,8 @@ pub(in crate::app) async fn refresh(
         }
         return Ok(false);
     };
-    mirror_fetched_issue(app, &client.tracker, issue, source, before.as_ref()).await?;
-    mirror_thread(app, client, number, source).await?;
+    mirror_fetched_issue(app, &client.tracker, issue, via, before.as_ref()).await?;
+    mirror_thread(app, client, number, via).await?;
     Ok(true)
 }
 
@@ -30,7 +30,7 @@ pub(super) async fn mirror_thread(
     app: &App,
     client: &mut Client,
     number: i64,
-    source: Source,
+    via: Via,
 ) -> Result<u64> {
     if !client.tracker.can_read_comments() {
         return Ok(0);
@@ -44,7 +44,7 @@ pub(super) async fn mirror_thread(
         .map(|comment| (number, comment.id))
         .collect();
     for comment in comments {
-        mirror_comment(app, &client.tracker, comment, source).await?;
+        mirror_comment(app, &client.tracker, comment, via).await?;
     }
     for id in known
         .into_iter()

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::comment;
 use super::links::{issue_target, link_issue, subject};
-use super::mirror::Source;
+use super::mirror::Via;
 use super::refresh::refresh;
 use super::session::{close_session, open_session};
 use super::tracker_access::{connected_tracker, find_tracker};
@@ -146,7 +146,7 @@ pub async fn link_by_number(
     // It may be newer than the last poll.
     if target.tracker.is_connected && number > 0 {
         let mut client = open_session(app, &target.tracker).await?;
-        let outcome = refresh(app, &mut client, number, Source::Api).await;
+        let outcome = refresh(app, &mut client, number, Via::Api).await;
         if close_session(app, client, outcome).await? && link().await? {
             return Ok(());
         }

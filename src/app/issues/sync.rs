@@ -8,7 +8,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use super::closing::settle_import;
 use super::files::read_next_file;
 use super::listing::{FAILURES_BORNE, Items, next_page};
-use super::mirror::{Source, mirror_comment, mirror_issue};
+use super::mirror::{Via, mirror_comment, mirror_issue};
 use super::post::review_answers;
 use super::refresh::{mirror_thread, refresh};
 use super::session::{close_session, open_session};
@@ -142,22 +142,22 @@ async fn advance(
         .confirmed_at
         .filter(|&at| now - at < CONFIRM_INTERVAL)
         .or(Some(now));
-    let source = if pass.kind == PassKind::Import {
-        Source::Import
+    let via = if pass.kind == PassKind::Import {
+        Via::Import
     } else {
-        Source::Api
+        Via::Api
     };
     match (pass.threads.pop(), pass.stage) {
-        (Some(number), _) => read_thread(app, client, pass, number, source).await?,
+        (Some(number), _) => read_thread(app, client, pass, number, via).await?,
         (None, Stage::Comments) if !client.lists_comments() => pass.stage = Stage::Missing,
         (None, Stage::Issues | Stage::Comments) => {
             let Some(page) = next_page(client, pass).await? else {
                 return Ok(Progress::Made);
             };
             match page.items {
-                Items::Issues(issues) => take_issues(app, client, pass, issues, source).await?,
+                Items::Issues(issues) => take_issues(app, client, pass, issues, via).await?,
                 Items::Comments(comments) => {
-                    take_comments(app, &client.tracker, pass, comments, source).await?
+                    take_comments(app, &client.tracker, pass, comments, via).await?
                 }
             }
             if page.has_skipped {
@@ -171,8 +171,8 @@ async fn advance(
         }
         (None, Stage::End) => {
             // Statuses are settled from all issues at once, so the import waits for their files.
-            let has_read_file = source == Source::Import
-                && read_next_file(app, client).await? == Some(Duration::ZERO);
+            let has_read_file =
+                via == Via::Import && read_next_file(app, client).await? == Some(Duration::ZERO);
             if !has_read_file {
                 return end_listing(app, &client.tracker, pass).await;
             }
@@ -189,7 +189,7 @@ async fn take_issues(
     client: &Client,
     pass: &mut Pass,
     listed: Vec<Issue>,
-    source: Source,
+    via: Via,
 ) -> Result<()> {
     let tracker = &client.tracker;
     let counts = Vec::from_iter(listed.iter().map(|it| (it.facts.number, it.comment_count)));
@@ -202,7 +202,7 @@ async fn take_issues(
                 old.push((issue.facts.number, issue.comment_count));
             }
         }
-        mirror_issue(app, tracker, issue, source).await?;
+        mirror_issue(app, tracker, issue, via).await?;
     }
     let db = &mut app.db().await?;
     let mut unchanged = Vec::new();
@@ -234,12 +234,12 @@ async fn take_comments(
     tracker: &Tracker,
     pass: &mut Pass,
     listed: Vec<Comment>,
-    source: Source,
+    via: Via,
 ) -> Result<()> {
     let seen = Vec::from_iter(listed.iter().map(|it| (it.number, it.id)));
     for comment in listed {
         let number = comment.number;
-        let is_known = mirror_comment(app, tracker, comment, source).await?;
+        let is_known = mirror_comment(app, tracker, comment, via).await?;
         if !is_known && !pass.threads.contains(&number) {
             pass.threads.push(number);
         }
@@ -255,7 +255,7 @@ async fn read_thread(
     client: &mut Client,
     pass: &mut Pass,
     number: i64,
-    source: Source,
+    via: Via,
 ) -> Result<()> {
     let stored = issues::by_number(&mut app.db().await?, client.tracker.id, number).await?;
     let was_just_listed = pass.stage != Stage::End
@@ -263,11 +263,11 @@ async fn read_thread(
         && stored.is_some_and(|issue| issue.gone_at.is_none());
     let reading = async {
         if was_just_listed
-            && let Some(read) = unless_missing(mirror_thread(app, client, number, source).await)?
+            && let Some(read) = unless_missing(mirror_thread(app, client, number, via).await)?
         {
             return Ok(read);
         }
-        refresh(app, client, number, source).await.map(|_| 0)
+        refresh(app, client, number, via).await.map(|_| 0)
     };
     match reading.await {
         Ok(read) => pass.comments_read += read,

@@ -6,7 +6,7 @@ use super::task::Task;
 use crate::app::alerts::detect::check_backlog;
 use crate::app::alerts::notify::notify;
 use crate::app::issues::files::read_files;
-use crate::app::issues::mirror::{Source, mirror_event};
+use crate::app::issues::mirror::{Via, mirror_event};
 use crate::app::issues::post::{post_answer, post_issue};
 use crate::app::issues::refresh::refresh;
 use crate::app::issues::session::{close_session, open_session};
@@ -42,7 +42,7 @@ pub async fn perform(app: &App, job: &Job) -> Result<Option<Duration>> {
         (Task::Event(event), Some(tracker)) => mirror_event(app, tracker, *event).await?,
         (Task::Refresh { number }, Some(tracker)) => {
             let mut client = open_session(app, tracker).await?;
-            let outcome = refresh(app, &mut client, number, Source::Api).await;
+            let outcome = refresh(app, &mut client, number, Via::Api).await;
             close_session(app, client, outcome).await?;
         }
         (Task::Answer { number }, Some(tracker)) => post_answer(app, tracker, number).await?,
