@@ -279,7 +279,7 @@ async fn with_crashes(
             others = Some(related(db, &search, &found, group.map(|group| group.cluster_id)).await?);
         }
         let mut advice = None;
-        if let Some(group) = group.filter(|group| group.has_fix && visible.contains(project.id)) {
+        if let Some(group) = group.filter(|group| group.has_fix) {
             let occurrence = advice::Occurrence {
                 seen: &crash.seen,
                 release: crash.release.as_deref(),
@@ -293,6 +293,9 @@ async fn with_crashes(
                 &occurrence,
             )
             .await?;
+            if !visible.contains(project.id) {
+                advice = advice.and_then(Advice::for_submitter);
+            }
         }
         // A token that may only submit still learns whether its own project knew the crash.
         let is_seen = |projects: &[ProjectId]| {

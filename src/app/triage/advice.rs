@@ -35,6 +35,18 @@ pub struct Advice {
     pub module: Option<String>,
 }
 
+impl Advice {
+    /// What a token that may only submit is told: enough to fail a build on a regression.
+    pub fn for_submitter(self) -> Option<Self> {
+        (self.kind == AdviceKind::Regression).then(|| Self {
+            kind: self.kind,
+            text: "A regression. This crash is from a release that should have its fix.".to_owned(),
+            version: None,
+            module: None,
+        })
+    }
+}
+
 pub struct Occurrence<'a> {
     pub seen: &'a Crash,
     pub release: Option<&'a str>,

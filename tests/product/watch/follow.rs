@@ -5,10 +5,12 @@ use std::io::Write;
 use std::path::Path;
 
 use nix::sys::signal::Signal;
+use serde_json::json;
 
 use super::{clusters, command, crash_counts, wait_for_counts};
+use crate::dashboard::change;
 use crate::harness::traces::{nil_dereference, recovered};
-use crate::harness::{Process, Server, run, scratch_dir};
+use crate::harness::{Process, Server, run, scratch_dir, text};
 
 fn append_crash(log: &Path, function: &str) {
     let mut file = File::options().create(true).append(true).open(log).unwrap();
@@ -76,6 +78,32 @@ async fn a_build_keeps_its_output_and_fails_on_the_chosen_crashes() {
     assert_eq!(status(&crashing, "new").await, 0);
     assert_eq!(status(&crashing, "any").await, 1);
     assert_eq!(crash_counts(&server).await, [3]);
+}
+
+#[tokio::test]
+async fn a_token_that_may_only_submit_fails_a_build_on_a_regression_and_learns_no_version() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let log = scratch_dir().join("output");
+    append_crash(&log, "total");
+    let report = server.submit("shop", &nil_dereference("total")).await;
+    let cluster = text(&report["crashes"][0]["cluster_id"]);
+    let fix = json!({"status": "resolved", "fixed_in": ["v1.5.0"]});
+    change(&server.admin(), cluster, fix, 200).await;
+    let user = server.user("ci", &[("shop", "triager")]).await;
+    let wanted = json!({"name": "ci", "scopes": ["submit"]});
+    let token = user.post("/api/v1/tokens", wanted, 201).await;
+
+    for (release, code) in [("v1.4.0", 0), ("v1.6.0", 1)] {
+        let arguments = ["submit", "--fail-on", "new", "--release", release];
+        let mut command = command(&server, &spool, &arguments);
+        let ended = run(command
+            .arg(&log)
+            .env("PANICLE_TOKEN", text(&token["token"])))
+        .await;
+        assert_eq!(ended.code, Some(code), "{ended:?}");
+        assert_eq!(ended.stdout.contains("A regression"), code == 1);
+        assert!(!ended.stdout.contains("v1.5.0"), "{ended:?}");
+    }
 }
 
 #[tokio::test]
