@@ -26,7 +26,7 @@ pub struct Signal {
     pub pc: Option<String>,
 }
 
-/// What a text is instead of a Go crash, where that is clear.
+/// A remark on how a text was read, such as what it is instead of a Go crash.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Note {
     /// A stable name, such as `go_error` or `rust_panic`.

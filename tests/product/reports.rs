@@ -140,6 +140,30 @@ async fn a_bare_message_and_a_text_with_no_crash_are_stored_unplaced() {
 }
 
 #[tokio::test]
+async fn says_what_it_did_not_understand() {
+    let server = Server::start().await;
+    let envelope = json!({"text": nil_dereference("total"), "relese": "v1.2.0"});
+    for (route, status) in [("reports", 201), ("match", 200)] {
+        let notes = async |query: &str, content_type: &str| {
+            let path = format!("/api/v1/{route}?project=shop&host=a&tag.b=c{query}");
+            let request =
+                (server.request(Method::POST, &path)).header("content-type", content_type);
+            let answer = request.body(envelope.to_string()).send().await.unwrap();
+            json_of(answer, status).await["notes"].take()
+        };
+        assert_eq!(notes("", "text/plain").await, json!([]));
+        assert_eq!(
+            notes("&titel=x", "application/vnd.panicle+json").await[0]["text"],
+            "Not known, and so ignored: the parameter `titel`, the field `relese`."
+        );
+        assert_eq!(
+            notes("", "application/json").await[0]["kind"],
+            "read_as_log"
+        );
+    }
+}
+
+#[tokio::test]
 async fn takes_an_envelope_gzip_and_a_wish_for_less() {
     let server = Server::start().await;
     let envelope = json!({"text": nil_dereference("total"), "project": "shop", "release": "v1.2.0", "occurred_at": "2021-03-04T05:06:07Z"});

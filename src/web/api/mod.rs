@@ -6,6 +6,7 @@ mod clusters;
 mod dashboard;
 mod decisions;
 mod dsns;
+mod envelope;
 mod exports;
 mod issues;
 mod labels;

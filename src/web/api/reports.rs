@@ -1,22 +1,19 @@
 //! Submitting, matching, reading and deleting reports.
 
-use std::collections::BTreeMap;
-
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
-use serde::{Deserialize, Deserializer, de};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::envelope::{Envelope, misunderstandings, receive};
 use super::labels::GivenLabels;
 use crate::app::browse::report_view::{Depth, ReportView};
 use crate::app::ingest::check::Matches;
-use crate::app::ingest::intake::Upload;
 use crate::app::ingest::new_report::Details;
 use crate::app::ingest::submit::Submission;
 use crate::app::{Caller, Error, Result, access, browse, ingest};
@@ -24,8 +21,6 @@ use crate::model::{Action, Labels};
 use crate::web::site::Client;
 use crate::web::state::WebApp;
 use crate::web::{caller, upload};
-
-const ENVELOPE_TYPE: &str = "application/vnd.panicle+json";
 
 pub fn routes() -> OpenApiRouter<WebApp> {
     OpenApiRouter::new()
@@ -41,37 +36,6 @@ struct Target {
     project: Option<String>,
     /// The release that crashed.
     release: Option<String>,
-}
-
-/// A text with facts about it. They come before those in the query.
-#[derive(Default, Deserialize, ToSchema)]
-struct Envelope {
-    text: String,
-    project: Option<String>,
-    release: Option<String>,
-    environment: Option<String>,
-    host: Option<String>,
-    #[serde(default)]
-    tags: BTreeMap<String, String>,
-    title: Option<String>,
-    /// Where the text came from.
-    source_url: Option<String>,
-    /// When it crashed. A date alone means its start in UTC. Without it, the times in the text count.
-    #[serde(default, deserialize_with = "moment_or_date")]
-    occurred_at: Option<DateTime<Utc>>,
-    /// When the sender read the text. A crash whose lines give no time is dated then, and not now.
-    read_at: Option<DateTime<Utc>>,
-}
-
-fn moment_or_date<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DateTime<Utc>>, D::Error> {
-    let Some(text) = Option::<String>::deserialize(json)? else {
-        return Ok(None);
-    };
-    let start_of = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
-    let moment = text.parse().or_else(|_| text.parse().map(start_of));
-    moment.map(Some).map_err(|_| {
-        de::Error::custom("`occurred_at` is neither like 2026-01-31 nor like 2026-01-31T09:30:00Z")
-    })
 }
 
 /// Store a report
@@ -94,6 +58,7 @@ async fn submit_report(
     client: Client,
     Query(target): Query<Target>,
     Query(given): Query<GivenLabels>,
+    uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
@@ -104,6 +69,7 @@ async fn submit_report(
     };
     caller.require_scope(Action::Submit)?;
     let (envelope, upload) = receive(&app, &headers, body).await?;
+    let notes = misunderstandings(&envelope, &headers, &uri);
     let project = envelope.project.or(target.project);
     let mut labels = Labels::from(given);
     labels.environment = envelope.environment.or(labels.environment);
@@ -125,7 +91,8 @@ async fn submit_report(
         },
         upload,
     };
-    let report = ingest::submit(&app, &caller, submission, depth).await?;
+    let mut report = ingest::submit(&app, &caller, submission, depth).await?;
+    report.notes.extend(notes);
     app.metrics.count_report(&report);
     let location = [(header::LOCATION, format!("/api/v1/reports/{}", report.id))];
     Ok((
@@ -146,24 +113,20 @@ async fn match_report(
     State(app): State<WebApp>,
     caller: Caller,
     Query(target): Query<Target>,
+    uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Matches>> {
     let (envelope, upload) = receive(&app, &headers, body).await?;
+    let notes = misunderstandings(&envelope, &headers, &uri);
     let (project, release) = (
         envelope.project.or(target.project),
         envelope.release.or(target.release),
     );
-    Ok(Json(
-        ingest::check(
-            &app,
-            &caller,
-            project.as_deref(),
-            release.as_deref(),
-            upload,
-        )
-        .await?,
-    ))
+    let (project, release) = (project.as_deref(), release.as_deref());
+    let mut matches = ingest::check(&app, &caller, project, release, upload).await?;
+    matches.notes.extend(notes);
+    Ok(Json(matches))
 }
 
 /// Read a report as it stands now
@@ -196,39 +159,6 @@ async fn delete_report(
 ) -> Result<StatusCode> {
     ingest::delete_report(&app, &caller, &id).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// The envelope comes back without its text, which is in the upload.
-async fn receive(app: &WebApp, headers: &HeaderMap, body: Body) -> Result<(Envelope, Upload)> {
-    let content_type = headers
-        .get(header::CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default();
-    let is_envelope = content_type
-        .split(';')
-        .next()
-        .is_some_and(|name| name.trim().eq_ignore_ascii_case(ENVELOPE_TYPE));
-    // JSON escapes make an envelope longer than its text.
-    let limit = app.limits.max_report_bytes() * if is_envelope { 2 } else { 1 };
-    let intake = &app.intake;
-    let upload = upload::collect(
-        intake,
-        body.into_data_stream(),
-        upload::declared_length(headers),
-        limit,
-    )
-    .await?;
-    if !is_envelope || upload.bytes.is_empty() {
-        return Ok((Envelope::default(), upload));
-    }
-    let (json, reservation) = intake.decode(upload, limit).await?;
-    let envelope = intake
-        .work(json.len(), move || serde_json::from_str::<Envelope>(&json))
-        .await?;
-    let mut envelope = envelope
-        .map_err(|error| Error::invalid(format!("The envelope cannot be read: {error}.")))?;
-    let bytes = std::mem::take(&mut envelope.text).into_bytes();
-    Ok((envelope, Upload { bytes, reservation }))
 }
 
 fn preferred_depth(headers: &HeaderMap) -> Depth {
