@@ -191,10 +191,20 @@ impl Parsed {
             _ if [ENVIRONMENT, HOST, PROCESS].contains(&name) || name.starts_with(TAG) => {
                 filter.labels.entry(name.to_owned()).or_default().push(value.to_owned());
             }
+            _ if is_negated_qualifier(name, value, now) => {
+                return Err(Error::invalid(format!(
+                    "A qualifier cannot be negated, as in `{name}:{value}`. Name the values that you want instead."
+                )));
+            }
             _ => return Ok(false),
         }
         Ok(true)
     }
+}
+
+fn is_negated_qualifier(name: &str, value: &str, now: DateTime<Utc>) -> bool {
+    let is_qualifier = |name| matches!(Parsed::default().qualify(name, value, "", now), Ok(true));
+    (name.strip_prefix('-')).is_some_and(|name| !name.starts_with('-') && is_qualifier(name))
 }
 
 pub(super) fn check_length(query: &str) -> Result<()> {
@@ -314,6 +324,14 @@ mod tests {
             .filter
             .words;
         assert_eq!(words, ["error", "eof", "file", "store", "cart", "go"]);
+    }
+
+    #[test]
+    fn a_negated_qualifier_is_refused_unless_it_is_part_of_a_message() {
+        let refusal = parse("coupon -is:open").unwrap_err().to_string();
+        assert!(refusal.contains("cannot be negated, as in `-is:open`"));
+        let words = parse("panic: bad flag -file:x").unwrap().filter.words;
+        assert_eq!(words, ["bad", "flag", "file", "x"]);
     }
 
     #[test]
