@@ -95,7 +95,7 @@ async fn paste_check_save_search_merge_resolve_and_regress() {
     visit.browser.press("Compare").await;
     visit.expect("How it counted").await;
     visit.browser.press("Merge left").await;
-    visit.expect("It will be open").await;
+    visit.expect("the cluster will be open").await;
     visit.browser.press("Merge").await;
     visit.browser.fill("fixed_in", "v1.2.3").await;
     visit.browser.press("Resolve").await;

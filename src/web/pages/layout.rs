@@ -113,6 +113,11 @@ impl Layout {
         })
     }
 
+    /// Whether this page is `path`, or lies below it.
+    pub fn is_at(&self, path: &str) -> bool {
+        self.page.address.starts_with(path)
+    }
+
     pub fn is_demo(&self) -> bool {
         IS_DEMO.load(Ordering::Relaxed)
     }

@@ -153,8 +153,8 @@ async fn a_bulk_merge_says_what_it_will_do_and_waits_to_be_confirmed() {
     let preview = ada.page(&proposed).await;
     for words in [
         "Merge 3 clusters",
-        "Now open or ignored in what moves, and resolved in what stays.",
-        "It will be <b>open</b>, assigned to ada.",
+        "The crashes that move are open or ignored, and those that stay are resolved.",
+        "the cluster will be <b>open</b>, assigned to ada.",
         "<code>example.org/zipper</code> v1.1.0 stays",
         "1 project outside your search",
         r#"href="/clusters?project=shop&status=all">Cancel"#,
