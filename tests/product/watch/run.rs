@@ -62,6 +62,25 @@ async fn sends_a_recovered_panic_while_the_program_runs_and_passes_signals_on() 
 }
 
 #[tokio::test]
+#[ignore = "needs Linux, and the right to make namespaces with unshare"]
+async fn as_process_1_it_collects_orphans_and_reports_a_signal_as_a_status() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    // `kill -0` finds an ended process until its parent has collected it.
+    let leaves_an_orphan = r#"echo $PPID; orphan=$(sleep 0.1 >/dev/null & echo $!)
+        while kill -0 $orphan 2>/dev/null; do sleep 0.05; done; printf %s "$TRACE" >&2; kill -TERM $$"#;
+    let inner = script(&server, &spool, leaves_an_orphan);
+    let settings = (inner.get_envs()).filter_map(|(name, value)| Some((name, value?)));
+    let ended = run(Command::new("unshare")
+        .args(["--user", "--map-root-user", "--pid", "--fork"])
+        .arg(inner.get_program())
+        .args(inner.get_args())
+        .envs(settings))
+    .await;
+    assert_eq!((ended.code, ended.stdout.as_str()), (Some(143), "1\n"));
+    wait_for_counts(&server, &[1]).await;
+}
+
+#[tokio::test]
 async fn ends_with_the_program_though_a_child_of_it_keeps_the_output_open() {
     let (server, spool) = (Server::start().await, scratch_dir());
     let ended = run(&mut script(
