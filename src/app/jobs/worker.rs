@@ -165,13 +165,11 @@ fn after(job: &Job, outcome: Result<Option<Duration>>) -> Option<Release> {
         Failure::Missing(_) | Failure::Refused(_) => (Duration::ZERO, failures, true),
     };
     // The cause can quote the other server, so it goes to the project's page and not to the log.
-    tracing::warn!(
-        job = job.id.0,
-        kind = %job.kind,
-        failures,
-        has_failed,
-        "a job did not get through"
-    );
+    if matches!(failure, Failure::Limited { .. }) {
+        tracing::info!(job = job.id.0, kind = %job.kind, seconds = after.as_secs(), "a job has to wait");
+    } else {
+        tracing::warn!(job = job.id.0, kind = %job.kind, failures, has_failed, "a job did not get through");
+    }
     Some(Release {
         after,
         failures,
