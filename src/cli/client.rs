@@ -82,7 +82,7 @@ impl Client {
             retries,
         }: &ServerArgs,
     ) -> anyhow::Result<Self> {
-        const FORM: &str = "--url must look like https://panicle.example.com";
+        const FORM: &str = "--url (PANICLE_URL) must look like https://panicle.example.com";
         let url = Url::parse(url).context(FORM)?;
         let is_bare = url.password().is_none() && url.query().is_none() && url.fragment().is_none();
         ensure!(matches!(url.scheme(), "http" | "https") && is_bare, FORM);
