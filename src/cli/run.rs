@@ -109,6 +109,9 @@ pub fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     };
     // Only now, so that a program under `nohup` inherits that it is to ignore this one.
     signals.add_signal(SIGHUP)?;
+    // With huge pages, each thread below would take megabytes. The program must not inherit this.
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_thp_disable(true);
 
     let status = std::thread::scope(|scope| {
         for (input, copy) in copies {
