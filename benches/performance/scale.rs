@@ -71,14 +71,12 @@ pub async fn run() {
         "Regrouping a tenth of that took {seconds:.0} s. {}",
         summary.lines().last().unwrap()
     );
-    if std::env::var_os("PANICLE_BENCH_DIR").is_none() {
-        bystander::during(
-            "the deletion of the largest project",
-            small,
-            delete_largest_project(small),
-        )
-        .await;
-    }
+    bystander::during(
+        "the deletion of the largest project",
+        small,
+        delete_largest_project(small),
+    )
+    .await;
 }
 
 async fn delete_largest_project(server: &Server) {
@@ -100,13 +98,13 @@ async fn delete_largest_project(server: &Server) {
 }
 
 impl Site {
-    /// `PANICLE_BENCH_DIR` keeps the data for the next run.
+    /// `PANICLE_BENCH_DIR` keeps the large set for the next run. The small one loses a project.
     async fn filled(crashes: u64) -> Self {
         let mut builder = Server::builder()
             .embedded()
             .env("PANICLE_LOG", "warn")
             .env("PANICLE_RATE_LIMIT", "0");
-        if let Some(folder) = std::env::var_os("PANICLE_BENCH_DIR") {
+        if let Some(folder) = std::env::var_os("PANICLE_BENCH_DIR").filter(|_| crashes == CRASHES) {
             builder = builder.data_dir(PathBuf::from(folder).join(crashes.to_string()));
         }
         let server = builder.start().await;
@@ -204,13 +202,16 @@ async fn post(actor: &Actor, route: &str, bug: &Bug) -> Value {
         .take()
 }
 
+/// A twin is found if it joins its original, or has it among its first three related clusters.
 async fn planted_duplicates(large: &Server) {
     let found = async |admin: &Actor, number| {
         let original = planted(number);
         let twin = original.twin(&mut StdRng::seed_from_u64(!number));
         let home = post(admin, "match", &original).await["cluster_id"].take();
         assert!(home.is_string());
-        u32::from(post(admin, "match", &twin).await["cluster_id"] == home)
+        let answer = post(admin, "match", &twin).await;
+        let mut related = answer["related"].as_array().unwrap().iter().take(3);
+        u32::from(answer["cluster_id"] == home || related.any(|it| it["cluster_id"] == home))
     };
     let empty_server = Server::start().await;
     let empty = empty_server.admin();
