@@ -9,7 +9,7 @@ use crate::store::ingest::reports;
 use crate::store::{Locked, jobs, projects};
 
 /// One step deletes about this many crashes, so that arriving reports do not wait long for the lock.
-const CRASHES_PER_STEP: i32 = 500;
+const CRASHES_PER_STEP: i32 = 200;
 /// Deleting this much text is about as much work as deleting a crash.
 const BYTES_PER_CRASH: i32 = 64 * 1024;
 
