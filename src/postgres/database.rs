@@ -13,6 +13,8 @@ use super::embedded::{Embedded, IfInUse, OLDEST_POSTGRES};
 use crate::store::Connections;
 
 pub(super) static MIGRATOR: Migrator = sqlx::migrate!();
+/// A migration can deadlock with another session, such as autovacuum. It is then rolled back whole.
+const MIGRATION_RETRIES: u32 = 3;
 const MAX_CONNECTIONS: u32 = 16;
 /// Short, so that requests are refused quickly while the database is down.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -104,15 +106,22 @@ impl Database {
     }
 
     async fn migrate(self) -> anyhow::Result<Self> {
-        let migrated = async {
-            // Detached, so that a failure cannot leave the migration lock on a pooled connection.
-            let mut connection = self.pool().acquire().await?.detach();
-            let outcome = MIGRATOR.run_direct(None, &mut connection, false).await;
-            let _ = connection.close().await;
-            outcome.map_err(explain_migration_error)
+        let mut outcome = self.run_migrations().await;
+        for _ in 0..MIGRATION_RETRIES {
+            if outcome.as_ref().is_err_and(is_deadlock) {
+                tracing::info!("a migration met a deadlock, and is run again");
+                outcome = self.run_migrations().await;
+            }
         }
-        .await;
-        self.keep_if(migrated).await
+        self.keep_if(outcome.map_err(explain_migration_error)).await
+    }
+
+    async fn run_migrations(&self) -> Result<(), MigrateError> {
+        // Detached, so that a failure cannot leave the migration lock on a pooled connection.
+        let mut connection = self.pool().acquire().await?.detach();
+        let outcome = MIGRATOR.run_direct(None, &mut connection, false).await;
+        let _ = connection.close().await;
+        outcome
     }
 
     async fn keep_if(self, outcome: anyhow::Result<()>) -> anyhow::Result<Self> {
@@ -124,6 +133,11 @@ impl Database {
             }
         }
     }
+}
+
+fn is_deadlock(error: &MigrateError) -> bool {
+    matches!(error, MigrateError::ExecuteMigration(sqlx::Error::Database(refusal), _)
+        if refusal.code().as_deref() == Some("40P01"))
 }
 
 fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {

@@ -27,6 +27,33 @@ async fn the_dump_opens_whole() {
     assert_is_whole(&installation).await;
 }
 
+#[tokio::test]
+async fn an_upgrade_outlasts_a_deadlock_with_another_session() {
+    let installation = Installation::from_dump().await;
+    let mut other = Sql::connect(&installation.database_url).await;
+    other
+        .execute("BEGIN; LOCK crashes IN SHARE UPDATE EXCLUSIVE MODE")
+        .await;
+    let close_the_circle = async {
+        let is_awaited =
+            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'crashes'::regclass
+                          AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
+        eventually("a migration waits", async || {
+            other.number(is_awaited).await > 0
+        })
+        .await;
+        // PostgreSQL ends whichever has waited for a second. On a busy machine that can be this one.
+        let lock_the_rest = "DO $$ BEGIN LOCK cluster_projects, groups, reports;
+                             EXCEPTION WHEN deadlock_detected THEN END $$; ROLLBACK";
+        other.execute(lock_the_rest).await;
+    };
+    tokio::join!(
+        installation.run(&["regroup", "--dry-run"]),
+        close_the_circle
+    );
+    assert_has_every_row(&installation).await;
+}
+
 async fn assert_is_whole(installation: &Installation) {
     assert_has_every_row(installation).await;
     let (_fake, server) = installation.serve().await;
