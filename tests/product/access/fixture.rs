@@ -29,7 +29,11 @@ pub struct Fixture {
 
 impl Fixture {
     pub async fn with_public_project() -> Self {
-        let server = Server::start().await;
+        // A quick machine would reach the visitors' limit.
+        let server = Server::builder()
+            .env("PANICLE_VISITOR_RATE_LIMIT", "0")
+            .start()
+            .await;
         let public_report = submit(
             &server,
             PUBLIC,
