@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use axum::body::Body;
 use axum::http::{HeaderMap, Uri, header};
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
-use serde::de::{self, IgnoredAny};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 use utoipa::ToSchema;
 
 use crate::app::ingest::intake::Upload;
@@ -38,9 +37,8 @@ pub struct Envelope {
     pub occurred_at: Option<DateTime<Utc>>,
     /// When the sender read the text. A crash whose lines give no time is dated then, and not now.
     pub read_at: Option<DateTime<Utc>>,
-    #[serde(flatten)]
-    #[schema(ignore)]
-    unknown: BTreeMap<String, IgnoredAny>,
+    #[serde(skip)]
+    unknown_fields: Vec<String>,
 }
 
 fn moment_or_date<'de, D: Deserializer<'de>>(json: D) -> Result<Option<DateTime<Utc>>, D::Error> {
@@ -71,23 +69,35 @@ pub async fn receive(app: &WebApp, headers: &HeaderMap, body: Body) -> Result<(E
         return Ok((Envelope::default(), upload));
     }
     let (json, reservation) = intake.decode(upload, limit).await?;
-    let envelope = intake
-        .work(json.len(), move || serde_json::from_str::<Envelope>(&json))
-        .await?;
+    let envelope = intake.work(json.len(), move || parse(&json)).await?;
     let mut envelope = envelope
         .map_err(|error| Error::invalid(format!("The envelope cannot be read: {error}.")))?;
     let bytes = std::mem::take(&mut envelope.text).into_bytes();
     Ok((envelope, Upload { bytes, reservation }))
 }
 
-/// Notes on what a sender seems to have meant otherwise. These are no errors, since programs that
-/// were written for an earlier release may send them.
-pub fn misunderstandings(envelope: &Envelope, headers: &HeaderMap, uri: &Uri) -> Vec<Note> {
+fn parse(json: &str) -> serde_json::Result<Envelope> {
+    let (mut reader, mut unknown_fields) = (serde_json::Deserializer::from_str(json), Vec::new());
+    let envelope: Envelope = serde_ignored::deserialize(&mut reader, |field| {
+        if unknown_fields.len() < MOST_NAMES_IN_NOTE {
+            unknown_fields.push(field.to_string());
+        }
+    })?;
+    reader.end()?;
+    Ok(Envelope {
+        unknown_fields,
+        ..envelope
+    })
+}
+
+/// Notes on a request's likely mistakes, such as a mistyped field. They are not refused, since
+/// programs that were written for an earlier release may make them.
+pub fn likely_mistakes(envelope: &Envelope, headers: &HeaderMap, uri: &Uri) -> Vec<Note> {
     let parameters = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
         .map(|(name, _)| name)
         .filter(|name| !PARAMETERS.contains(&&**name) && !name.starts_with(TAG));
     let unknown = (parameters.map(|name| format!("the parameter `{name:.50}`")))
-        .chain((envelope.unknown.keys()).map(|name| format!("the field `{name:.50}`")));
+        .chain((envelope.unknown_fields.iter()).map(|name| format!("the field `{name:.50}`")));
     let unknown = Vec::from_iter(unknown.take(MOST_NAMES_IN_NOTE)).join(", ");
     let mut notes = Vec::new();
     let mut note = |kind: &str, text| {

@@ -10,7 +10,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::envelope::{Envelope, misunderstandings, receive};
+use super::envelope::{Envelope, likely_mistakes, receive};
 use super::labels::GivenLabels;
 use crate::app::browse::report_view::{Depth, ReportView};
 use crate::app::ingest::check::Matches;
@@ -69,7 +69,7 @@ async fn submit_report(
     };
     caller.require_scope(Action::Submit)?;
     let (envelope, upload) = receive(&app, &headers, body).await?;
-    let notes = misunderstandings(&envelope, &headers, &uri);
+    let notes = likely_mistakes(&envelope, &headers, &uri);
     let project = envelope.project.or(target.project);
     let mut labels = Labels::from(given);
     labels.environment = envelope.environment.or(labels.environment);
@@ -118,7 +118,7 @@ async fn match_report(
     body: Body,
 ) -> Result<Json<Matches>> {
     let (envelope, upload) = receive(&app, &headers, body).await?;
-    let notes = misunderstandings(&envelope, &headers, &uri);
+    let notes = likely_mistakes(&envelope, &headers, &uri);
     let (project, release) = (
         envelope.project.or(target.project),
         envelope.release.or(target.release),
