@@ -1,11 +1,10 @@
 //! Takes in a comment, and the version that a reporter replies with.
 
+use chrono::Utc;
+
 use super::follow_up::{answer_if_created, follow_up};
 use super::text::{Version, is_hidden, set_versions, store_files, store_text};
 use super::via::Via;
-
-use chrono::Utc;
-
 use crate::app::issues::texts::{self, Place, project_of, read_text, report_of};
 use crate::app::issues::tracker_access::lock_with;
 use crate::app::issues::versions;

@@ -1,7 +1,6 @@
 //! Settles statuses and queues answers once an issue has changed.
 
 use super::via::Via;
-
 use crate::app::issues::closing;
 use crate::app::jobs::task::Task;
 use crate::model::{ClusterId, IssueId, Mode, StoredIssue, Tracker};

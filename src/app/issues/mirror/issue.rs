@@ -3,7 +3,6 @@
 use super::follow_up::{answer_if_created, follow_up};
 use super::text::{Version, is_hidden, set_versions, store_files, store_text};
 use super::via::Via;
-
 use crate::app::issues::texts::{self, Place, project_of, read_text, report_of};
 use crate::app::issues::tracker_access::lock_with;
 use crate::app::issues::{closing, versions};

@@ -1,9 +1,8 @@
 //! Stores one version of a body, a comment or a file.
 
-use super::via::Via;
-
 use chrono::{DateTime, Utc};
 
+use super::via::Via;
 use crate::app::alerts::announce::Audience;
 use crate::app::ingest::new_report::NewReport;
 use crate::app::issues::texts::{self};

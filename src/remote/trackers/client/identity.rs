@@ -1,10 +1,9 @@
 //! Keeps a client on the repository that was connected, whatever it is called by now.
 
-use super::Client;
-use super::transport::parse;
-
 use reqwest::StatusCode;
 
+use super::Client;
+use super::transport::parse;
 use crate::model::web_address;
 use crate::remote::failure::{Failure, Result, unless_missing};
 use crate::remote::http::Reply;

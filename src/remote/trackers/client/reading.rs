@@ -1,12 +1,11 @@
 //! Reads issues and comments.
 
-use super::Client;
-use super::transport::parse;
-
 use chrono::{DateTime, Utc};
 use reqwest::StatusCode;
 use serde_json::Value;
 
+use super::Client;
+use super::transport::parse;
 use crate::remote::failure::{Failure, Result, unless_missing};
 use crate::remote::http::Reply;
 use crate::remote::trackers::issue::{Comment, Issue};

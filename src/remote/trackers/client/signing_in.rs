@@ -1,12 +1,11 @@
 //! Turns a stored credential into the token that calls carry.
 
-use super::Client;
-use super::transport::parse;
-
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Client;
+use super::transport::parse;
 use crate::remote::failure::{Failure, Result, unless_missing};
 use crate::remote::trackers::github_app::{GithubApp, Tokens};
 

@@ -1,11 +1,10 @@
 //! Sends one call. Credentials go to the configured origin and nowhere else.
 
-use super::Client;
-
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
+use super::Client;
 use crate::remote::failure::{Failure, Result};
 use crate::remote::http::{self, Reply};
 use crate::remote::trackers::files::authorization;

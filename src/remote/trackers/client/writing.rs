@@ -1,11 +1,10 @@
 //! Posts comments, labels and issues.
 
-use super::Client;
-use super::transport::parse;
-
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::Client;
+use super::transport::parse;
 use crate::remote::failure::{Failure, Result};
 use crate::remote::trackers::adapter::Call;
 use crate::remote::trackers::issue::Issue;
