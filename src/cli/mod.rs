@@ -12,6 +12,7 @@ mod demo;
 mod evaluate;
 mod exit;
 mod export_file;
+mod huge_pages;
 mod import;
 mod local_source;
 mod origin;
@@ -82,7 +83,7 @@ enum Command {
 
 /// Runs the `panicle` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = huge_pages::without(Cli::parse);
     crate::remote::tls::install_provider();
     execute(cli.command.unwrap_or(Command::Serve(cli.serve))).unwrap_or_else(|error| {
         eprintln!("panicle: {error:#}");

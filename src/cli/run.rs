@@ -21,6 +21,7 @@ use signal_hook::low_level::emulate_default_handler;
 use signal_hook::low_level::siginfo::Cause;
 
 use super::client::{Client, ServerArgs};
+use super::huge_pages;
 use super::origin::{Origin, OriginArgs};
 use super::watch::courier::{Courier, Output, Query};
 use super::watch::{SpoolArgs, pipe, warn};
@@ -68,13 +69,15 @@ pub fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     )?;
     let folder = args.spool.folder(&project);
     let query = query(args.origin.checked()?, project, program);
-    let courier = Courier::start(
-        Client::new(&args.server)?,
-        folder,
-        query,
-        Output::Live,
-        |_| {},
-    )?;
+    let (courier, rounds) = huge_pages::without(|| {
+        Courier::new(
+            Client::new(&args.server)?,
+            folder,
+            query,
+            Output::Live,
+            |_| {},
+        )
+    })?;
 
     let mut signals = SignalsInfo::<WithOrigin>::new(PASSED_ON.iter().chain(&[SIGCHLD]))?;
     let (stdout, stderr) = (io::stdout(), io::stderr());
@@ -109,9 +112,9 @@ pub fn run(args: RunArgs) -> anyhow::Result<ExitCode> {
     };
     // Only now, so that a program under `nohup` inherits that it is to ignore this one.
     signals.add_signal(SIGHUP)?;
-    // With huge pages, each thread below would take megabytes. The program must not inherit this.
-    #[cfg(target_os = "linux")]
-    let _ = nix::sys::prctl::set_thp_disable(true);
+    // Only now too, so that the program keeps its huge pages.
+    huge_pages::turn_off();
+    rounds.start();
 
     let status = std::thread::scope(|scope| {
         for (input, copy) in copies {

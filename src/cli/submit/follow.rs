@@ -42,13 +42,14 @@ pub fn follow(args: &SubmitArgs) -> anyhow::Result<ExitCode> {
         .checked()?
         .on_this_machine()
         .query(Some(&project));
-    let courier = Courier::start(
+    let (courier, rounds) = Courier::new(
         client,
         folder.clone(),
         Box::new(move || query.clone()),
         Output::Logged,
         on_answer,
     )?;
+    rounds.start();
 
     let stdout = io::stdout();
     let copy = args.tee.then(|| stdout.as_fd());

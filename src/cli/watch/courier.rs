@@ -44,14 +44,14 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// Starts with what earlier runs left in `folder`. `on_answer` gets each of the server's answers.
-    pub fn start(
+    /// Nothing is sent until [`Rounds::start`]. `on_answer` gets each of the server's answers.
+    pub fn new(
         client: Client,
         folder: PathBuf,
         query: Query,
         output: Output,
         on_answer: impl FnMut(&[u8]) + Send + 'static,
-    ) -> anyhow::Result<Self> {
+    ) -> anyhow::Result<(Self, Rounds)> {
         let (spool, (calls, called)) = (Arc::new(Spool::new(folder)), mpsc::channel());
         let lost = Arc::<AtomicUsize>::default();
         let rounds = Rounds {
@@ -62,15 +62,16 @@ impl Courier {
             spool: spool.clone(),
             lost: lost.clone(),
             on_answer: Box::new(on_answer),
+            called,
         };
-        std::thread::spawn(move || rounds.run(&called));
-        Ok(Self {
+        let courier = Self {
             spool,
             query,
             output,
             calls,
             lost,
-        })
+        };
+        Ok((courier, rounds))
     }
 
     /// Returns once the crash is on disk.
@@ -113,16 +114,23 @@ impl Courier {
 
 type OnAnswer = Box<dyn FnMut(&[u8]) + Send>;
 
-struct Rounds {
+/// The sending side of a [`Courier`].
+pub struct Rounds {
     runtime: tokio::runtime::Runtime,
     client: Client,
     spool: Arc<Spool>,
     lost: Arc<AtomicUsize>,
     on_answer: OnAnswer,
+    called: Receiver<Call>,
 }
 
 impl Rounds {
-    fn run(mut self, called: &Receiver<Call>) {
+    /// Starts the thread, with what earlier runs left in the spool.
+    pub fn start(self) {
+        std::thread::spawn(move || self.run());
+    }
+
+    fn run(mut self) {
         let (mut pause, mut finish) = (None::<Duration>, None);
         loop {
             pause = match (self.send_all(), pause) {
@@ -136,7 +144,7 @@ impl Rounds {
             if finish.is_some() {
                 return;
             }
-            finish = wait(called, pause);
+            finish = wait(&self.called, pause);
         }
     }
 

@@ -80,6 +80,16 @@ async fn as_process_1_it_collects_orphans_and_reports_a_signal_as_a_status() {
     wait_for_counts(&server, &[1]).await;
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_program_keeps_its_huge_pages() {
+    let (server, spool) = (Server::start().await, scratch_dir());
+    let asks = "grep THP_enabled /proc/self/status";
+    let alone = run(Command::new("sh").args(["-c", asks])).await;
+    let watched = run(&mut script(&server, &spool, asks)).await;
+    assert_eq!((watched.code, watched.stdout), (alone.code, alone.stdout));
+}
+
 #[tokio::test]
 async fn ends_with_the_program_though_a_child_of_it_keeps_the_output_open() {
     let (server, spool) = (Server::start().await, scratch_dir());
