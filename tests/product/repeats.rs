@@ -39,6 +39,35 @@ async fn a_repeat_is_stored_as_the_first_was_and_only_once() {
 }
 
 #[tokio::test]
+async fn short_values_stay_in_the_row_of_a_deep_stack() {
+    let server = Server::start().await;
+    let callers = (0..20)
+        .map(|n| format!("example.com/shop/api.step{n}(0x1)\n\t/src/shop/api/step.go:{n}1 +0x1\n"));
+    let callers = String::from_iter(callers).repeat(2) + "main.main()";
+    let envelope = json!({
+        "text": library_fault("example.com/shop", "v1.3.0").replace("main.main()", &callers),
+        "project": "shop", "source_url": "https://example.com/builds/1234567890/log",
+    });
+    let request = (server.request(Method::POST, "/api/v1/reports"))
+        .header("content-type", "application/vnd.panicle+json")
+        .header("idempotency-key", "0123456789abcdef0123456789abcdef");
+    json_of(
+        request.body(envelope.to_string()).send().await.unwrap(),
+        201,
+    )
+    .await;
+
+    assert_eq!(
+        count(&server, "SELECT FROM reports WHERE length(text) > 2500").await,
+        1
+    );
+    let with_values_apart =
+        "SELECT FROM pg_class WHERE relname IN ('reports', 'crashes', 'groups', 'stacks')
+        AND pg_relation_size(reltoastrelid) > 0";
+    assert_eq!(count(&server, with_values_apart).await, 0);
+}
+
+#[tokio::test]
 async fn a_repeat_sees_what_changed_while_it_waited_for_the_lock() {
     let server = Server::start().await;
     submit(&server, "first").await;
