@@ -12,8 +12,11 @@ use crate::store::{Db, column};
 const FEW_GROUPS: usize = 5000;
 /// Up to this many groups in scope are simply all read.
 const SMALL_SCOPE: i64 = 2000;
-const SAMPLED_GROUPS: i64 = 150;
-const COMMON_IN_SAMPLE: i64 = 4;
+/// Where a sample of newer groups is taken, and one of older ones, in hundredths of the range of ids.
+/// Each has two places, since groups that arrive together tend to be alike.
+const SAMPLES: [[u8; 2]; 2] = [[100, 90], [50, 10]];
+const GROUPS_PER_PLACE: i64 = 75;
+const COMMON_IN_SAMPLE: i64 = 3;
 
 pub(super) struct GroupSearch<'a> {
     pub filter: &'a Filter,
@@ -78,19 +81,25 @@ impl GroupSearch<'_> {
         .await
     }
 
-    /// Whether several of the newest groups match, and of the oldest too, so that it is no burst.
+    /// Whether several newer groups match, and older ones too, so that it is no burst.
     pub async fn is_common(&self, db: &mut Db) -> sqlx::Result<bool> {
-        let mut sql = Sql::new("SELECT true");
-        for order in ["DESC", "ASC"] {
+        let mut sql = Sql::new("WITH ids AS MATERIALIZED (SELECT (");
+        // With a limit of one, the planner would walk all groups in the hope of meeting the scope soon.
+        self.push_ids(&mut sql, "true", "ASC");
+        sql.push(")[1] AS first, (");
+        self.push_ids(&mut sql, "true", "DESC");
+        sql.push(")[1] AS last) SELECT true");
+        for places in SAMPLES {
             sql.push(format_args!(
-                " AND (SELECT count(*) >= {COMMON_IN_SAMPLE} FROM (SELECT * FROM groups WHERE id = ANY (ARRAY(
-                     SELECT id FROM groups WHERE true"
+                " AND (SELECT count(*) >= {COMMON_IN_SAMPLE} FROM (SELECT * FROM groups WHERE id = ANY ('{{}}'"
             ));
-            within(&mut sql, "project_id", self.scope);
+            for place in places {
+                let up_to =
+                    format!("id <= (SELECT first + (last - first) * {place} / 100 FROM ids)");
+                self.push_ids(sql.push(" || "), &up_to, "DESC");
+            }
             // `OFFSET 0` tests the conditions on the sample alone. Their indexes cover all groups.
-            sql.push(format_args!(
-                " ORDER BY id {order} LIMIT {SAMPLED_GROUPS})) OFFSET 0) AS g WHERE true"
-            ));
+            sql.push(") OFFSET 0) AS g WHERE true");
             self.push_conditions(&mut sql);
             sql.push(")");
         }
@@ -98,6 +107,17 @@ impl GroupSearch<'_> {
             .persistent(false)
             .fetch_one(db)
             .await
+    }
+
+    /// Adds an array of the first ids in scope, in this order.
+    fn push_ids(&self, sql: &mut Sql, condition: &str, order: &str) {
+        sql.push(format_args!(
+            "ARRAY(SELECT id FROM groups WHERE {condition}"
+        ));
+        within(sql, "project_id", self.scope);
+        sql.push(format_args!(
+            " ORDER BY id {order} LIMIT {GROUPS_PER_PLACE})"
+        ));
     }
 
     pub fn has_conditions(&self) -> bool {

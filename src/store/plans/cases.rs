@@ -170,6 +170,7 @@ pub async fn readers(meter: &mut Meter) {
         "list clusters", 160: list_clusters(db, ALL, words(""), None);
         "list clusters of small projects", 980: list_clusters(db, small, words(""), None);
         "list clusters by a common word", 9600: list_clusters(db, ALL, words("common"), None);
+        "list clusters by a word that the first and last groups lack", 9600: list_clusters(db, ALL, words("usual"), None);
         "list clusters by a rare word", 1900 or 35_000: list_clusters(db, ALL, words("rare"), None);
         "list clusters to do", 200: list_clusters(db, ALL, to_do(), None);
         "list clusters by a later message", 1400: list_clusters(db, ALL, words("common order 20003"), None);

@@ -24,7 +24,8 @@ INSERT INTO groups (id, public_id, project_id, cluster_id, fingerprint, sample, 
     culprit_in_dependency, pinned, is_indexed, search)
 SELECT n, n, project, cluster, n, '{}', 'custom', 'module' || n % 7, cluster = 4 OR n % 10 = 3, n % 10 = 1, n > 10,
     array_to_tsvector(ARRAY['common', CASE WHEN n = 4 THEN 'loop' WHEN n % 1000 = 7 THEN 'rare'
-        WHEN n < 2500 THEN 'early' ELSE 'x' || n % 500 END])
+        WHEN n < 2500 THEN 'early' ELSE 'x' || n % 500 END]
+        || CASE WHEN n = 7 OR n > 300 AND n NOT BETWEEN 19800 AND 20000 THEN ARRAY['usual'] END)
 FROM seed WHERE n = g;
 -- All groups have key 0.
 INSERT INTO group_keys SELECT unnest(ARRAY[0, n]), project, n FROM seed WHERE n = g;
