@@ -95,7 +95,8 @@ impl Writer {
     }
 }
 
-/// There is one, since a second would halve the batches and then wait for the lock.
+/// There is one. A second would halve the batches and then wait for the lock. Even one that only
+/// prepares the next batch during a commit makes the server slower; see docs/performance.md.
 struct Batches {
     pool: Pool,
     lock: Lock,

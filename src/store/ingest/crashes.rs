@@ -95,6 +95,7 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
              unnest($17::bytea[]), unnest($18::bigint[]), array_to_tsvector(string_to_array(unnest($19::text[]), ' ')),
              unnest($20::timestamptz[]), unnest($21::text[])::jsonb, unnest($22::bigint[])
          RETURNING nullif(stack_hash, (SELECT hash FROM stacks WHERE hash = stack_hash)) AS new_stack,
+             (SELECT key FROM group_messages m WHERE (m.group_id, key) = (crashes.group_id, message_key)) IS NULL AS "is_message_new!",
              EXISTS (SELECT FROM repositories) OR EXISTS (SELECT FROM module_proxy) AS "is_source_read!""#,
         column(rows, |row| row.report_id) as _,
         &column(rows, |row| row.position),
@@ -121,13 +122,17 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
     )
     .fetch_all(&mut **db)
     .await?;
-    // A server that reads no source is spared a statement.
+    // Each of these three statements is sent only if it has something to do.
     if inserted.iter().any(|row| row.is_source_read) {
         queue::add(
             db,
             &Vec::from_iter(rows.iter().filter_map(CrashRow::arrived)),
         )
         .await?;
+    }
+    if inserted.iter().any(|row| row.is_message_new) {
+        let grouped = (rows.iter()).filter_map(|row| Some((row.group_id?, &row.columns.message)));
+        messages::add(db, grouped.collect()).await?;
     }
     let mut new_stacks: HashSet<_> = inserted
         .into_iter()
@@ -138,8 +143,6 @@ pub async fn insert(db: &mut Locked, rows: &[CrashRow<'_>]) -> sqlx::Result<()> 
         packed.retain(|packed| new_stacks.remove(&packed.stack_hash));
         stacks::insert(db, &packed).await?;
     }
-    let grouped = (rows.iter()).filter_map(|row| Some((row.group_id?, &row.columns.message)));
-    messages::add(db, grouped.collect()).await?;
     let mut changes = Changes::default();
     for row in rows {
         changes.count(row.countable(), 1);

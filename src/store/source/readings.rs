@@ -146,12 +146,14 @@ pub async fn first_statements(
 
 /// Those of the shares whose stacks are all likely fixed.
 pub async fn likely_fixed(db: &mut Db, shares: &[Share]) -> sqlx::Result<Vec<Share>> {
+    // A page of wide clusters has thousands of shares. The first test spares a lookup for each.
     sqlx::query_as!(
         Share,
         r#"SELECT cluster AS "cluster_id!: ClusterId", project AS "project_id!: _"
            FROM unnest($1::bigint[], $2::bigint[]) AS s (cluster, project)
-           WHERE (SELECT is_likely_fixed(cluster, project) FROM (
-               SELECT FROM source_readings WHERE project_id = project ORDER BY generation LIMIT 1) AS has_source)"#,
+           WHERE (SELECT min(group_id) FROM source_readings WHERE is_likely_fixed) IS NOT NULL
+             AND (SELECT is_likely_fixed(cluster, project) FROM (
+                 SELECT FROM source_readings WHERE project_id = project ORDER BY generation LIMIT 1) AS has_source)"#,
         column(shares, |share| share.cluster_id) as _,
         column(shares, |share| share.project_id) as _,
     )

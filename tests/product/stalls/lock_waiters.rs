@@ -134,3 +134,20 @@ async fn of_a_large_and_a_small_report_with_one_idempotency_key_one_is_stored() 
     assert_eq!(sql.number("SELECT count(*) FROM reports").await, 3);
     assert_counts_equal_a_recount(&server).await;
 }
+
+#[tokio::test]
+async fn a_waiting_report_does_not_hold_up_the_deletion_of_its_project() {
+    let (server, mut sql) = locked_server().await;
+    let trace = nil_dereference("total");
+    let to_blog = server.request(Method::POST, "/api/v1/reports?project=blog");
+    let to_blog = tokio::spawn(status(to_blog.body(trace.clone())));
+    wait_for_a_lock_waiter(&mut sql).await;
+    let to_shop = tokio::spawn(status(report(&server, &trace)));
+
+    sql.execute("SET lock_timeout = '20s'; DELETE FROM projects WHERE name = 'blog'")
+        .await;
+    sql.execute(UNLOCK).await;
+    assert_eq!(statuses(vec![to_blog, to_shop]).await, [409, 201]);
+    assert_eq!(sql.number("SELECT count(*) FROM reports").await, 2);
+    assert_counts_equal_a_recount(&server).await;
+}
