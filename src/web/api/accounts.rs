@@ -56,7 +56,9 @@ async fn get_account(caller: Caller) -> Result<Json<UserView>> {
 }
 
 /// Change the caller's name or password
-#[utoipa::path(patch, path = "/api/v1/account", tag = "accounts", responses((status = 200, description = "Changed", body = UserView)))]
+#[utoipa::path(patch, path = "/api/v1/account", tag = "accounts",
+    request_body = AccountChange,
+    responses((status = 200, description = "Changed", body = UserView)))]
 async fn change_account(
     State(app): State<WebApp>,
     caller: Caller,
@@ -74,7 +76,9 @@ async fn list_tokens(State(app): State<WebApp>, caller: Caller) -> Result<Json<T
 }
 
 /// Create a token
-#[utoipa::path(post, path = "/api/v1/tokens", tag = "accounts", responses((status = 201, description = "With its secret", body = TokenView)))]
+#[utoipa::path(post, path = "/api/v1/tokens", tag = "accounts",
+    request_body = NewToken,
+    responses((status = 201, description = "With its secret", body = TokenView)))]
 async fn create_token(
     State(app): State<WebApp>,
     caller: Caller,
@@ -108,6 +112,7 @@ async fn list_users(State(app): State<WebApp>, caller: Caller) -> Result<Json<Us
 
 /// Make or unmake an administrator
 #[utoipa::path(patch, path = "/api/v1/users/{id}", tag = "accounts", params(("id" = String, Path)),
+    request_body = UserChange,
     responses((status = 200, description = "Changed", body = UserView)))]
 async fn change_user(
     State(app): State<WebApp>,
@@ -155,7 +160,9 @@ async fn list_invitations(State(app): State<WebApp>, caller: Caller) -> Result<J
 }
 
 /// Make an invitation link for one person
-#[utoipa::path(post, path = "/api/v1/invitations", tag = "accounts", responses((status = 201, description = "The link", body = LinkView)))]
+#[utoipa::path(post, path = "/api/v1/invitations", tag = "accounts",
+    request_body = NewInvitation,
+    responses((status = 201, description = "The link", body = LinkView)))]
 async fn create_invitation(
     State(app): State<WebApp>,
     caller: Caller,

@@ -54,6 +54,7 @@ struct AlertsChange {
 
 /// Turn the default rules on or off in one project
 #[utoipa::path(patch, path = "/api/v1/alerts", tag = "alerts",
+    request_body = AlertsChange,
     responses((status = 200, description = "The project's channels and rules", body = Alerts)))]
 async fn change_alerts(
     State(app): State<WebApp>,
@@ -70,6 +71,7 @@ async fn change_alerts(
 ///
 /// Only an administrator may.
 #[utoipa::path(post, path = "/api/v1/alerts/channels", tag = "alerts",
+    request_body = NewChannel,
     responses((status = 201, description = "Added", body = ChannelView)))]
 async fn add_alert_channel(
     State(app): State<WebApp>,
@@ -107,6 +109,7 @@ async fn test_alert_channel(
 
 /// Add an alert rule
 #[utoipa::path(post, path = "/api/v1/alerts/rules", tag = "alerts",
+    request_body = NewRule,
     responses((status = 201, description = "Added", body = RuleView)))]
 async fn add_alert_rule(
     State(app): State<WebApp>,

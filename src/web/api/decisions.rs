@@ -56,6 +56,7 @@ struct Sites {
 /// Moves the groups that the caller may triage. Where a project is in both clusters, the more
 /// pressing status stands.
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/merge", tag = "decisions", params(("id" = String, Path)),
+    request_body = Merge,
     responses((status = 200, description = "Merged", body = Decision)))]
 async fn merge_cluster(
     State(app): State<WebApp>,
@@ -70,6 +71,7 @@ async fn merge_cluster(
 
 /// Say that two clusters are not the same bug
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/not-same", tag = "decisions", params(("id" = String, Path)),
+    request_body = NotSame,
     responses((status = 200, description = "Kept apart", body = Decision)))]
 async fn mark_not_same(
     State(app): State<WebApp>,
@@ -99,6 +101,7 @@ async fn list_sites(
 
 /// Split a group, or one site of it, off into a new cluster
 #[utoipa::path(post, path = "/api/v1/groups/{id}/split", tag = "decisions", params(("id" = String, Path)),
+    request_body = Split,
     responses((status = 200, description = "Split off", body = Decision)))]
 async fn split_group(
     State(app): State<WebApp>,
@@ -145,6 +148,7 @@ struct NewRelease {
 
 /// Set or correct the release that a report is from
 #[utoipa::path(put, path = "/api/v1/reports/{id}/release", tag = "decisions", params(("id" = String, Path)),
+    request_body = NewRelease,
     responses((status = 204, description = "Changed")))]
 async fn set_release(
     State(app): State<WebApp>,

@@ -57,6 +57,7 @@ async fn get_issue_draft(
 ///
 /// The tracker's mode must be `comment`. The issue is linked once it is filed.
 #[utoipa::path(post, path = "/api/v1/clusters/{id}/issues", tag = "trackers", params(("id" = String, Path)),
+    request_body = ChosenTracker,
     responses((status = 202, description = "Queued")))]
 async fn file_issue(
     State(app): State<WebApp>,

@@ -59,7 +59,9 @@ async fn list_projects(State(app): State<WebApp>, caller: Caller) -> Result<Json
 }
 
 /// Create a private project
-#[utoipa::path(post, path = "/api/v1/projects", tag = "projects", responses((status = 201, description = "Created", body = ProjectView)))]
+#[utoipa::path(post, path = "/api/v1/projects", tag = "projects",
+    request_body = NewProject,
+    responses((status = 201, description = "Created", body = ProjectView)))]
 async fn create_project(
     State(app): State<WebApp>,
     caller: Caller,
@@ -84,6 +86,7 @@ async fn get_project(
 
 /// Rename a project or change its settings
 #[utoipa::path(patch, path = "/api/v1/projects/{id}", tag = "projects", params(("id" = String, Path)),
+    request_body = ProjectChange,
     responses((status = 200, description = "Changed", body = ProjectView)))]
 async fn change_project(
     State(app): State<WebApp>,
@@ -110,6 +113,7 @@ async fn delete_project(
 
 /// Replace a project's grouping rules, and regroup what they affect
 #[utoipa::path(put, path = "/api/v1/projects/{id}/rules", tag = "projects", params(("id" = String, Path)),
+    request_body = ProjectRules,
     responses((status = 200, description = "What changed", body = RulesEffect)))]
 async fn set_rules(
     State(app): State<WebApp>,
@@ -124,6 +128,7 @@ async fn set_rules(
 
 /// Show what new grouping rules would change
 #[utoipa::path(post, path = "/api/v1/projects/{id}/rules/preview", tag = "projects", params(("id" = String, Path)),
+    request_body = ProjectRules,
     responses((status = 200, description = "What would change", body = RulesEffect)))]
 async fn preview_rules(
     State(app): State<WebApp>,
@@ -151,6 +156,7 @@ async fn list_members(
 
 /// Add, change or remove a member
 #[utoipa::path(post, path = "/api/v1/projects/{id}/members", tag = "projects", params(("id" = String, Path)),
+    request_body = Membership,
     responses((status = 200, description = "The members now", body = Members)))]
 async fn set_member(
     State(app): State<WebApp>,

@@ -77,6 +77,7 @@ async fn list_trackers(
 ///
 /// Its import starts at once, in the background.
 #[utoipa::path(post, path = "/api/v1/trackers", tag = "trackers",
+    request_body = NewTracker,
     responses((status = 201, description = "Connected", body = ConnectedTracker)))]
 async fn connect_tracker(
     State(app): State<WebApp>,
@@ -104,6 +105,7 @@ async fn get_tracker(
 ///
 /// Its waiting and failed jobs are tried again.
 #[utoipa::path(patch, path = "/api/v1/trackers/{id}", tag = "trackers", params(("id" = String, Path)),
+    request_body = TrackerChange,
     responses((status = 200, description = "Changed", body = TrackerView)))]
 async fn change_tracker(
     State(app): State<WebApp>,
@@ -238,6 +240,7 @@ async fn get_webhook(
 ///
 /// Only an administrator may.
 #[utoipa::path(put, path = "/api/v1/projects/{id}/webhook", tag = "trackers", params(("id" = String, Path)),
+    request_body = NewWebhook,
     responses((status = 200, description = "Set", body = WebhookView)))]
 async fn set_webhook(
     State(app): State<WebApp>,
