@@ -329,14 +329,16 @@ async fn visitors_get_in_only_where_owners_let_them() {
     assert_eq!(statuses().await, [200, 401]);
 }
 
+/// A path without its query, and with `*` for each parameter.
+fn shape(path: &str) -> String {
+    let parameter = Regex::new(r"\{\w+\}|<\w+>").unwrap();
+    parameter
+        .replace_all(path.split('?').next().unwrap(), "*")
+        .into_owned()
+}
+
 #[tokio::test]
 async fn the_table_lists_every_route() {
-    let parameter = Regex::new(r"\{\w+\}|<\w+>").unwrap();
-    let shape = |path: &str| {
-        parameter
-            .replace_all(path.split('?').next().unwrap(), "*")
-            .into_owned()
-    };
     let listed: Vec<_> = routes()
         .map(|route| (route.method.as_str().to_lowercase(), shape(route.path)))
         .collect();
@@ -360,6 +362,19 @@ async fn the_table_lists_every_route() {
         }
     }
     assert_eq!(missing, []);
+}
+
+/// A handler has to name its body for the OpenAPI document, which is easily forgotten.
+#[tokio::test]
+async fn every_json_body_is_described() {
+    let description = Server::start().await.get_json("/api/v1/openapi.json").await;
+    let paths = description["paths"].as_object().unwrap();
+    for route in routes().filter(|it| it.path.starts_with("/api/v1/") && it.body.starts_with('{')) {
+        let (method, wanted) = (route.method.as_str().to_lowercase(), shape(route.path));
+        let (_, operations) = paths.iter().find(|it| shape(it.0) == wanted).unwrap();
+        let body = &operations[&method]["requestBody"];
+        assert!(body.is_object(), "{method} {wanted}");
+    }
 }
 
 fn source_under(path: &Path) -> String {
