@@ -13,7 +13,7 @@ pub fn without<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// For good, and also for programs that start afterwards.
+/// Takes only small pages from now on. Programs that start afterwards inherit this.
 pub fn turn_off() {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_thp_disable(true);

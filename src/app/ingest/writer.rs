@@ -95,8 +95,8 @@ impl Writer {
     }
 }
 
-/// There is one. A second would halve the batches and then wait for the lock. Even one that only
-/// prepares the next batch during a commit makes the server slower; see docs/performance.md.
+/// Stores the waiting reports in batches. A server has only one of these, since a second would halve
+/// the batches and then wait for the lock. docs/performance.md has the measurements.
 struct Batches {
     pool: Pool,
     lock: Lock,

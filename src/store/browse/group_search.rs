@@ -84,7 +84,8 @@ impl GroupSearch<'_> {
     /// Whether several newer groups match, and older ones too, so that it is no burst.
     pub async fn is_common(&self, db: &mut Db) -> sqlx::Result<bool> {
         let mut sql = Sql::new("WITH ids AS MATERIALIZED (SELECT (");
-        // With a limit of one, the planner would walk all groups in the hope of meeting the scope soon.
+        // The lowest and highest id in scope. Each is taken from an array, since for `LIMIT 1` the
+        // planner would walk all groups, expecting to meet one in scope soon.
         self.push_ids(&mut sql, "true", "ASC");
         sql.push(")[1] AS first, (");
         self.push_ids(&mut sql, "true", "DESC");
