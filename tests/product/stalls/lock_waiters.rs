@@ -12,7 +12,7 @@ use super::{LOCK, LOCK_WAITERS, UNLOCK, padded, report, status, store, wait_for_
 use crate::harness::counts::assert_counts_equal_a_recount;
 use crate::harness::sql::Sql;
 use crate::harness::traces::nil_dereference;
-use crate::harness::{Server, text};
+use crate::harness::{Server, eventually, text};
 use crate::trackers::fake::{Fake, Flavour, REPOSITORY, TOKEN};
 
 /// Too large to be committed in a batch with others.
@@ -141,6 +141,12 @@ async fn a_waiting_report_does_not_hold_up_the_deletion_of_its_project() {
     let trace = nil_dereference("total");
     let to_blog = server.request(Method::POST, "/api/v1/reports?project=blog");
     let to_blog = tokio::spawn(status(to_blog.body(trace.clone())));
+    // The waiter may be one of the server's chores, so it does not show that the report has arrived.
+    let blogs = "SELECT count(*) FROM projects WHERE name = 'blog'";
+    eventually("the report has made its project", async || {
+        sql.number(blogs).await == 1
+    })
+    .await;
     wait_for_a_lock_waiter(&mut sql).await;
     let to_shop = tokio::spawn(status(report(&server, &trace)));
 
