@@ -44,7 +44,7 @@ impl Default for Metrics {
         );
         registry.register(
             "reports",
-            "Reports submitted over HTTP",
+            "Reports from the paste form and POST /api/v1/reports, without retries",
             metrics.reports.clone(),
         );
         registry.register(
@@ -63,6 +63,9 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count_report(&self, report: &ReportView) {
+        if report.is_retry {
+            return;
+        }
         self.reports.inc();
         for crash in &report.crashes {
             self.crashes

@@ -162,6 +162,8 @@ async fn a_loop_of_requests_keeps_its_counts_and_ten_texts_an_hour() {
         send(&server, n, facts(n)).await;
     }
     assert_eq!(totals(&server, first).await, json!([250, 250]));
+    let metrics = server.get("/metrics").await.text().await.unwrap();
+    assert!(metrics.contains("panicle_reports_total 250\n"), "{metrics}");
     let cluster = server.get_json(&path_of(first)).await;
     assert_eq!(
         labels_of(&cluster)[..3],

@@ -266,6 +266,9 @@ async fn an_idempotency_key_stores_one_report_however_retries_race() {
     assert!(ids.iter().all(|id| *id == ids[0]));
     assert_eq!(send(nil_dereference("other")).await.status(), 422);
     assert_eq!(count(&server, "SELECT FROM crashes").await, 1);
+    let metrics = server.get("/metrics").await.text().await.unwrap();
+    let one_new_crash = "panicle_crashes_total{verdict=\"new\"} 1\n";
+    assert!(metrics.contains(one_new_crash), "{metrics}");
 }
 
 #[tokio::test]

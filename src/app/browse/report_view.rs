@@ -110,6 +110,9 @@ pub struct ReportView {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub is_folded: bool,
+    /// It answers a submission that had arrived before, and so added nothing.
+    #[serde(skip)]
+    pub is_retry: bool,
     #[serde(skip)]
     pub may_triage: bool,
     /// Keep it until the answer is sent.
@@ -192,6 +195,7 @@ pub(in crate::app) async fn view_of_stored(
     drop(db);
     let view = ReportView {
         is_folded: false,
+        is_retry: false,
         id: report.public_id,
         project: project.name.clone(),
         project_id: project.public_id.clone(),
@@ -217,6 +221,7 @@ pub(in crate::app) async fn view_of_new(
     depth: Depth,
 ) -> Result<ReportView> {
     let folded_into = stored.folded_into;
+    let is_retry = folded_into.is_some() && stored.placed.iter().all(|it| it.added.crashes == 0);
     let stored = (report.crashes.into_iter().zip(stored.placed))
         .map(|(crash, placed)| Stored {
             key: (placed.group.as_ref()).map(|it| crash.columns.packed.key(it.id, crash.release())),
@@ -230,6 +235,7 @@ pub(in crate::app) async fn view_of_new(
         .collect();
     let view = ReportView {
         is_folded: folded_into.is_some(),
+        is_retry,
         id: folded_into.unwrap_or(report.public_id),
         project: report.project.name.clone(),
         project_id: report.project.public_id.clone(),

@@ -97,5 +97,8 @@ async fn view_of_repeat(
         ));
     }
     drop(report);
-    view_of_stored(app, caller, stored, depth).await
+    Ok(ReportView {
+        is_retry: true,
+        ..view_of_stored(app, caller, stored, depth).await?
+    })
 }
