@@ -1,6 +1,7 @@
 //! Each limit refuses quickly, by name, and leaves the server working.
 
 use std::io::Write;
+use std::time::Duration;
 
 use reqwest::{Method, Response};
 use serde_json::json;
@@ -131,8 +132,9 @@ async fn large_uploads_use_up_their_memory_but_small_reports_still_pass() {
 #[tokio::test]
 async fn fifty_large_pastes_at_once_stay_within_a_gibibyte() {
     // A debug build on a busy machine is slow, and this is no test of speed.
+    let patience = Duration::from_secs(600);
     let server = Server::builder()
-        .env("PANICLE_REQUEST_TIMEOUT", "600")
+        .env("PANICLE_REQUEST_TIMEOUT", &patience.as_secs().to_string())
         .start()
         .await;
     let noise = "2024-05-06 level=info msg=\"served a request\" path=/cart\n";
@@ -141,6 +143,7 @@ async fn fifty_large_pastes_at_once_stay_within_a_gibibyte() {
     let send = async || {
         let response = server
             .request(Method::POST, SUBMIT)
+            .timeout(patience)
             .body(paste.clone())
             .send()
             .await
